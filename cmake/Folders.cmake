@@ -14,15 +14,27 @@ function(relayout_precompile target kind)
   target_precompile_headers(${target} REUSE_FROM precompiled_${kind})
 endfunction()
 
+# Checks the folder NAME whenever one of its files changes, even a header that only others include.
+function(relayout_check_includes name visible)
+  set(script "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/CheckIncludes.cmake")
+  set(stamp "${CMAKE_CURRENT_BINARY_DIR}/${name}.includes-checked")
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS "${name}/*.h" "${name}/*.cpp")
+  list(JOIN visible "," allowed)
+  add_custom_command(
+    OUTPUT "${stamp}" DEPENDS ${files} "${script}" VERBATIM
+    COMMENT "Checking the includes of ${name}"
+    COMMAND "${CMAKE_COMMAND}" "-DROOT=${CMAKE_CURRENT_SOURCE_DIR}" "-DFOLDER=${name}"
+            "-DALLOWED=${allowed}" -P "${script}"
+    COMMAND "${CMAKE_COMMAND}" -E touch "${stamp}")
+  target_sources(relayout_${name} PRIVATE "${stamp}")
+endfunction()
+
 # Makes the folder NAME a library. Its files may include only the folders that it USES, directly
 # or through them, and those must be declared first; so dependencies point one way.
 function(relayout_folder name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "PRECOMPILE" "USES;LIBRARIES")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${name}/*.cpp")
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
-  if(NOT sources)
-    set(sources "${PROJECT_BINARY_DIR}/empty.cpp")
-  endif()
   add_library(relayout_${name} STATIC ${sources})
   target_include_directories(relayout_${name} PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
   target_link_libraries(relayout_${name} PUBLIC ${arg_LIBRARIES})
@@ -36,12 +48,7 @@ function(relayout_folder name)
   list(REMOVE_DUPLICATES visible)
   set_target_properties(relayout_${name} PROPERTIES RELAYOUT_VISIBLE "${visible}")
   set_property(GLOBAL APPEND PROPERTY RELAYOUT_FOLDERS ${name})
-
-  list(JOIN visible "," allowed)
-  add_custom_command(
-    TARGET relayout_${name} PRE_LINK VERBATIM
-    COMMAND "${CMAKE_COMMAND}" "-DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/${name}" "-DALLOWED=${allowed}"
-            -P "${PROJECT_SOURCE_DIR}/cmake/CheckIncludes.cmake")
+  relayout_check_includes(${name} "${visible}")
 
   if(NOT arg_PRECOMPILE)
     set(arg_PRECOMPILE common)

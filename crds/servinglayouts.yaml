@@ -328,7 +328,8 @@ spec:
                     budget:
                       description: >-
                         The most GPUs that the workers ever hold, during rollouts too. If omitted:
-                        the base layout's replicas × tensorParallel.
+                        the base layout's replicas × tensorParallel, or the previous layout's while
+                        that is being replaced.
                       type: integer
                       minimum: 1
                       maximum: 32768

@@ -28,6 +28,7 @@ rbac:
 
 # One replica leads, and the others stand by.
 replicas: 1
+# A thousand layouts take under 150 MiB, and the limit leaves room for large ones.
 resources:
   requests: {cpu: 50m, memory: 64Mi}
   limits: {memory: 512Mi}

@@ -11,8 +11,11 @@ foreach(folder IN LISTS folders)
   add_executable(${folder}_test ${sources})
   target_link_libraries(${folder}_test PRIVATE relayout_${folder} GTest::gmock_main)
   target_include_directories(${folder}_test PRIVATE "${PROJECT_SOURCE_DIR}")
-  # Optimising test code takes longer than it saves.
-  target_compile_options(${folder}_test PRIVATE $<$<CONFIG:Release>:-O0>)
+  # Optimising test code takes longer than it saves, except where it runs hundreds of sweeps: the
+  # linker takes the tests' copies of the JSON templates for the operator's code too.
+  if(NOT folder STREQUAL "controller")
+    target_compile_options(${folder}_test PRIVATE $<$<CONFIG:Release>:-O0>)
+  endif()
   relayout_precompile(${folder}_test test)
   gtest_discover_tests(${folder}_test WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
                        DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)

@@ -17,6 +17,7 @@
 
 namespace {
 
+using namespace relayout;
 using namespace relayout::http;
 
 const HostPort kAnyLoopbackPort{"127.0.0.1", 0};

@@ -23,10 +23,10 @@ Json canonical_form(const WorkerSpec& workers) {
   Layout& layout = plain.layout;
   if (layout.expert_parallel == 1) layout.expert_parallel.reset();
   if (layout.strict_thinking == false) layout.strict_thinking.reset();
-  // Only llama-server has a cache in host memory unless told otherwise.
-  if (layout.hierarchical_cache == false && plain.engine.type != EngineType::kLlamaCpp) {
-    layout.hierarchical_cache.reset();
-  }
+  // Any other engine may have a cache in host memory unless told otherwise, as llama-server does.
+  const bool cache_is_opt_in =
+      plain.engine.type == EngineType::kSGLang || plain.engine.type == EngineType::kvLLM;
+  if (layout.hierarchical_cache == false && cache_is_opt_in) layout.hierarchical_cache.reset();
 
   Json form = as_stored(plain);
   form["layout"].erase("replicas");

@@ -54,8 +54,9 @@ Json settings_of(const WorkerSpec& workers) {
   }
   form["engine"].erase("env");
   for (const char* section : {"engine", "model", "gpus"}) {
-    for (const auto& [key, value] : form[section].items())
+    for (const auto& [key, value] : form[section].items()) {
       settings[join_path(section, key)] = value;
+    }
   }
   for (const auto& [part, fields] : form["podTemplate"].items()) {
     for (const auto& [key, value] : fields.items()) {

@@ -76,6 +76,7 @@ std::vector<Manifest> read_manifests(std::string_view text, std::string_view sou
   std::vector<std::string> complaints;
   std::set<std::string> seen;
   for (const Entry& entry : entries_of(documents)) {
+    if (complaints.size() >= kMaxProblems) break;
     if (!is_meant_as_layout(entry.object)) {
       if (dig_string(entry.object, {"kind"}).empty()) {
         complaints.push_back(fmt::format("{}:{}: this is not a Kubernetes object: it has no kind",

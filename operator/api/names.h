@@ -23,14 +23,11 @@ inline constexpr char kRevisionLabel[] = "relayout.dev/revision";
 inline constexpr char kIndexLabel[] = "relayout.dev/index";
 // "true" while a worker may be given requests.
 inline constexpr char kServingLabel[] = "relayout.dev/serving";
-// "refuse", on the workers' Service, while outside requests are turned away.
-inline constexpr char kLiveTrafficLabel[] = "relayout.dev/live-traffic";
 
 inline constexpr char kManagedBy[] = "relayout";
 inline constexpr char kWorkerComponent[] = "worker";
 inline constexpr char kGatewayComponent[] = "gateway";
 inline constexpr char kBenchComponent[] = "bench";
-inline constexpr char kOperatorComponent[] = "operator";
 
 inline constexpr char kApproveAnnotation[] = "relayout.dev/approve";
 inline constexpr char kAbortAnnotation[] = "relayout.dev/abort";

@@ -16,6 +16,9 @@ struct Problem {
   bool operator==(const Problem&) const = default;
 };
 
+// A check stops after this many, so that large input cannot make a far larger answer.
+inline constexpr size_t kMaxProblems = 100;
+
 // what() is "FIELD: MESSAGE" for each of the first few problems, one a line.
 class InvalidSpec : public BadInput {
  public:

@@ -1,5 +1,5 @@
 // The CRD's OpenAPI schema, applied offline as the API server applies it. Only the keywords that
-// the CRD uses are known; its rules have their twins in checks.cpp.
+// the CRD uses are known; its rules have their twins in checks.h.
 #pragma once
 
 #include <string>
@@ -28,7 +28,7 @@ Json as_stored(Json value);
 void fill_defaults(const Json& schema, Json& value);
 void strip_defaults(const Json& schema, Json& value);
 
-// Stops after a hundred problems. Call fill_defaults() first.
+// Stops after kMaxProblems. Call fill_defaults() first.
 std::vector<Problem> schema_problems(const Json& schema, const Json& value,
                                      const std::string& path);
 

@@ -170,7 +170,7 @@ class SchemaChecker {
   std::vector<Problem> take_problems() { return std::move(problems_); }
 
  private:
-  bool has_enough() const { return problems_.size() >= 100; }
+  bool has_enough() const { return problems_.size() >= kMaxProblems; }
 
   void add(std::string path, std::string message) {
     if (!has_enough()) problems_.push_back({std::move(path), std::move(message)});

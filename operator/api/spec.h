@@ -41,7 +41,8 @@ struct Model {
 BOOST_DESCRIBE_STRUCT(Model, (),
                       (source, revision, served_name, max_positions, token_secret, cache))
 
-// An enumerator is "k" and the value as users write it.
+// An enumerator is "k" and the value as users write it. Listing an engine here registers it: see
+// engines/engine.h.
 // NOLINTNEXTLINE(readability-identifier-naming)
 BOOST_DEFINE_ENUM_CLASS(EngineType, kSGLang, kvLLM, kLlamaCpp)
 

@@ -58,12 +58,14 @@ properties:
 void find_nulls(const Json& value, const std::string& path, std::vector<Problem>& problems) {
   if (!value.is_object()) return;
   for (const auto& [key, child] : value.items()) {
+    if (problems.size() >= kMaxProblems) return;
+    const std::string field = join_path(path, ellipsize(key, 80));
     if (child.is_null()) {
-      problems.push_back({join_path(path, key),
+      problems.push_back({field,
                           "null does not survive kubectl apply; to remove the base's value, list "
                           "its path under unset"});
     }
-    find_nulls(child, join_path(path, key), problems);
+    find_nulls(child, field, problems);
   }
 }
 

@@ -46,8 +46,9 @@ RoundCost round_cost(const ChatSuite& chat) {
   RoundCost cost{.cases = static_cast<int>(chat.users.size())};
   cost.fixed_seconds = cost.cases * to_seconds(chat.warmup + chat.window);
   // The answers that are still running when the window ends.
-  for (const int users : chat.users)
+  for (const int users : chat.users) {
     cost.estimated_seconds += nominal_seconds(0, answer, users) / 2;
+  }
   if (!chat.conversations) {
     cost.longest_request =
         most_tokens(chat.documents) + int64_t{chat.turns - 1} * answer + chat.max_output_tokens;

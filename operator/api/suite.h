@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <variant>
 #include <vector>
 
@@ -21,6 +22,7 @@ struct Document {
 BOOST_DESCRIBE_STRUCT(Document, (), (tokens, weight))
 
 struct ChatSuite {
+  static constexpr std::string_view kField = "chat";
   std::vector<int> users;
   int turns = 1;
   Duration warmup{};
@@ -38,6 +40,7 @@ BOOST_DESCRIBE_STRUCT(ChatSuite, (),
 
 // `concurrency` distinct inputs, each sent `repeats` times.
 struct PrefixCacheSuite {
+  static constexpr std::string_view kField = "prefixCache";
   int concurrency = 1;
   int repeats = 1;
   int output_tokens = 1;
@@ -54,6 +57,7 @@ struct MatrixCase {
 BOOST_DESCRIBE_STRUCT(MatrixCase, (), (input_tokens, output_tokens, concurrency, requests))
 
 struct MatrixSuite {
+  static constexpr std::string_view kField = "matrix";
   std::vector<MatrixCase> cases;
   // For each case; absent means its concurrency.
   std::optional<int> warmup_requests;
@@ -70,6 +74,7 @@ struct Goodput {
 BOOST_DESCRIBE_STRUCT(Goodput, (), (max_ttft, max_tpot, max_latency))
 
 struct ArrivalSuite {
+  static constexpr std::string_view kField = "arrival";
   std::vector<double> rates;
   Duration window{};
   int input_tokens = 1;
@@ -81,14 +86,20 @@ BOOST_DESCRIBE_STRUCT(ArrivalSuite, (), (rates, window, input_tokens, output_tok
 BOOST_DEFINE_ENUM_CLASS(Check, kTools, kVision, kKnownAnswers)
 
 struct AcceptanceSuite {
+  static constexpr std::string_view kField = "acceptance";
   std::vector<Check> checks;
 };
 BOOST_DESCRIBE_STRUCT(AcceptanceSuite, (), (checks))
 
+// A kind that is listed here does not compile until suite.cpp has its round_cost() and lasting().
 using SuiteKind =
     std::variant<ChatSuite, PrefixCacheSuite, MatrixSuite, ArrivalSuite, AcceptanceSuite>;
-inline constexpr std::array<std::string_view, std::variant_size_v<SuiteKind>> kSuiteKindNames{
-    "chat", "prefixCache", "matrix", "arrival", "acceptance"};
+
+template <typename... Kinds>
+constexpr auto fields_of_kinds(std::type_identity<std::variant<Kinds...>>) {
+  return std::array{Kinds::kField...};
+}
+inline constexpr auto kSuiteKindNames = fields_of_kinds(std::type_identity<SuiteKind>{});
 
 struct Suite {
   std::string name;

@@ -11,6 +11,7 @@
 #include <memory>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace relayout {
 namespace {
@@ -83,8 +84,11 @@ std::string gunzip(std::string_view bytes, size_t max_size) {
     stream.avail_out = block.size();
     status = inflate(&stream, Z_NO_FLUSH);
     if (status != Z_OK && status != Z_STREAM_END) throw BadInput("the gzip data is damaged");
+    if (stream.total_out > max_size) {
+      throw BadInput("it unpacks to more than the limit of {} bytes",
+                     format_number(static_cast<double>(max_size)));
+    }
     plain.append(block.data(), block.size() - stream.avail_out);
-    if (plain.size() > max_size) throw BadInput("it unpacks to more than {} bytes", max_size);
   }
   return plain;
 }

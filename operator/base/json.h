@@ -10,10 +10,13 @@
 
 #include <boost/describe.hpp>
 #include <boost/mp11/algorithm.hpp>
+#include <cstdint>
+#include <limits>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 #include "base/error.h"
 #include "base/time.h"
@@ -34,8 +37,15 @@ int64_t dig_int(const Json& root, std::initializer_list<std::string_view> path,
 // Never throws: invalid UTF-8, which servers and logs do send, is replaced.
 std::string dump(const Json& json, int indent = -1);
 
-// Throws BadInput that names `source`, also for nesting too deep to handle safely.
-Json parse_json(std::string_view text, std::string_view source);
+struct JsonLimits {
+  // Copying, comparing and printing a value all recurse.
+  int depth = 200;
+  // One takes from 16 to about 150 bytes of memory, and as little as two of text.
+  size_t values = 4'000'000;
+};
+
+// Throws BadInput that names `source`. Text past the limits is refused before any of it is built.
+Json parse_json(std::string_view text, std::string_view source, JsonLimits limits = {});
 
 std::string camel_case(std::string_view snake_case);
 
@@ -48,6 +58,22 @@ concept DescribedStruct = boost::describe::has_describe_members<T>::value;
 template <DescribedEnum T>
 std::string_view name_of(T value) {
   return boost::describe::enum_to_string(value, "k") + 1;
+}
+
+// Throws BadInput for a number outside the range, at any depth.
+void check_range(const Json& value, int64_t least, uint64_t most);
+
+// For an integer type, or containers of one. The library casts a number that does not fit, which
+// wraps round or is undefined.
+template <typename T>
+void check_integers(const Json& value) {
+  if constexpr (requires { typename T::mapped_type; }) {
+    check_integers<typename T::mapped_type>(value);
+  } else if constexpr (requires { typename T::value_type; } && !std::is_same_v<T, Json>) {
+    check_integers<typename T::value_type>(value);
+  } else if constexpr (std::is_integral_v<T> && sizeof(T) > 1) {
+    check_range(value, std::numeric_limits<T>::min(), std::numeric_limits<T>::max());
+  }
 }
 
 }  // namespace relayout
@@ -103,8 +129,10 @@ struct nlohmann::adl_serializer<T> {
     boost::mp11::mp_for_each<Members>([&](auto member) {
       const std::string key = relayout::camel_case(member.name);
       const json& field = relayout::dig(in, {key});
+      if (field.is_null()) return;
       try {
-        if (!field.is_null()) field.get_to(value.*member.pointer);
+        relayout::check_integers<std::remove_reference_t<decltype(value.*member.pointer)>>(field);
+        field.get_to(value.*member.pointer);
       } catch (const std::exception& error) {
         throw relayout::BadInput("{}: {}", key, error.what());
       }

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
+#include <optional>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace relayout {
 namespace {
@@ -41,11 +42,10 @@ __extension__ using ExactMillis = __int128;
 }
 
 // Reads "e3" or "E-2".
-bool parse_exponent(std::string_view text, int& exponent) {
-  if (!text.starts_with('e') && !text.starts_with('E')) return false;
-  text.remove_prefix(text.substr(1).starts_with('+') ? 2 : 1);
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), exponent);
-  return error == std::errc{} && end == text.end() && exponent > -100 && exponent < 100;
+std::optional<int> parse_exponent(std::string_view text) {
+  if (!text.starts_with('e') && !text.starts_with('E')) return std::nullopt;
+  const auto exponent = to_number<int>(text.substr(text.substr(1).starts_with('+') ? 2 : 1));
+  return exponent > -100 && exponent < 100 ? exponent : std::nullopt;
 }
 
 }  // namespace
@@ -61,17 +61,15 @@ Quantity parse_quantity(std::string_view text) {
     digits.erase(point, 1);
     decimals = static_cast<int>(digits.size() - point);
   }
-  int64_t mantissa = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), mantissa);
-  if (error != std::errc{} || *end != '\0') refuse_quantity(text);
-
+  const auto mantissa = to_number<int64_t>(digits);
   const auto* unit = std::ranges::find(kQuantitySuffixes, suffix, &QuantitySuffix::text);
   const bool has_unit = unit != kQuantitySuffixes.end();
-  int exponent = 0;
-  if (!has_unit && !parse_exponent(suffix, exponent)) refuse_quantity(text);
+  const std::optional<int> written_exponent = has_unit ? 0 : parse_exponent(suffix);
+  if (!mantissa || !written_exponent) refuse_quantity(text);
 
-  ExactMillis millis = ExactMillis{mantissa} * (has_unit ? unit->millis : 1000);
-  for (exponent -= decimals; exponent < 0; ++exponent) millis = (millis + 9) / 10;
+  ExactMillis millis = ExactMillis{*mantissa} * (has_unit ? unit->millis : 1000);
+  int exponent = *written_exponent - decimals;
+  for (; exponent < 0; ++exponent) millis = (millis + 9) / 10;
   for (; exponent > 0 && millis <= kMaxQuantityMillis; --exponent) millis *= 10;
   if (millis > kMaxQuantityMillis) throw BadInput("\"{}\" is too large; stay under 4Pi", text);
   return {static_cast<int64_t>(millis)};

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <charconv>
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +12,16 @@ namespace relayout {
 std::string_view trim(std::string_view text);
 std::string to_lower(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
+
+// The number that is the whole of `text`, as std::from_chars reads it with `format` (a base, or a
+// chars_format): no space and no "+", but also "inf" and "nan".
+template <typename Number>
+std::optional<Number> to_number(std::string_view text, auto... format) {
+  Number number{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number, format...);
+  return error == std::errc{} && stop == end ? std::optional{number} : std::nullopt;
+}
 
 // At most `max_bytes`, never cut inside a character; ends with "…" where anything was cut.
 std::string ellipsize(std::string_view text, size_t max_bytes);

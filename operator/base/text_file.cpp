@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/nowide/utf/utf.hpp>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
@@ -27,33 +28,23 @@ using OpenFile = std::unique_ptr<std::FILE, FileCloser>;
 
 std::string last_system_error() { return std::generic_category().message(errno); }
 
-void append_utf8(std::string& text, char32_t code) {
-  constexpr std::array<unsigned, 4> kLeads{0x00, 0xC0, 0xE0, 0xF0};
-  const int trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(kLeads[trailing] | code >> 6 * trailing);
-  for (int i = trailing - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> 6 * i & 0x3F));
-}
-
 std::string from_utf16(std::string_view bytes, bool big_endian, std::string_view source) {
+  namespace utf = boost::nowide::utf;
   const auto damaged = [&] {
     return BadInput("{} looks like UTF-16, but is damaged; save it as UTF-8", source);
   };
-  const auto take_unit = [&]() -> char32_t {
-    if (bytes.size() < 2) throw damaged();
-    const auto first = static_cast<unsigned char>(bytes[0]);
-    const auto second = static_cast<unsigned char>(bytes[1]);
-    bytes.remove_prefix(2);
-    return big_endian ? first << 8 | second : second << 8 | first;
-  };
+  if (bytes.size() % 2 != 0) throw damaged();
+  std::u16string units;
+  for (size_t at = 0; at < bytes.size(); at += 2) {
+    const auto first = static_cast<unsigned char>(bytes[at]);
+    const auto second = static_cast<unsigned char>(bytes[at + 1]);
+    units += static_cast<char16_t>(big_endian ? first << 8 | second : second << 8 | first);
+  }
   std::string text;
-  while (!bytes.empty()) {
-    char32_t code = take_unit();
-    if ((code & 0xF800) == 0xD800) {
-      const char32_t low = take_unit();
-      if (code >= 0xDC00 || (low & 0xFC00) != 0xDC00) throw damaged();
-      code = 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF));
-    }
-    append_utf8(text, code);
+  for (auto next = units.begin(); next != units.end();) {
+    const utf::code_point code = utf::utf_traits<char16_t>::decode(next, units.end());
+    if (!utf::is_valid_codepoint(code)) throw damaged();
+    utf::utf_traits<char>::encode(code, std::back_inserter(text));
   }
   return text;
 }
@@ -95,14 +86,20 @@ std::string source_name(const std::string& path) { return path == "-" ? "standar
 std::string read_file(const std::string& path, size_t max_bytes) {
   const OpenFile file{path == "-" ? stdin : std::fopen(path.c_str(), "rbe")};
   if (!file) throw BadInput("cannot read {}: {}", path, last_system_error());
+  const auto check_size = [&](size_t size) {
+    if (size <= max_bytes) return;
+    throw BadInput("{} is larger than the limit of {} bytes", source_name(path),
+                   format_number(static_cast<double>(max_bytes)));
+  };
   std::string bytes;
+  if (struct stat info{}; fstat(fileno(file.get()), &info) == 0 && S_ISREG(info.st_mode)) {
+    check_size(info.st_size);
+    bytes.reserve(info.st_size);
+  }
   std::array<char, 16384> block;
   while (const size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
+    check_size(bytes.size() + count);
     bytes.append(block.data(), count);
-    if (bytes.size() > max_bytes) {
-      throw BadInput("{} is larger than the limit of {} bytes", source_name(path),
-                     format_number(static_cast<double>(max_bytes)));
-    }
   }
   if (std::ferror(file.get()) != 0) {
     throw BadInput("cannot read {}: {}", source_name(path), last_system_error());

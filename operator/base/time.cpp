@@ -75,8 +75,9 @@ Time parse_time(std::string_view text) {
   double fraction = 0;
   if (zone.starts_with('.')) take_decimal(zone, fraction);
   std::tm offset{};
-  end = strptime(std::string{zone}.c_str(), "%z", &offset);
-  if (end == nullptr) throw BadInput("\"{}\" is not a time like 2026-03-02T14:20:00Z", text);
+  if (strptime(zone.data(), "%z", &offset) != terminated.data() + terminated.size()) {
+    throw BadInput("\"{}\" is not a time like 2026-03-02T14:20:00Z", text);
+  }
   return Time{std::chrono::seconds{timegm(&fields) - offset.tm_gmtoff}} +
          Duration{std::llround(fraction * 1e3)};
 }

@@ -5,6 +5,8 @@
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>
+#include <boost/nowide/utf/utf.hpp>
+#include <iterator>
 #include <optional>
 #include <sstream>
 #include <utility>
@@ -14,6 +16,20 @@
 
 namespace relayout {
 namespace {
+
+namespace utf = boost::nowide::utf;
+
+// The parser gives the escapes \N and \_ as one byte of Latin-1 each, amid UTF-8.
+std::string with_escapes_mended(std::string_view scalar) {
+  std::string text;
+  for (auto next = scalar.begin(); next != scalar.end();) {
+    const auto first_byte = static_cast<unsigned char>(*next);
+    const utf::code_point code = utf::utf_traits<char>::decode(next, scalar.end());
+    utf::utf_traits<char>::encode(utf::is_valid_codepoint(code) ? code : first_byte,
+                                  std::back_inserter(text));
+  }
+  return text;
+}
 
 // What a value costs once its aliases are expanded.
 struct YamlCost {
@@ -54,7 +70,9 @@ class YamlBuilder : public YAML::EventHandler {
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& text) override {
     const bool quoted = tag == "!" || tag == "tag:yaml.org,2002:str";
-    add_scalar(mark, anchor, quoted ? Json(text) : plain_yaml_scalar(text), text.size());
+    if (!open_.empty() && !open_.back().key) open_.back().key_merges = text == "<<" && !quoted;
+    const std::string mended = with_escapes_mended(text);
+    add_scalar(mark, anchor, quoted ? Json(mended) : plain_yaml_scalar(mended), text.size());
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     begin_value(mark);
@@ -87,6 +105,7 @@ class YamlBuilder : public YAML::EventHandler {
     bool is_block = false;
     // Of the entry whose value comes next.
     std::optional<std::string> key;
+    bool key_merges = false;
     // Entries from "<<", which yield to the mapping's own.
     Json merged = Json::object();
   };
@@ -189,10 +208,12 @@ class YamlBuilder : public YAML::EventHandler {
       parent.value.push_back(std::move(value));
     } else if (!parent.key) {
       add_key(parent, value);
-    } else if (const std::string key = *std::exchange(parent.key, std::nullopt); key == "<<") {
+    } else if (std::exchange(parent.key_merges, false)) {
       merge(parent.merged, std::move(value));
+      parent.key.reset();
     } else {
-      parent.value[key] = std::move(value);
+      parent.value[*parent.key] = std::move(value);
+      parent.key.reset();
     }
   }
 
@@ -247,11 +268,20 @@ void refuse_token_flood(std::string_view text, std::string_view source) {
   }
 }
 
-void refuse_invalid_utf8(std::string_view text, std::string_view source) {
-  const auto repaired = Json::parse(dump(Json(text))).get<std::string>();
-  if (repaired == text) return;
-  throw BadInput("{}:{}: this is not UTF-8; save the file as UTF-8", source,
-                 line_at(text, std::ranges::mismatch(text, repaired).in1 - text.begin()));
+// The parser passes on what is not UTF-8, and takes some control characters for the end.
+void refuse_bad_characters(std::string_view text, std::string_view source) {
+  for (auto next = text.begin(); next != text.end();) {
+    const size_t offset = next - text.begin();
+    const utf::code_point code = utf::utf_traits<char>::decode(next, text.end());
+    if (!utf::is_valid_codepoint(code)) {
+      throw BadInput("{}:{}: this is not UTF-8; save the file as UTF-8", source,
+                     line_at(text, offset));
+    }
+    if (code < ' ' && code != '\t' && code != '\n' && code != '\r') {
+      throw BadInput("{}:{}: not valid YAML: it holds the control character U+{:04X}; remove it",
+                     source, line_at(text, offset), code);
+    }
+  }
 }
 
 // The parser's own words rarely name the usual causes.
@@ -267,7 +297,7 @@ std::string_view yaml_hint(std::string_view text, int line) {
 // YAML lacks JSON's escaped surrogate pairs and its freedom to indent with tabs.
 std::optional<YamlDocument> json_document(std::string_view text, std::string_view source) {
   if (!Json::accept(text)) return std::nullopt;
-  return YamlDocument{.value = parse_json(text, source)};
+  return YamlDocument{.value = parse_json(text, source, {kMaxYamlDepth, kMaxYamlValues})};
 }
 
 }  // namespace
@@ -285,7 +315,7 @@ std::vector<YamlDocument> parse_yaml_documents(std::string_view text, std::strin
   // The parser's offsets leave out a byte-order mark.
   if (text.starts_with("\uFEFF")) text.remove_prefix(3);
   refuse_token_flood(text, source);
-  refuse_invalid_utf8(text, source);
+  refuse_bad_characters(text, source);
   // The parser lets a quote run on to the end of the input, but not past a document's marker.
   const bool ends_in_space = text.find_last_of(" \t\n") + 1 == text.size();
   const std::string closed = fmt::format("{}{}", text,

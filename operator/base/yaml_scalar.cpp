@@ -1,10 +1,11 @@
 #include "base/yaml_scalar.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <optional>
 #include <string>
+
+#include "base/text.h"
 
 namespace relayout {
 namespace {
@@ -21,10 +22,7 @@ std::optional<int64_t> unsigned_yaml_integer(std::string_view digits) {
     digits.remove_prefix(2);
     break;
   }
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value, base);
-  if (error != std::errc{} || end != digits.end() || digits.starts_with('-')) return std::nullopt;
-  return value;
+  return digits.starts_with('-') ? std::nullopt : to_number<int64_t>(digits, base);
 }
 
 std::optional<Json> yaml_number(std::string_view text) {
@@ -35,10 +33,9 @@ std::optional<Json> yaml_number(std::string_view text) {
   std::erase(digits, '_');
   if (const auto integer = unsigned_yaml_integer(digits)) return Json(sign * *integer);
 
-  double value = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-  if (error != std::errc{} || end != digits.data() + digits.size()) return std::nullopt;
-  value *= sign;
+  const auto size = to_number<double>(digits);
+  if (!size) return std::nullopt;
+  const double value = sign * *size;
   const bool whole = value == std::trunc(value) && std::abs(value) < 0x1p53;
   return whole ? Json(static_cast<int64_t>(value)) : Json(value);
 }

@@ -1,6 +1,7 @@
 // Not yaml-cpp's emitter, which leaves "true" and "0755" unquoted, so that they change their type.
 #include <algorithm>
 #include <array>
+#include <boost/nowide/utf/utf.hpp>
 #include <cctype>
 
 #include "base/yaml.h"
@@ -27,6 +28,23 @@ bool can_be_plain(const std::string& text) {
          text.find_first_not_of("0123456789-+:._TZ ") != std::string::npos;
 }
 
+// JSON leaves these as they are. A YAML reader refuses them, or takes them for line breaks.
+bool needs_yaml_escape(char32_t code) {
+  return (code >= 0x7F && code <= 0x9F) || code == 0x2028 || code == 0x2029 || code == 0xFEFF ||
+         code == 0xFFFE || code == 0xFFFF;
+}
+
+std::string double_quoted(const Json& text) {
+  const std::string json = dump(text);
+  std::string quoted;
+  for (auto next = json.begin(); next != json.end();) {
+    const auto start = next;
+    const uint32_t code = boost::nowide::utf::utf_traits<char>::decode_valid(next);
+    quoted += needs_yaml_escape(code) ? fmt::format("\\u{:04x}", code) : std::string(start, next);
+  }
+  return quoted;
+}
+
 std::string yaml_scalar_text(const Json& value) {
   if (!value.is_string()) return dump(value);
   const auto& text = value.get_ref<const std::string&>();
@@ -36,7 +54,7 @@ std::string yaml_scalar_text(const Json& value) {
   if (printable && text.find('"') != std::string::npos && text.find('\'') == std::string::npos) {
     return "'" + text + "'";
   }
-  return dump(value);
+  return double_quoted(value);
 }
 
 class YamlWriter {

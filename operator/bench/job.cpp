@@ -14,12 +14,13 @@
 namespace relayout::bench {
 namespace {
 
-// A refusal is tried again too: the Role that names this ConfigMap may be a moment old.
+// Giving up would lose a finished measurement. The Role that names this ConfigMap may be a moment
+// old, and a patch can conflict with other writes even though it names no version.
 bool may_pass(const Error& error) {
   const auto* refusal = dynamic_cast<const kube::ApiError*>(&error);
   if (refusal == nullptr) return true;
   const int code = refusal->code();
-  return code == 401 || code == 403 || code == 408 || code == 429 || code >= 500;
+  return code == 401 || code == 403 || code == 408 || code == 409 || code == 429 || code >= 500;
 }
 
 template <typename Call>

@@ -41,8 +41,9 @@ InvalidReason reason_for(http::Failure::Kind kind) {
   return InvalidReason::kConnection;
 }
 
-}  // namespace
-
+// Where the visible answer begins in a message's content, after any inline reasoning and white
+// space; `content.size()` if there is none. A chat template may have opened <think> itself, so a
+// closing tag alone ends reasoning too.
 size_t answer_offset(std::string_view content) {
   if (const size_t close = content.find(kThinkCloses); close != std::string_view::npos) {
     return skip_white_space(content, close + kThinkCloses.size());
@@ -50,6 +51,8 @@ size_t answer_offset(std::string_view content) {
   const size_t start = skip_white_space(content, 0);
   return content.substr(start).starts_with(kThinkOpens) ? content.size() : start;
 }
+
+}  // namespace
 
 Judge::Judge(const Prompt& prompt) : route_(prompt.route), streamed_(prompt.stream) {
   if (prompt.fixed_length) expected_tokens_ = prompt.max_tokens;

@@ -38,11 +38,6 @@ struct Reply {
   bool valid() const { return !record.invalid; }
 };
 
-// Where the visible answer begins in a message's content, after any inline reasoning and white
-// space; `content.size()` if there is none. A chat template may have opened <think> itself, so a
-// closing tag alone ends reasoning too.
-size_t answer_offset(std::string_view content);
-
 // Judges one response. Times are seconds since the request was due. However the body is split, the
 // reply is the same, and each time is that of the bytes which completed an event.
 class Judge {

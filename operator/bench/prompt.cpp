@@ -23,8 +23,8 @@ std::string request_body(const Prompt& prompt, std::string_view model, const Jso
   return body;
 }
 
-std::string user_says(const Json& content) {
-  return dump(Json::array({{{"role", "user"}, {"content", content}}}));
+Json question(const Json& content) {
+  return Json::array({{{"role", "user"}, {"content", content}}});
 }
 
 }  // namespace relayout::bench

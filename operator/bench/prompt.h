@@ -37,7 +37,8 @@ std::string_view path_of(Route route);
 // `extra_body`, then the prompt's own fields, are applied as JSON merge patches.
 std::string request_body(const Prompt& prompt, std::string_view model, const Json& extra_body);
 
-// The `input` of a chat with a single message.
-std::string user_says(const Json& content);
+// The messages of a chat that has only this one, and the same as an `input`.
+Json question(const Json& content);
+inline std::string user_says(const Json& content) { return dump(question(content)); }
 
 }  // namespace relayout::bench

@@ -1,6 +1,7 @@
 #include "bench/runner.h"
 
 #include <algorithm>
+#include <cctype>
 #include <set>
 
 #include "base/encoding.h"
@@ -21,10 +22,13 @@ void check_extra_body(const api::Suite& suite) {
   }
 }
 
+// A kind that reports have no view of its own for is shown like a matrix.
 results::SuiteKind result_kind_of(const api::Suite& suite) {
-  static_assert(std::variant_size_v<api::SuiteKind> ==
-                static_cast<size_t>(results::SuiteKind::kAcceptance) + 1);
-  return static_cast<results::SuiteKind>(suite.kind.index());  // Both list them in one order.
+  std::string enumerator = fmt::format("k{}", suite.kind_name());
+  enumerator[1] = static_cast<char>(std::toupper(enumerator[1]));
+  results::SuiteKind kind = results::SuiteKind::kMatrix;
+  boost::describe::enum_from_string(enumerator.c_str(), kind);
+  return kind;
 }
 
 std::string round_in_words(const results::Round& round) {

@@ -8,26 +8,41 @@
 namespace relayout::bench {
 namespace {
 
-std::vector<int64_t> tokenize_as(const engines::Engine& engine, Target& target,
-                                 std::string_view text) {
-  Json request = {{"model", target.model()}, {"add_special_tokens", false}};
-  request[std::string(engine.routes.tokenize_field)] = text;
-  const Json answer = target.look_up(engine.routes.tokenize, request);
-  const Json& tokens = dig(answer, {"tokens"});
+bool is_list_of_ids(const Json& tokens) {
   const auto is_id = [](const Json& token) { return token.is_number_integer(); };
-  if (!tokens.is_array() || !std::all_of(tokens.begin(), tokens.end(), is_id)) return {};
-  return tokens.get<std::vector<int64_t>>();
+  return tokens.is_array() && !tokens.empty() && std::all_of(tokens.begin(), tokens.end(), is_id);
+}
+
+Tokenized tokenize_as(const engines::Engine& engine, Target& target,
+                      std::span<const std::string_view> texts) {
+  Tokenized tokenized;
+  for (const std::string_view text : texts) {
+    Json request = {{"model", target.model()}, {"add_special_tokens", false}};
+    request[std::string(engine.routes.tokenize_field)] = text;
+    const LookUp found = target.look_up(engine.routes.tokenize, request);
+    const Json& tokens = dig(found.answer, {"tokens"});
+    if (is_list_of_ids(tokens)) {
+      tokenized.ids.push_back(tokens.get<std::vector<int64_t>>());
+    } else if (found.unsettled || !tokenized.ids.empty()) {
+      return {.trouble = fmt::format("{}: {}", engine.routes.tokenize,
+                                     found.problem.empty() ? "no token ids" : found.problem)};
+    } else {
+      return {};
+    }
+  }
+  return tokenized;
 }
 
 }  // namespace
 
-std::vector<std::string> served_models(Target& target) {
-  const Json answer = target.look_up("/v1/models");
+ServedModels served_models(Target& target) {
+  const LookUp found = target.look_up("/v1/models");
   std::vector<std::string> names;
-  for (const Json& model : dig(answer, {"data"})) {
+  for (const Json& model : dig(found.answer, {"data"})) {
     if (std::string id = dig_string(model, {"id"}); !id.empty()) names.push_back(std::move(id));
   }
-  return names;
+  if (names.empty()) return {.problem = found.problem.empty() ? "HTTP 200" : found.problem};
+  return {.names = std::move(names)};
 }
 
 std::optional<EngineIdentity> identify_engine(Target& target,
@@ -35,24 +50,20 @@ std::optional<EngineIdentity> identify_engine(Target& target,
   for (const engines::Engine* engine : engines::all_engines()) {
     if (expected && engine->type != expected) continue;
     const std::string version =
-        dig_string(target.look_up(engine->routes.version), {engine->routes.version_field});
+        dig_string(target.look_up(engine->routes.version).answer, {engine->routes.version_field});
     if (!version.empty()) return EngineIdentity{std::string(engine->name), ellipsize(version, 100)};
   }
   return std::nullopt;
 }
 
-std::vector<std::vector<int64_t>> tokenize(Target& target,
-                                           std::span<const std::string_view> texts) {
+Tokenized tokenize(Target& target, std::span<const std::string_view> texts) {
+  std::string trouble;
   for (const engines::Engine* engine : engines::all_engines()) {
-    std::vector<std::vector<int64_t>> all;
-    for (const std::string_view text : texts) {
-      std::vector<int64_t> ids = tokenize_as(*engine, target, text);
-      if (ids.empty()) break;
-      all.push_back(std::move(ids));
-    }
-    if (all.size() == texts.size()) return all;
+    Tokenized tokenized = tokenize_as(*engine, target, texts);
+    if (!tokenized.ids.empty()) return tokenized;
+    if (trouble.empty()) trouble = std::move(tokenized.trouble);
   }
-  return {};
+  return {.trouble = std::move(trouble)};
 }
 
 }  // namespace relayout::bench

@@ -12,8 +12,11 @@
 
 namespace relayout::bench {
 
-// Empty if the server does not say.
-std::vector<std::string> served_models(Target& target);
+struct ServedModels {
+  std::vector<std::string> names;
+  std::string problem;  // Why there are none.
+};
+ServedModels served_models(Target& target);
 
 struct EngineIdentity {
   std::string name;
@@ -22,7 +25,12 @@ struct EngineIdentity {
 std::optional<EngineIdentity> identify_engine(Target& target,
                                               std::optional<api::EngineType> expected = {});
 
-// The token ids of each text, without special tokens. Empty if there is no tokenize route.
-std::vector<std::vector<int64_t>> tokenize(Target& target, std::span<const std::string_view> texts);
+struct Tokenized {
+  // For each text, without special tokens. Empty if no tokenize route gave them all.
+  std::vector<std::vector<int64_t>> ids;
+  // If the server may have such a route even so, what kept it from answering.
+  std::string trouble;
+};
+Tokenized tokenize(Target& target, std::span<const std::string_view> texts);
 
 }  // namespace relayout::bench

@@ -26,13 +26,9 @@ struct Sizes {
 
 std::string typical_prefix() { return Salt("sizing").prefix(); }
 
-std::optional<Sizes> sizes_by_tokenizing(Target& target, std::string_view text) {
-  const std::string prefix = typical_prefix();
-  std::vector<std::string_view> samples = Corpus::samples(text, 64, 16 << 10);
-  samples.push_back(prefix);
-  const auto ids = tokenize(target, samples);
-  if (ids.empty()) return std::nullopt;
-
+// The last sample is a cold prefix.
+Sizes sizes_by_token_ids(std::span<const std::string_view> samples,
+                         std::span<const std::vector<int64_t>> ids) {
   Sizes sizes{.overhead_tokens = std::ssize(ids.back())};
   for (size_t i = 0; i + 1 < samples.size(); ++i) {
     sizes.tokens_per_byte.push_back(static_cast<double>(ids[i].size()) / samples[i].size());
@@ -82,8 +78,18 @@ Supplies::Supplies(Target& target, const api::Suite& suite, uint64_t seed, std::
 
 Material Supplies::measure(std::string text, Route route, int64_t tokens) {
   std::string identity = short_hash(text);
-  std::optional<Sizes> sizes = sizes_by_tokenizing(target_, text);
-  if (!sizes) sizes = sizes_by_usage(target_, suite_, text, route, tokens);
+  const std::string prefix = typical_prefix();
+  std::vector<std::string_view> samples = Corpus::samples(text, 64, 16 << 10);
+  samples.push_back(prefix);
+  const auto [ids, trouble] = tokenize(target_, samples);
+  std::optional<Sizes> sizes = ids.empty() ? sizes_by_usage(target_, suite_, text, route, tokens)
+                                           : sizes_by_token_ids(samples, ids);
+  if (sizes && !trouble.empty()) {
+    warn_(
+        fmt::format("{}: Tokenizing failed ({}), so prompts are sized by the server's usage, and "
+                    "differ from those of a run in which it worked.",
+                    suite_.name, trouble));
+  }
   if (!sizes) {
     warn_(
         fmt::format("{}: The server counted no tokens for us, so prompts are sized at {} bytes "

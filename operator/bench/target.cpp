@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/gateway_names.h"
 #include "base/text.h"
 #include "base/version.h"
 
@@ -11,6 +12,8 @@ namespace {
 constexpr std::string_view kVersion = "/v1";
 // After [DONE], the response's own end is wanted only to use the connection again.
 constexpr auto kLongestWaitAfterDone = std::chrono::seconds(1);
+constexpr Duration kLookUpConnectTimeout = std::chrono::seconds(3);
+constexpr Duration kLookUpPause{250};
 
 bool remove_suffix(std::string& text, std::string_view suffix) {
   if (!text.ends_with(suffix)) return false;
@@ -50,7 +53,8 @@ void check_header(const http::Header& header) {
 }
 
 bool is_passing_trouble(const std::optional<http::Failure>& failure, int status) {
-  return failure ? failure->kind != http::Failure::Kind::kProtocol : status >= 502 && status <= 504;
+  if (failure) return failure->kind != http::Failure::Kind::kProtocol;
+  return status == 429 || (status >= 502 && status <= 504);
 }
 
 struct Pending {
@@ -68,7 +72,7 @@ struct Pending {
 Target::Target(http::Loop& loop, TargetOptions options)
     : loop_(loop),
       options_(std::move(options)),
-      root_(http::parse_url(options_.url)),
+      root_(parse_url(options_.url)),
       patient_until_(http::Clock::now() + options_.patience) {
   if (root_.path.find('?') != std::string::npos) {
     throw BadInput("a URL with a query is not supported; pass a key with --api-key or --header");
@@ -81,13 +85,13 @@ Target::Target(http::Loop& loop, TargetOptions options)
 
   add_header("User-Agent", fmt::format("relayout/{}", version()));
   if (!options_.api_key.empty()) add_header("Authorization", "Bearer " + options_.api_key);
-  if (!options_.bench_key.empty()) add_header("X-Relayout-Bench-Key", options_.bench_key);
+  if (!options_.bench_key.empty()) add_header(kBenchKeyHeader, options_.bench_key);
   std::ranges::for_each(options_.headers, check_header);
 }
 
-void Target::add_header(std::string name, std::string value) {
+void Target::add_header(std::string_view name, std::string value) {
   if (!http::find_header(options_.headers, name).empty()) return;
-  options_.headers.push_back({std::move(name), std::move(value)});
+  options_.headers.push_back({std::string(name), std::move(value)});
 }
 
 http::Request Target::request_for(std::string_view path, std::string body) const {
@@ -102,6 +106,7 @@ http::Request Target::request_for(std::string_view path, std::string body) const
 }
 
 void Target::note_headers(const http::Headers& headers) {
+  heard_ = true;
   simulated_ |= http::find_header(headers, "X-Relayout-Simulated") == "true";
   // llama-server hangs up after every stream without saying so, which would fail the next request
   // on that connection. To retry instead would also hide servers that drop requests.
@@ -122,7 +127,8 @@ void Target::send(const Prompt& prompt, const RequestOptions& options,
                   std::optional<http::Clock::time_point> due, OnReply on_reply) {
   http::Request request =
       request_for(path_of(prompt.route), request_body(prompt, model(), options.extra_body));
-  if (!prompt.session.empty()) request.headers.push_back({"X-Session-ID", prompt.session});
+  if (!prompt.session.empty())
+    request.headers.push_back({std::string(kSessionHeader), prompt.session});
 
   const auto pending = std::make_shared<Pending>(
       Pending{Judge(prompt), std::move(on_reply), due.value_or(http::Clock::now())});
@@ -137,7 +143,7 @@ void Target::send(const Prompt& prompt, const RequestOptions& options,
   };
   const auto on_head = [this, pending](int status, const http::Headers& headers) {
     pending->judge.head(status);
-    pending->worker = ellipsize(http::find_header(headers, "X-Relayout-Worker"), 100);
+    pending->worker = ellipsize(http::find_header(headers, kWorkerHeader), 100);
     has_answered_ |= status == 200;
     note_headers(headers);
   };
@@ -145,10 +151,8 @@ void Target::send(const Prompt& prompt, const RequestOptions& options,
     pending->judge.body(bytes, pending->elapsed());
     if (pending->judge.ended()) pending->call.end_within(kLongestWaitAfterDone);
     if (!pending->judge.overflowed()) return;
-    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): cancel() destroys `finish`.
-    const auto outliving_the_call = finish;
     pending->call.cancel();
-    outliving_the_call(std::nullopt);
+    finish(std::nullopt);
   };
   pending->call = client_->send(request, {.total = options.timeout}, {on_head, on_body, finish});
 }
@@ -170,34 +174,47 @@ std::vector<Reply> Target::ask(const std::vector<Prompt>& prompts, const Request
   return replies;
 }
 
-Json Target::look_up(std::string_view path, const Json& body) {
-  using namespace std::chrono_literals;
-  if (look_up_timed_out_) return {};
-  const http::Request request = request_for(path, body.is_null() ? "" : dump(body));
-  std::optional<Json> answer;
-  http::Timer retry(loop_);
-  std::function<void()> attempt;
-  const auto on_response = [&](const std::optional<http::Failure>& failure, http::Response got) {
-    if (is_passing_trouble(failure, got.status) && http::Clock::now() < patient_until_) {
-      return retry.after(250ms, attempt);
-    }
-    note_headers(got.headers);
-    answer.emplace();
-    look_up_timed_out_ = failure && failure->kind == http::Failure::Kind::kTimeout;
-    look_up_problem_ = failure ? failure->message : fmt::format("HTTP {}", got.status);
-    try {
-      if (!failure && got.status == 200) answer = parse_json(got.body, path);
-    } catch (const BadInput&) {
-      look_up_problem_ = "the answer is not JSON";
-    }
-    wake();
-  };
-  attempt = [&] { client_->fetch(request, {.connect = 3s, .total = 15s}, on_response); };
-  attempt();
-  wait_until([&] { return answer.has_value(); });
+Target::Fetched Target::fetch(const http::Request& request, Duration delay) {
+  std::optional<Fetched> fetched;
+  http::Timer start(loop_);
+  start.after(delay, [&] {
+    client_->fetch(request, {.connect = kLookUpConnectTimeout, .total = options_.look_up_timeout},
+                   [&](const std::optional<http::Failure>& failure, http::Response response) {
+                     fetched = {failure, std::move(response)};
+                     wake();
+                   });
+  });
+  wait_until([&] { return fetched.has_value(); });
+  if (fetched->response.status != 0) note_headers(fetched->response.headers);
   // A server that refuses a route may leave the body unread, and take it for the next request.
-  if (answer->is_null()) cancel_all();
-  return *std::move(answer);
+  if (fetched->response.status != 200) cancel_all();
+  return *std::move(fetched);
+}
+
+LookUp Target::look_up(std::string_view path, const Json& body) {
+  // A server that has only ever been silent would cost a timeout for every route.
+  if (silent_routes_.contains(std::string(path)) || (!silent_routes_.empty() && !heard_)) {
+    return {.problem = "an earlier request timed out", .unsettled = true};
+  }
+  const http::Request request = request_for(path, body.is_null() ? "" : dump(body));
+  Fetched got = fetch(request, {});
+  const auto unsettled = [&] { return is_passing_trouble(got.failure, got.response.status); };
+  while (unsettled() && http::Clock::now() < patient_until_) got = fetch(request, kLookUpPause);
+  if (unsettled() && heard_) got = fetch(request, kLookUpPause);
+
+  if (got.failure) {
+    if (got.failure->kind == http::Failure::Kind::kTimeout) silent_routes_.emplace(path);
+    return {.problem = got.failure->message, .unsettled = unsettled()};
+  }
+  if (got.response.status != 200) {
+    return {.problem = fmt::format("HTTP {}", got.response.status), .unsettled = unsettled()};
+  }
+  try {
+    return {.answer = parse_json(got.response.body, path)};
+  } catch (const BadInput&) {
+    cancel_all();  // As good as refused.
+    return {.problem = "the answer is not JSON"};
+  }
 }
 
 void Target::wait_until(const std::function<bool()>& done) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "api/spec.h"
@@ -22,12 +23,21 @@ struct TargetOptions {
   http::ClientOptions client;
   // For this long after the start, look-ups wait for a server that is not reachable yet.
   Duration patience{};
+  Duration look_up_timeout = std::chrono::seconds(15);
 };
 
 // What a suite adds to each of its requests.
 struct RequestOptions {
   Json extra_body;
   Duration timeout{};
+};
+
+// What came of asking a server for something other than a completion.
+struct LookUp {
+  Json answer;          // Null unless it was HTTP 200 with JSON,
+  std::string problem;  // and then, why.
+  // The server said neither yes nor no, so another run may fare differently.
+  bool unsettled = false;
 };
 
 // Leaves a blocking call after interrupt().
@@ -51,11 +61,9 @@ class Target {
 
   // Sends them all at once, and waits.
   std::vector<Reply> ask(const std::vector<Prompt>& prompts, const RequestOptions& options);
-  // GETs, or POSTs `body`. Null unless the answer is HTTP 200 with JSON, and at once after an
-  // earlier look-up has timed out. Not for use while replies are awaited.
-  Json look_up(std::string_view path, const Json& body = {});
-  // Why the last look-up gave null.
-  const std::string& look_up_problem() const { return look_up_problem_; }
+  // GETs, or POSTs `body`, and tries once more if that is unsettled. Not for use while replies are
+  // awaited.
+  LookUp look_up(std::string_view path, const Json& body = {});
 
   // Checks `done` after each wake(). When interrupted, cancels everything and throws.
   void wait_until(const std::function<bool()>& done);
@@ -72,21 +80,26 @@ class Target {
 
  private:
   // Unless there is one of that name.
-  void add_header(std::string name, std::string value);
+  void add_header(std::string_view name, std::string value);
   http::Request request_for(std::string_view path, std::string body) const;
+  struct Fetched {
+    std::optional<http::Failure> failure;
+    http::Response response;
+  };
+  Fetched fetch(const http::Request& request, Duration delay);
   void note_headers(const http::Headers& headers);
   void redact(std::string& text) const;
 
   http::Loop& loop_;
   TargetOptions options_;
-  http::Url root_;
+  Url root_;
   bool root_is_base_url_ = false;  // The API's routes lie right under it, without "/v1".
   std::unique_ptr<http::Client> client_;
   http::Clock::time_point patient_until_;
-  std::string look_up_problem_;
+  std::set<std::string> silent_routes_;  // Their look-ups timed out, and are not made again.
+  bool heard_ = false;                   // Any response at all.
   bool simulated_ = false;
   bool has_answered_ = false;
-  bool look_up_timed_out_ = false;
   bool interrupted_ = false;
 };
 

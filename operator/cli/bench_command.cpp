@@ -1,4 +1,3 @@
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,7 +16,7 @@
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "kube/config.h"
-#include "report/summary.h"
+#include "report/compose.h"
 #include "results/gates.h"
 
 namespace relayout::cli {
@@ -42,7 +41,8 @@ class BenchConsole {
   ~BenchConsole() { clear(); }
 
   void show(const bench::Progress& progress) {
-    if (!interactive_) return;
+    const std::optional<Window> window = window_of(STDERR_FILENO);
+    if (!window) return;
     constexpr size_t kBarCells = 10;
     const std::string bar(static_cast<size_t>(progress.share * kBarCells), '#');
     const std::string invalid =
@@ -50,7 +50,7 @@ class BenchConsole {
     const std::string line =
         fmt::format("[{:<{}}] {:3.0f}% {}, {} done{}: {}", bar, kBarCells, 100 * progress.share,
                     progress.stage, format_number(progress.responses), invalid, progress.title);
-    std::cerr << "\r" + ellipsize(line, columns() - 1) + "\x1b[K";
+    std::cerr << "\r" + ellipsize(line, window->columns - 1) + "\x1b[K";
     drawn_ = true;
   }
 
@@ -64,13 +64,6 @@ class BenchConsole {
   }
 
  private:
-  // Of standard error: standard output may be a pipe.
-  static size_t columns() {
-    winsize size{};
-    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-  }
-
-  bool interactive_ = isatty(STDERR_FILENO) == 1 && environment("TERM") != "dumb";
   bool drawn_ = false;
 };
 
@@ -115,7 +108,7 @@ void check_result_path(const std::string& path) {
 }
 
 void settle_model(bench::Target& target, BenchConsole& console) {
-  const std::vector<std::string> served = bench::served_models(target);
+  const auto [served, problem] = bench::served_models(target);
   const std::string names = ellipsize(join_words(served), 400);
   if (!target.model().empty()) {
     if (served.empty() || std::ranges::count(served, target.model()) > 0) return;
@@ -124,7 +117,7 @@ void settle_model(bench::Target& target, BenchConsole& console) {
     target.set_model(served.front());
   } else if (served.empty()) {
     throw BadInput("{}/v1/models names no model ({}); check --url, or give --model", target.url(),
-                   target.look_up_problem());
+                   problem);
   } else {
     throw BadInput("the server has {}; choose one with --model", report::printable(names));
   }
@@ -149,9 +142,7 @@ void deliver_bench_result(const results::Run& run, const BenchArguments& argumen
   if (arguments.format == "json" || arguments.output == "-") {
     std::cout << json << std::flush;
   } else {
-    const Terminal terminal = detect_terminal();
-    std::cout << report::summarize_run(run, {terminal.color, static_cast<size_t>(terminal.width)})
-              << std::flush;
+    std::cout << report::summarize_run(run, report_terminal()) << std::flush;
   }
   if (arguments.output.empty() || arguments.output == "-") return;
   if (run.cases.empty() && std::filesystem::exists(arguments.output)) return;

@@ -1,5 +1,6 @@
 #include "base/text_file.h"
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "cli/result_file.h"
 #include "report/compose.h"
 
@@ -52,9 +53,7 @@ void add_compare_command(CLI::App& app) {
                   "How much two launches of one server differ")
       ->check(percentage)
       ->capture_default_str();
-  command.add_option("-o,--output", flags->output, "Format")
-      ->check(CLI::IsMember({"text", "markdown", "json"}))
-      ->capture_default_str();
+  add_output_flag(command, flags->output, {"text", "markdown", "json"});
   command.footer(R"(
 No change is quoted for a case with an invalid response, or with different requests. Example:
   relayout compare before.json after.json --metric TtftP95)");

@@ -2,6 +2,7 @@
 
 #include "api/resolve.h"
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "cli/stored_record.h"
 #include "kube/object.h"
 
@@ -57,9 +58,7 @@ void add_export_command(CLI::App& app) {
   CLI::App& command =
       *app.add_subcommand("export", "Print a layout with its winner written in, and no sweep");
   command.add_option("NAME", flags->name, "The ServingLayout")->required();
-  command.add_option("-o,--output", flags->output, "Format")
-      ->check(CLI::IsMember({"yaml", "json"}))
-      ->capture_default_str();
+  add_output_flag(command, flags->output, {"yaml", "json"});
   flags->cluster.add_to(command);
   command.footer(R"(
 Applying the result restarts no worker. Example:

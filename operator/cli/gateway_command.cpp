@@ -29,14 +29,14 @@ CLI::Option* add_gateway_option(CLI::App& command, const std::string& flag, cons
 
 void add_gateway_addresses(CLI::App& command, gateway::Options& options) {
   add_gateway_option(command, "--listen", "[HOST]:PORT", "Where clients connect",
-                     [&](const auto& text) { options.listen = http::parse_host_port(text); })
+                     [&](const auto& text) { options.listen = parse_host_port(text); })
       ->required();
   add_gateway_option(command, "--admin-listen", "[HOST]:PORT",
                      "Address of /healthz, /readyz, /metrics and /status, and for other replicas",
-                     [&](const auto& text) { options.admin_listen = http::parse_host_port(text); });
-  const auto add_urls = [&](const char* flag, std::vector<http::Url>& urls, const char* help) {
+                     [&](const auto& text) { options.admin_listen = parse_host_port(text); });
+  const auto add_urls = [&](const char* flag, std::vector<Url>& urls, const char* help) {
     add_gateway_option(command, flag, "URL", help,
-                       [&urls](const auto& text) { urls.push_back(http::parse_url(text)); })
+                       [&urls](const auto& text) { urls.push_back(parse_url(text)); })
         ->take_all()
         ->allow_extra_args();
   };

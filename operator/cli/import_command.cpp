@@ -3,6 +3,7 @@
 #include "api/resolve.h"
 #include "base/text_file.h"
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "engines/import.h"
 #include "report/table.h"
 
@@ -47,9 +48,7 @@ void add_import_command(CLI::App& app) {
   command.add_option("--gpus", options.gpus, "Add replicas to fill this many GPUs")
       ->check(CLI::Range(1, 32768));
   command.add_flag("--sweep", options.sweep, "Add the other TP widths that fit, and a chat suite");
-  command.add_option("-o,--output", flags->output, "Format")
-      ->check(CLI::IsMember({"yaml", "json"}))
-      ->capture_default_str();
+  add_output_flag(command, flags->output, {"yaml", "json"});
   command.footer(R"(
 Nothing in the input is run. What was dropped or assumed goes to standard error. Example:
   echo 'vllm serve Qwen/Qwen3-32B -tp 8' | relayout import - --sweep > layout.yaml)");

@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 
 #include <csignal>
@@ -6,11 +7,11 @@
 #include "base/encoding.h"
 #include "base/environment.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "cli/cluster_options.h"
 #include "cli/commands.h"
 #include "controller/manager.h"
 #include "kube/config.h"
-#include "kube/url.h"
 
 namespace relayout::cli {
 namespace {
@@ -54,14 +55,18 @@ void check_operator_settings(const controller::Settings& settings) {
       (service.size() != 2 || service[0].empty() || service[1].empty())) {
     throw BadInput("--dcgm-service: \"{}\" is not NAMESPACE/NAME", settings.dcgm_service);
   }
-  const std::string& url = settings.prometheus_url;
-  if (!url.empty() && (url.find("://") == std::string::npos || kube::parse_url(url).host.empty())) {
-    throw BadInput("--prometheus-url: \"{}\" is not a URL like http://prometheus.monitoring:9090",
-                   url);
+  try {
+    if (!settings.prometheus_url.empty()) parse_url(settings.prometheus_url, {.credentials = true});
+  } catch (const BadInput& error) {
+    throw BadInput("--prometheus-url: {}", error.what());
   }
 }
 
+// By default each thread gets a heap of its own, which stays as large as its largest pass was.
+void share_heaps_between_threads() { mallopt(M_ARENA_MAX, 2); }
+
 void run_operator(OperatorFlags flags) {
+  share_heaps_between_threads();
   spdlog::set_level(spdlog::level::from_str(flags.log_level));
   controller::ManagerOptions& options = flags.manager;
   check_operator_settings(options.settings);

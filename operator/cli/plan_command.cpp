@@ -2,9 +2,10 @@
 
 #include "cli/cluster_options.h"
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "cli/manifest_file.h"
+#include "cli/stored_record.h"
 #include "cli/terminal.h"
-#include "kube/object.h"
 #include "report/forecast.h"
 
 namespace relayout::cli {
@@ -17,14 +18,6 @@ struct PlanFlags {
   bool use_cluster = false;
   ClusterOptions cluster;
 };
-
-Duration launch_time_of(const PlanFlags& flags) {
-  try {
-    return parse_duration(flags.launch_time);
-  } catch (const BadInput& error) {
-    throw BadInput("--launch-time: {}", error.what());
-  }
-}
 
 // Many who may edit a layout may not list nodes.
 std::optional<std::vector<Json>> visible_nodes(kube::Client& client) {
@@ -41,15 +34,11 @@ std::optional<sweep::Record> record_in(const Cluster& cluster, const api::Resolv
   const std::string& where =
       layout.namespace_name.empty() ? cluster.namespace_name : layout.namespace_name;
   const auto object = cluster.client->get(kube::kServingLayouts, where, layout.name);
-  if (!object) return std::nullopt;
-  const auto stored =
-      cluster.client->get(kube::kConfigMaps, where, sweep::record_name(layout.name));
-  if (!stored || !kube::is_controlled_by(*stored, *object)) return std::nullopt;
-  return sweep::read_record(*stored);
+  return object ? stored_record(cluster, *object) : std::nullopt;
 }
 
 std::vector<report::Forecast> make_forecasts(const PlanFlags& flags) {
-  const Duration launch_time = launch_time_of(flags);
+  const Duration launch_time = duration_of_flag("--launch-time", flags.launch_time);
   const std::vector<Manifest> manifests = load_manifests(flags.file, flags.cluster.namespace_name);
   std::optional<Cluster> cluster;
   std::optional<report::ClusterFacts> facts;
@@ -71,12 +60,9 @@ void run_plan(const PlanFlags& flags) {
     std::cout << dump({{"layouts", forecasts}}, 2) << "\n";
     return;
   }
-  const Terminal terminal = detect_terminal();
-  report::Terminal look{.color = terminal.color};
-  if (terminal.width > 0) look.width = terminal.width;
   for (const report::Forecast& forecast : forecasts) {
     std::cout << (&forecast == &forecasts.front() ? "" : "\n")
-              << report::render_forecast(forecast, look);
+              << report::render_forecast(forecast, output_terminal());
   }
 }
 
@@ -92,9 +78,7 @@ void add_plan_command(CLI::App& app) {
   command.add_option("--launch-time", flags->launch_time, "How long a change of layout takes")
       ->type_name("DURATION")
       ->capture_default_str();
-  command.add_option("-o,--output", flags->output, "Format")
-      ->check(CLI::IsMember({"text", "json"}))
-      ->capture_default_str();
+  add_output_flag(command, flags->output, {"text", "json"});
   command.add_flag("--cluster", flags->use_cluster, "Also show what applying it would change")
       ->group("Cluster");
   flags->cluster.add_to(command);

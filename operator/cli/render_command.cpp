@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/yaml.h"
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "cli/manifest_file.h"
 #include "workloads/serving.h"
 #include "workloads/worker.h"
@@ -73,9 +74,7 @@ void add_render_command(CLI::App& app) {
   command.add_option("-n,--namespace", flags->namespace_name, "For a manifest that names none");
   command.add_option("--image", flags->image, "relayout's own image, for the gateway")
       ->capture_default_str();
-  command.add_option("-o,--output", flags->output, "Format")
-      ->check(CLI::IsMember({"yaml", "json"}))
-      ->capture_default_str();
+  add_output_flag(command, flags->output, {"yaml", "json"});
   command.footer(R"(
 The Secret NAME-keys is left out: the operator makes its keys at random. Example:
   relayout render -f layout.yaml --candidate tp4 | kubectl apply --dry-run=server -f -)");

@@ -3,6 +3,7 @@
 #include "base/text_file.h"
 #include "cli/cluster_options.h"
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "cli/result_file.h"
 #include "cli/stored_record.h"
 #include "kube/object.h"
@@ -19,6 +20,7 @@ struct ReportFlags {
   std::string candidate;
   std::optional<int> sweep;
   bool all = false;
+  bool brief = false;
   ClusterOptions cluster;
 };
 
@@ -53,8 +55,11 @@ report::Study study_from_cluster(const ReportFlags& flags) {
 
 std::string render_study(const report::Study& study, const ReportFlags& flags) {
   if (flags.output == "csv") return report::render_csv(study);
-  if (flags.output != "json")
-    return render_document(report::compose(study), flags.output, flags.all);
+  if (flags.output != "json") {
+    report::Document document = report::compose(study);
+    if (flags.brief && !document.sections.empty()) document.sections.resize(1);
+    return render_document(document, flags.output, flags.all);
+  }
   if (flags.candidate.empty()) return dump(report::to_json(study), 2) + "\n";
   return dump(results::to_json(report::merged_run(study.subjects.front())), 2) + "\n";
 }
@@ -65,6 +70,9 @@ void run_report(const ReportFlags& flags) {
   }
   if (flags.name.ends_with(".json") && std::filesystem::is_regular_file(flags.name)) {
     throw BadInput("{0} is a file, not a ServingLayout; write -f {0}", flags.name);
+  }
+  if (flags.brief && (flags.output == "csv" || flags.output == "json")) {
+    throw BadInput("--brief: -o {} is always whole; leave one of them out", flags.output);
   }
   report::Study study =
       flags.files.empty() ? study_from_cluster(flags) : study_from_files(flags.files);
@@ -83,13 +91,16 @@ void add_report_command(CLI::App& app) {
           .add_option("-f,--filename", flags->files, "Result files, or one report saved as JSON")
           ->type_name("FILE")
           ->excludes(name);
-  command.add_option("-o,--output", flags->output, "Format")
-      ->check(CLI::IsMember({"text", "markdown", "csv", "json", "html"}))
-      ->capture_default_str();
+  add_output_flag(command, flags->output, {"text", "markdown", "csv", "json", "html"});
   command.add_option("--candidate", flags->candidate,
                      "Only this layout; with -o json, as a result file for `compare`");
   command.add_option("--sweep", flags->sweep, "The number of an earlier sweep")->excludes(files);
-  command.add_flag("--all", flags->all, "In text, also the breakdowns, GPUs, gates and provenance");
+  CLI::Option* all = command.add_flag("--all", flags->all,
+                                      "In text, also the breakdowns, GPUs, gates and provenance");
+  command
+      .add_flag("--brief", flags->brief,
+                "Only the verdict and the first section; not for CSV or JSON")
+      ->excludes(all);
   flags->cluster.add_to(command);
   command.footer(R"(
 Examples:

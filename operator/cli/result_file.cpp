@@ -4,11 +4,14 @@
 #include "base/text_file.h"
 #include "cli/terminal.h"
 #include "report/study.h"
+#include "results/bounds.h"
 
 namespace relayout::cli {
 
 Json read_result_json(const std::string& path) {
+  // A saved report holds every result of a sweep.
   constexpr size_t kMaxBytes = size_t{256} << 20;
+  constexpr size_t kMaxValues = 10'000'000;
   const std::string source = source_name(path);
   std::string bytes = read_file(path, kMaxBytes);
   try {
@@ -16,7 +19,7 @@ Json read_result_json(const std::string& path) {
   } catch (const BadInput& error) {
     throw BadInput("{}: {}", source, error.what());
   }
-  return parse_json(decode_text(bytes, source), source);
+  return results::parse_result_json(decode_text(bytes, source), source, kMaxValues);
 }
 
 results::Run parse_result(const Json& json, const std::string& path) try {
@@ -35,9 +38,7 @@ std::string render_document(const report::Document& document, const std::string&
                             bool with_detail) {
   if (format == "html") return report::render_html(document);
   if (format == "markdown") return report::render_markdown(document);
-  const Terminal terminal = detect_terminal();
-  return report::render_text(document, {terminal.color, static_cast<size_t>(terminal.width)},
-                             with_detail);
+  return report::render_text(document, report_terminal(), with_detail);
 }
 
 }  // namespace relayout::cli

@@ -43,7 +43,7 @@ void add_simulated_exporter(CLI::App& sim) {
   options->cluster.add_to(*command);
   command->footer("Example:\n  kubectl apply -f demo/exporter.yaml");
   command->callback([options] {
-    options->exporter.address = http::parse_host_port(options->listen);
+    options->exporter.address = parse_host_port(options->listen);
     const Cluster cluster = options->cluster.connect();
     options->exporter.namespace_name = cluster.namespace_name;
     sim::run_exporter(*cluster.client, options->exporter);

@@ -1,8 +1,11 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <iostream>
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "cli/follow_layout.h"
 #include "cli/terminal.h"
 #include "kube/object.h"
@@ -21,10 +24,7 @@ struct StatusFlags {
 };
 
 std::string status_screen(const Json& layout) {
-  const Terminal terminal = detect_terminal();
-  report::Terminal look{.color = terminal.color};
-  if (terminal.width > 0) look.width = terminal.width;
-  return report::render_status(layout, wall_clock(), look);
+  return report::render_status(layout, wall_clock(), output_terminal());
 }
 
 // Shows each new state: redrawn in place on a terminal, and otherwise as the lines that changed.
@@ -35,8 +35,8 @@ class StatusFeed {
   void show(const Json& layout, bool is_last) {
     if (as_json_) {
       append({dump(dig(layout, {"status"}))}, "");
-    } else if (detect_terminal().interactive) {
-      redraw(status_screen(layout), is_last);
+    } else if (const auto window = window_of(STDOUT_FILENO)) {
+      redraw(status_screen(layout), window->rows, is_last);
     } else {
       append(report::status_lines(layout), format_time(wall_clock()) + " ");
     }
@@ -52,11 +52,11 @@ class StatusFeed {
   }
 
   // The cursor cannot go back above the window, so only the last screen may be taller than it.
-  void redraw(std::string_view screen, bool is_last) {
+  void redraw(std::string_view screen, size_t rows, bool is_last) {
     screen.remove_suffix(1);
     const std::vector<std::string_view> parts = split(screen, '\n');
     std::vector<std::string> lines(parts.begin(), parts.end());
-    const auto room = static_cast<size_t>(std::max(detect_terminal().height, 3) - 1);
+    const size_t room = std::max<size_t>(rows, 3) - 1;
     if (!is_last && lines.size() > room) {
       lines.resize(room);
       lines.back() = "…";
@@ -83,7 +83,7 @@ void run_status(const StatusFlags& flags) {
   std::optional<Duration> timeout;
   if (!flags.timeout.empty()) {
     if (!flags.watch && !flags.wait) throw BadInput("--timeout needs --wait or --watch");
-    timeout = parse_duration(flags.timeout);
+    timeout = duration_of_flag("--timeout", flags.timeout);
   }
   const Cluster cluster = flags.cluster.connect();
   const bool as_json = flags.output == "json";
@@ -126,9 +126,7 @@ void add_status_command(CLI::App& app) {
                    "Return when the sweep ends or, without one, when it is ready");
   command.add_option("--timeout", flags->timeout, "Stop waiting or watching after this long")
       ->type_name("DURATION");
-  command.add_option("-o,--output", flags->output, "Format")
-      ->check(CLI::IsMember({"text", "json"}))
-      ->capture_default_str();
+  add_output_flag(command, flags->output, {"text", "json"});
   flags->cluster.add_to(command);
   command.footer(R"(
 With --wait it exits with 1 if the layout stalls, the sweep fails, or time runs out. Examples:

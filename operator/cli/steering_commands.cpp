@@ -6,6 +6,7 @@
 #include "api/names.h"
 #include "base/encoding.h"
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "cli/follow_layout.h"
 #include "cli/stored_record.h"
 #include "kube/object.h"
@@ -110,7 +111,7 @@ void print_outcome(const Json& layout, const Steering& steering) {
 }
 
 void run_steering(const Steering& steering, const SteeringFlags& flags) {
-  const Duration timeout = parse_duration(flags.timeout);
+  const Duration timeout = duration_of_flag("--timeout", flags.timeout);
   const Cluster cluster = flags.cluster.connect();
   const std::string key = cluster.namespace_name + "/" + flags.name;
 
@@ -166,9 +167,7 @@ void add_steering_commands(CLI::App& app) {
         .add_option("--timeout", flags->timeout, "How long to wait for the operator to take it up")
         ->type_name("DURATION")
         ->capture_default_str();
-    command.add_option("-o,--output", flags->output, "Format")
-        ->check(CLI::IsMember({"text", "json"}))
-        ->capture_default_str();
+    add_output_flag(command, flags->output, {"text", "json"});
     flags->cluster.add_to(command);
     command.footer(fmt::format(
         "\nIt sets the annotation {}. Example:\n  relayout {} chat && relayout status chat --wait",

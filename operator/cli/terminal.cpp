@@ -7,14 +7,17 @@
 
 namespace relayout::cli {
 
-Terminal detect_terminal() {
-  if (isatty(STDOUT_FILENO) == 0 || environment("TERM") == "dumb") return {};
+std::optional<Window> window_of(int descriptor) {
+  if (isatty(descriptor) == 0 || environment("TERM") == "dumb") return std::nullopt;
   winsize size{};
-  const bool sized = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
-  return {.interactive = true,
-          .color = environment("NO_COLOR").empty(),
-          .width = sized ? size.ws_col : 80,
-          .height = sized ? size.ws_row : 24};
+  const bool sized = ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
+  return sized ? Window{size.ws_col, size.ws_row} : Window{};
+}
+
+report::Terminal output_terminal(size_t width_in_a_pipe) {
+  const std::optional<Window> window = window_of(STDOUT_FILENO);
+  if (!window) return {.width = width_in_a_pipe};
+  return {.color = environment("NO_COLOR").empty(), .width = window->columns};
 }
 
 }  // namespace relayout::cli

@@ -1,15 +1,24 @@
 #pragma once
 
+#include <cstddef>
+#include <optional>
+
+#include "report/table.h"
+
 namespace relayout::cli {
 
-// What standard output can show.
-struct Terminal {
-  bool interactive = false;  // A terminal whose cursor can be moved.
-  bool color = false;        // Interactive, and NO_COLOR is unset or empty.
-  int width = 0;             // In columns; 0 where there is no limit, as in a pipe.
-  int height = 0;
+struct Window {
+  size_t columns = 80;
+  size_t rows = 24;
 };
 
-Terminal detect_terminal();
+// Absent unless the file descriptor is a terminal whose cursor can be moved.
+std::optional<Window> window_of(int descriptor);
+
+// How to write for standard output: in colour and to its width, if it is a terminal.
+report::Terminal output_terminal(size_t width_in_a_pipe = 100);
+
+// Reports have wider tables than the other views.
+inline report::Terminal report_terminal() { return output_terminal(120); }
 
 }  // namespace relayout::cli

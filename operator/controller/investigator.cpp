@@ -6,6 +6,7 @@
 
 #include "api/names.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "controller/observe.h"
 #include "controller/writer.h"
 #include "kube/fetch.h"
@@ -61,16 +62,21 @@ class ClusterInvestigator : public Investigator {
     if (seen.gateways.empty()) return;
     const std::string key = Writer{client_, seen.layout}.admin_key();
     for (const sweep::Pod& pod : seen.gateways) {
-      if (pod.ip.empty() || pod.ended) continue;
+      // On a lost node a Pod outlasts its grace period, but its streams do not.
+      if (pod.ip.empty() || pod.ended || (pod.gone_by && *pod.gone_by < wall_clock())) continue;
       const bool departing = pod.terminating || !pod.ready;
       try {
         const auto status = telemetry::gateway_status(pod.url(api::kGatewayAdminPort), key);
         add_replica(traffic, status, departing);
       } catch (const Error& error) {
-        if (departing) continue;
-        spdlog::warn("{}: {}", kube::key_of(seen.layout), error.what());
-        traffic.problem = fmt::format("the operator cannot reach port {} of {}",
-                                      api::kGatewayAdminPort, pod.name);
+        if (!departing) {
+          spdlog::warn("{}: {}", kube::key_of(seen.layout), error.what());
+          traffic.problem = fmt::format("the operator cannot reach port {} of {}",
+                                        api::kGatewayAdminPort, pod.name);
+        } else if (dynamic_cast<const kube::NoListener*>(&error) == nullptr) {
+          // It may still be relaying any worker's streams; the drain deadline bounds the wait.
+          for (const sweep::Pod& worker : seen.workers) traffic.in_use.insert(worker.name);
+        }
       }
     }
   }
@@ -103,8 +109,8 @@ class ClusterInvestigator : public Investigator {
         for (const Json& endpoint : dig(slice, {"endpoints"})) {
           if (ports.empty() || dig(endpoint, {"conditions", "ready"}) == false) continue;
           if (uncovered.erase(dig_string(endpoint, {"nodeName"})) == 0) continue;
-          const auto port = static_cast<int>(dig_int(ports.front(), {"port"}));
-          urls.push_back("http://" + kube::host_and_port(endpoint.at("addresses").at(0), port));
+          const auto port = static_cast<uint16_t>(dig_int(ports.front(), {"port"}));
+          urls.push_back("http://" + HostPort{endpoint.at("addresses").at(0), port}.to_string());
         }
       }
     } catch (const kube::ApiError& error) {

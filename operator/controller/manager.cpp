@@ -9,6 +9,7 @@
 #include "base/version.h"
 #include "controller/crd_check.h"
 #include "controller/metrics.h"
+#include "kube/dispatcher.h"
 #include "kube/http.h"
 #include "kube/informer.h"
 #include "kube/leader.h"
@@ -18,8 +19,8 @@
 namespace relayout::controller {
 namespace {
 
-// A pass mostly waits, for the API server or a gateway, so there are more of these than cores.
-constexpr int kReconcileThreads = 8;
+// A pass mostly waits for the API server, so there are more of these than cores.
+constexpr int kPassesAtOnce = 8;
 constexpr Duration kConnectRetry = std::chrono::seconds(2);
 constexpr Duration kSyncPoll = std::chrono::milliseconds(20);
 
@@ -53,15 +54,6 @@ class LeaderTransport : public kube::Transport {
   Metrics& metrics_;
 };
 
-// Children know a layout only by their label, which shortens a long name; so keys do the same.
-std::string queue_key_of_layout(const Json& layout) {
-  return kube::namespace_name(layout) + "/" + api::label_value(kube::name(layout));
-}
-
-std::string queue_key_of_child(const Json& child) {
-  return kube::namespace_name(child) + "/" + kube::label(child, api::kLayoutLabel);
-}
-
 bool api_server_answers(kube::Client& client) {
   try {
     return client.serves(kube::kPods);
@@ -71,16 +63,6 @@ bool api_server_answers(kube::Client& client) {
     spdlog::warn("waiting to start: {}", error.what());
     return false;
   }
-}
-
-// Never Secrets: a watch on some needs the permission to read all.
-std::vector<kube::Resource> child_resources(kube::Client& client) {
-  std::vector<kube::Resource> resources{
-      kube::kPods,        kube::kConfigMaps,   kube::kJobs,
-      kube::kDeployments, kube::kServices,     kube::kServiceAccounts,
-      kube::kRoles,       kube::kRoleBindings, kube::kPodDisruptionBudgets};
-  if (client.serves(kube::kResourceClaims)) resources.push_back(kube::kResourceClaims);
-  return resources;
 }
 
 class Manager {
@@ -113,12 +95,10 @@ class Manager {
 
  private:
   void start_informers() {
-    layouts_.emplace(client_, informer_options(kube::kServingLayouts, "", queue_key_of_layout));
-    const std::string ours =
-        fmt::format("{}={},{}", api::kManagedByLabel, api::kManagedBy, api::kLayoutLabel);
-    for (const kube::Resource& resource : child_resources(client_)) {
+    layouts_.emplace(client_, informer_options(kube::kServingLayouts, "", layout_key));
+    for (const kube::Resource& resource : kChildResources) {
       children_.try_emplace(std::string(resource.kind), client_,
-                            informer_options(resource, ours, queue_key_of_child));
+                            informer_options(resource, children_selector(), layout_key_of_child));
     }
   }
 
@@ -126,6 +106,7 @@ class Manager {
                                          std::string (*key_of)(const Json&)) {
     return {.selection = {resource, options_.watch_namespace, std::move(selector)},
             .key = key_of,
+            .may_be_unserved = may_be_unserved(resource),
             .on_change = [this](const std::string& key) { queue_.add(key); },
             .on_failure = [this, resource] { metrics_.count_watch_failure(resource.kind); }};
   }
@@ -156,31 +137,20 @@ class Manager {
   void lead(const std::stop_token& stop) {
     spdlog::info("{} is now the leader", options_.settings.instance);
     {
-      std::vector<std::jthread> threads;
-      threads.reserve(kReconcileThreads);
-      for (int i = 0; i < kReconcileThreads; ++i) {
-        threads.emplace_back([this](const std::stop_token& ended) { work(ended); });
-      }
+      const std::jthread passes([this](const std::stop_token& ended) {
+        dispatcher_.run([this](const std::string& key) { handle(key); }, ended);
+      });
       election_.keep(stop);
-      // All at once: the destructors would stop each only when the one before had finished.
-      for (std::jthread& thread : threads) thread.request_stop();
     }
     election_.release();
     spdlog::info("stopped, and gave up the lease");
   }
 
-  void work(const std::stop_token& ended) {
-    while (const std::optional<std::string> key = queue_.take(ended)) {
-      if (election_.holds()) {
-        handle(*key);
-      } else {
-        // A renewal that is on its way may yet succeed.
-        queue_.fail(*key);
-      }
-    }
-  }
-
   void handle(const std::string& key) {
+    if (!election_.holds()) {
+      queue_.fail(key);  // A renewal that is on its way may yet succeed.
+      return;
+    }
     const kube::Instant started = kube::Clock::now();
     std::string result = "success";
     try {
@@ -201,11 +171,13 @@ class Manager {
   std::optional<Duration> reconcile(const std::string& key) {
     const std::vector<kube::ObjectPtr> layouts = layouts_->find(key);
     metrics_.show_layouts(key, layouts);
+    if (layouts.empty()) reconciler_.forget(key);
+    const auto step_aside = [this](const auto& call) { dispatcher_.step_aside(call); };
     std::optional<Duration> soonest;
     // There are two only if one is named like the other's shortened name.
     for (const kube::ObjectPtr& layout : layouts) {
       const std::optional<Duration> wake =
-          reconciler_.reconcile({layout, children_of(key)}, wall_clock());
+          reconciler_.reconcile({layout, children_of(key)}, wall_clock(), step_aside);
       if (wake && (!soonest || *wake < *soonest)) soonest = wake;
     }
     return soonest;
@@ -225,6 +197,7 @@ class Manager {
   kube::Client client_;
   Reconciler reconciler_;
   kube::WorkQueue queue_;
+  kube::Dispatcher dispatcher_{queue_, kPassesAtOnce};
   std::atomic<bool> ready_ = false;  // Until then, only run() may touch the informers.
   // Last, because their threads use all of the above.
   std::optional<kube::Informer> layouts_;

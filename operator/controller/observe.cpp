@@ -1,17 +1,14 @@
 #include "controller/observe.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
-#include <charconv>
 
 #include "api/names.h"
 #include "base/encoding.h"
 #include "base/text.h"
-#include "engines/diagnose.h"
 #include "kube/object.h"
 #include "results/order.h"
 #include "results/storage.h"
+#include "sweep/adoption.h"
 
 namespace relayout::controller {
 namespace {
@@ -35,6 +32,12 @@ sweep::Object as_object(const Json& object) {
       .applied = kube::annotation(object, sweep::kAppliedAnnotation),
       .created = time_in(dig_string(object, {"metadata", "creationTimestamp"})).value_or(Time{}),
       .terminating = kube::is_deleting(object)};
+}
+
+bool is_orphan(const Json& child, const Json& layout) {
+  return kube::controller_owner(child).is_null() && !kube::is_deleting(child) &&
+         kube::label(child, api::kManagedByLabel) == api::kManagedBy &&
+         sweep::may_be_named_by_us(kube::name(layout), child);
 }
 
 sweep::Obstacle as_obstacle(const Json& state, std::string_view time_key, Time otherwise) {
@@ -66,8 +69,7 @@ void read_worker_marks(const Json& object, sweep::Pod& pod) {
   pod.admitted = kube::label(object, api::kServingLabel) == "true";
   pod.drain_by = time_in(kube::annotation(object, api::kDrainDeadlineAnnotation));
   pod.launch = kube::annotation(object, sweep::kLaunchAnnotation);
-  const std::string gpus = kube::annotation(object, sweep::kGpusAnnotation);
-  std::from_chars(gpus.data(), gpus.data() + gpus.size(), pod.gpus);
+  pod.gpus = to_number<int>(kube::annotation(object, sweep::kGpusAnnotation)).value_or(0);
   const std::string uuids = kube::annotation(object, sweep::kUuidsAnnotation);
   for (const std::string_view uuid : split(uuids, ',')) {
     if (!uuid.empty()) pod.uuids.emplace_back(uuid);
@@ -80,6 +82,10 @@ sweep::Pod as_pod(const Json& object) {
   pod.node = dig_string(object, {"spec", "nodeName"});
   pod.ip = dig_string(status, {"podIP"});
   pod.ended = dig(status, {"phase"}) == "Failed" || dig(status, {"phase"}) == "Succeeded";
+  if (const std::string why = dig_string(status, {"message"});
+      why.starts_with("Pod was rejected")) {
+    pod.rejection = why;
+  }
   pod.gone_by = time_in(dig_string(object, {"metadata", "deletionTimestamp"}));
   pod.ready = kube::condition_is_true(object, "Ready") && !pod.ended;
   pod.unready_since =
@@ -164,14 +170,16 @@ sweep::Observed observe(const Cached& snapshot) {
   sweep::Observed seen{.layout = layout};
   std::vector<const Json*> config_maps;
   for (const auto& child : snapshot.children) {
-    const sweep::Object object = as_object(*child);
+    sweep::Object object = as_object(*child);
     // The Pods of the gateway and of Jobs are only read; they belong to those.
     if (object.kind == "Pod" && object.component != api::kWorkerComponent) {
       const bool is_gateway = object.component == api::kGatewayComponent;
       (is_gateway ? seen.gateways : seen.job_pods).push_back(as_pod(*child));
       continue;
     }
-    if (!kube::is_controlled_by(*child, layout) && !is_orphan(*child)) continue;
+    object.orphan = is_orphan(*child, layout);
+    object.body = child;
+    if (!kube::is_controlled_by(*child, layout) && !object.orphan) continue;
     seen.objects.push_back(object);
     if (object.kind == "Pod") seen.workers.push_back(as_pod(*child));
     if (object.kind == "Job") seen.jobs.push_back(as_job(*child));
@@ -195,53 +203,6 @@ std::vector<std::string> allocated_uuids(const Json& claim, const std::vector<Js
     if (!uuids.emplace_back(uuid_of(allocated, slices)).starts_with("GPU-")) return {};
   }
   return uuids;
-}
-
-bool is_orphan(const Json& child) {
-  return kube::controller_owner(child).is_null() && !kube::is_deleting(child) &&
-         kube::label(child, api::kManagedByLabel) == api::kManagedBy;
-}
-
-Cached read_live(kube::Client& client, const Cached& cached) {
-  const std::string name = kube::name(*cached.layout);
-  const std::string namespace_name = kube::namespace_name(*cached.layout);
-  std::optional<Json> layout = client.get(kube::kServingLayouts, namespace_name, name);
-  if (!layout) return {};
-  Cached live{std::make_shared<const Json>(std::move(*layout))};
-
-  const std::string selector = fmt::format("{}={},{}={}", api::kManagedByLabel, api::kManagedBy,
-                                           api::kLayoutLabel, api::label_value(name));
-  // Jobs come before what they write and run, so that a finished one's result is always seen.
-  for (const kube::Resource& resource :
-       {kube::kJobs, kube::kConfigMaps, kube::kPods, kube::kDeployments, kube::kServices,
-        kube::kServiceAccounts, kube::kRoles, kube::kRoleBindings, kube::kPodDisruptionBudgets,
-        kube::kResourceClaims}) {
-    try {
-      for (Json& child : client.list({resource, namespace_name, selector})) {
-        live.children.push_back(std::make_shared<const Json>(std::move(child)));
-      }
-    } catch (const kube::ApiError& error) {
-      // Clusters before 1.34 have no ResourceClaims.
-      if (!error.not_found() || resource != kube::kResourceClaims) throw;
-    }
-  }
-  return live;
-}
-
-void read_crash_logs(kube::Client& client, sweep::Observed& seen) {
-  const auto tells_cause = [](const std::string& log) {
-    return engines::diagnose(log).cause != engines::Cause::kUnknown;
-  };
-  for (sweep::Pod& pod : seen.workers) {
-    if (pod.ready || pod.terminating || !pod.exit) continue;
-    try {
-      std::string log = client.pod_log(kube::namespace_name(seen.layout), pod.name,
-                                       {api::kEngineContainer, 1000, pod.restarts > 0});
-      if (tells_cause(log)) pod.exit->message = std::move(log);
-    } catch (const Error& error) {
-      spdlog::debug("no log of {}: {}", pod.name, error.what());
-    }
-  }
 }
 
 }  // namespace relayout::controller

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 
+#include "api/names.h"
 #include "controller/investigator.h"
 #include "controller/observe.h"
 #include "controller/writer.h"
+#include "engines/diagnose.h"
 #include "kube/events.h"
 #include "kube/object.h"
 #include "sweep/plan.h"
@@ -26,13 +28,19 @@ sweep::Installation installation_of(const Settings& settings) {
       .telemetry = {unless_empty(settings.dcgm_service), unless_empty(settings.prometheus_url)}};
 }
 
+// The layout is then about to go too, so there is nothing to mend or to report.
+bool is_namespace_going(const Error& error) {
+  const auto* refused = dynamic_cast<const kube::ApiError*>(&error);
+  return refused != nullptr && refused->namespace_is_going();
+}
+
 bool is_going(const Cached& snapshot) {
   return snapshot.layout == nullptr || kube::is_deleting(*snapshot.layout);
 }
 
-bool has_orphans(const Cached& snapshot) {
-  return std::ranges::any_of(snapshot.children,
-                             [](const auto& child) { return is_orphan(*child); });
+// There is then status to write at least, which takes no plan to tell.
+bool is_freshly_edited(const Json& layout) {
+  return dig_int(layout, {"status", "observedGeneration"}) != kube::generation(layout);
 }
 
 const Json* find_child(const Cached& snapshot, const Json& like) {
@@ -48,26 +56,35 @@ const Json* find_child(const Cached& snapshot, const Json& like) {
 // One look at one layout.
 class Pass {
  public:
-  Pass(kube::Client& client, const Settings& settings, Investigator& investigator, Time now)
-      : client_(client), settings_(settings), investigator_(investigator), now_(now) {}
+  Pass(kube::Client& client, const Settings& settings, LiveReader& reader,
+       Investigator& investigator, const Patience& patiently, Time now)
+      : client_(client),
+        settings_(settings),
+        reader_(reader),
+        investigator_(investigator),
+        patiently_(patiently),
+        now_(now) {}
 
   std::optional<Duration> run(const Cached& cached) {
     if (is_going(cached)) return std::nullopt;
-    sweep::Plan plan = plan_for(observe(cached));
-    if (!plan.record && plan.actions.empty() && !has_orphans(cached) &&
-        plan.status == dig(*cached.layout, {"status"})) {
-      return plan.wake_after;
+    if (!is_freshly_edited(*cached.layout)) {
+      const sweep::Plan plan = plan_for(observe(cached));
+      if (!plan.record && plan.actions.empty() && plan.status == dig(*cached.layout, {"status"})) {
+        return plan.wake_after;
+      }
     }
 
     // The cache may lag behind our own writes, so nothing is written on its word alone.
-    Cached live = read_live(client_, cached);
+    Cached live = reader_.read(cached);
     if (is_going(live)) return std::nullopt;
-    if (has_orphans(live)) return adopt_orphans(live);
     sweep::Observed seen = observe(live);
-    read_crash_logs(client_, seen);
-    plan = plan_for(seen);
+    read_crash_logs(seen);
+    // These came from the Pods that the cache knew.
+    answers_.traffic.reset();
+    answers_.claimed_gpus.reset();
+    sweep::Plan plan = plan_for(seen);
     if (const auto refusal = carry_out(plan, live)) {
-      live = read_live(client_, cached);
+      live = reader_.read(cached);
       if (is_going(live)) return std::nullopt;
       plan = plan_around(*refusal, live);
     }
@@ -81,7 +98,27 @@ class Pass {
     while (true) {
       sweep::Plan plan = sweep::plan(seen, answers_, installation, now_);
       if (!plan.question) return plan;
-      investigator_.answer(*plan.question, seen, answers_);
+      patiently_([&] { investigator_.answer(*plan.question, seen, answers_); });
+    }
+  }
+
+  // A Pod's status keeps only the last 2 KiB of a crashed container's log, and an engine's last
+  // words are often a traceback far below the cause. This looks further up, where it can.
+  void read_crash_logs(sweep::Observed& seen) {
+    for (sweep::Pod& pod : seen.workers) {
+      if (pod.ready || pod.terminating || !pod.exit) continue;
+      const kube::LogOptions last_run{
+          .container = api::kEngineContainer, .tail_lines = 1000, .previous = pod.restarts > 0};
+      try {
+        std::string log;
+        patiently_(
+            [&] { log = client_.pod_log(kube::namespace_name(seen.layout), pod.name, last_run); });
+        if (engines::diagnose(log).cause != engines::Cause::kUnknown) {
+          pod.exit->message = std::move(log);
+        }
+      } catch (const Error& error) {
+        spdlog::debug("no log of {}: {}", pod.name, error.what());
+      }
     }
   }
 
@@ -90,22 +127,22 @@ class Pass {
     return Writer{client_, *live.layout}.save_record(*plan.record, find_child(live, *plan.record));
   }
 
-  // One refused object does not hold up the others, unless new workers cannot do without it.
+  // One refused object does not hold up the others, unless they cannot do without it.
   std::optional<sweep::Refusal> carry_out(const sweep::Plan& plan, const Cached& live) {
     std::optional<sweep::Refusal> first = save_record(plan, live);
     if (first) return first;
     Writer writer{client_, *live.layout};
     for (const sweep::Action& action : plan.actions) {
+      reader_.expect_change(*live.layout, action.object);
       std::optional<sweep::Refusal> refusal;
       try {
         refusal = writer.perform(action);
-      } catch (const Error&) {
+      } catch (const Error& error) {
         // A write that keeps failing must not freeze status too.
-        write_status(*live.layout, plan.status);
+        if (!is_namespace_going(error)) write_status(*live.layout, plan.status);
         throw;
       }
-      const bool dry_run = action.verb == sweep::Action::Verb::kTryCreate;
-      if (refusal && (dry_run || refusal->kind == "ResourceClaim")) return refusal;
+      if (refusal && action.vital) return refusal;
       if (!first) first = std::move(refusal);
     }
     return first;
@@ -118,13 +155,6 @@ class Pass {
     sweep::Plan plan = plan_for(seen);
     save_record(plan, live);
     return plan;
-  }
-
-  Duration adopt_orphans(const Cached& live) {
-    for (const auto& child : live.children) {
-      if (is_orphan(*child)) Writer{client_, *live.layout}.adopt(*child);
-    }
-    return Duration::zero();
   }
 
   void write_status(Json layout, const Json& status) {
@@ -140,7 +170,9 @@ class Pass {
 
   kube::Client& client_;
   const Settings& settings_;
+  LiveReader& reader_;
   Investigator& investigator_;
+  const Patience& patiently_;
   Time now_;
   sweep::Answers answers_;
 };
@@ -154,8 +186,14 @@ Reconciler::Reconciler(kube::Client& client, Settings settings,
                        std::shared_ptr<Investigator> investigator)
     : client_(client), settings_(std::move(settings)), investigator_(std::move(investigator)) {}
 
-std::optional<Duration> Reconciler::reconcile(const Cached& cached, Time now) {
-  return Pass{client_, settings_, *investigator_, now}.run(cached);
+std::optional<Duration> Reconciler::reconcile(const Cached& cached, Time now,
+                                              const Patience& patiently) {
+  try {
+    return Pass{client_, settings_, reader_, *investigator_, patiently, now}.run(cached);
+  } catch (const Error& error) {
+    if (!is_namespace_going(error)) throw;
+    return std::nullopt;
+  }
 }
 
 }  // namespace relayout::controller

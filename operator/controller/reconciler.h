@@ -1,11 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "base/json.h"
+#include "controller/cached.h"
+#include "controller/live_reader.h"
 #include "kube/client.h"
 
 namespace relayout::controller {
@@ -19,27 +21,28 @@ struct Settings {
   std::string instance;  // who reports events
 };
 
-// A layout and the objects with its label, as the informers last saw them: possibly out of date.
-struct Cached {
-  std::shared_ptr<const Json> layout;
-  std::vector<std::shared_ptr<const Json>> children;
-};
+// Runs a call that waits on a Pod, a kubelet or an exporter, any of which may hang for seconds.
+using Patience = std::function<void(const std::function<void()>& call)>;
 
 class Investigator;
 
-// Observes, asks sweep::plan() what to do, and does it. It remembers nothing between calls, and
-// may run for different layouts at once.
+// Observes, asks sweep::plan() what to do, and does it. What it remembers between calls only saves
+// it reads, so it may be killed at any moment. It may run for different layouts at once.
 class Reconciler {
  public:
   Reconciler(kube::Client& client, Settings settings);
   Reconciler(kube::Client& client, Settings settings, std::shared_ptr<Investigator> investigator);
 
   // Returns when to look again even if nothing changes. Throws to be retried with back-off.
-  std::optional<Duration> reconcile(const Cached& cached, Time now);
+  std::optional<Duration> reconcile(const Cached& cached, Time now, const Patience& patiently);
+
+  // No layout has this layout_key() any more.
+  void forget(const std::string& key) { reader_.forget(key); }
 
  private:
   kube::Client& client_;
   Settings settings_;
+  LiveReader reader_{client_};
   std::shared_ptr<Investigator> investigator_;
 };
 

@@ -12,13 +12,16 @@ namespace {
 
 using ActionVerb = sweep::Action::Verb;
 
-// The object is at fault or is not allowed, as opposed to the moment being a bad one.
-bool is_refusal(const kube::ApiError& error) {
-  return error.code() == 400 || error.code() == 403 || error.code() == 404 || error.code() == 422;
-}
-
 bool mentions(const kube::ApiError& error, std::string_view words) {
   return std::string_view{error.what()}.find(words) != std::string_view::npos;
+}
+
+// The object is at fault or is not allowed, as opposed to the moment being a bad one.
+bool is_refusal(const kube::ApiError& error) {
+  if (error.namespace_is_going()) return false;
+  // An apply with an unknown field, or a value of the wrong type, is answered with 500.
+  if (mentions(error, "failed to create typed patch object")) return true;
+  return error.code() == 400 || error.code() == 403 || error.code() == 404 || error.code() == 422;
 }
 
 bool is_over_quota(const kube::ApiError& error) { return mentions(error, "exceeded quota"); }
@@ -38,11 +41,27 @@ Json Writer::owned(Json object) const {
   return object;
 }
 
+// Without one of these, an object of ours is out of sight, and so is taken to be missing.
+void Writer::restore_labels(const Json& holder, const Json& wanted) {
+  Json labels;
+  for (const char* key : {api::kManagedByLabel, api::kLayoutLabel, api::kComponentLabel}) {
+    if (kube::label(holder, key) != kube::label(wanted, key))
+      labels[key] = kube::label(wanted, key);
+  }
+  if (labels.empty()) return;
+  client_.merge_patch(kube::resource_of(holder), kube::namespace_name(layout_), kube::name(holder),
+                      {{"metadata", {{"uid", kube::uid(holder)}, {"labels", labels}}}});
+}
+
 // Refuses a name that somebody else's object has.
 std::optional<sweep::Refusal> Writer::claim_name(const Json& object) {
   const std::string name = kube::name(object);
   const auto holder = client_.get(kube::resource_of(object), kube::namespace_name(layout_), name);
-  if (!holder || kube::is_controlled_by(*holder, layout_)) return std::nullopt;
+  if (!holder) return std::nullopt;
+  if (kube::is_controlled_by(*holder, layout_)) {
+    restore_labels(*holder, object);
+    return std::nullopt;
+  }
   const Json& owner = kube::controller_owner(*holder);
   if (dig(owner, {"kind"}) == api::kKind && dig(owner, {"name"}) == kube::name(layout_)) {
     throw Error("{} {} is left from a deleted layout of this name", kube::kind(object), name);
@@ -77,12 +96,15 @@ std::optional<sweep::Refusal> Writer::write(const sweep::Action& action) {
     case ActionVerb::kDelete:
       client_.remove(owned(object));
       break;
+    case ActionVerb::kAdopt:
+      adopt(object);
+      break;
   }
   return std::nullopt;
 }
 
 std::optional<sweep::Refusal> Writer::perform(const sweep::Action& action) {
-  constexpr std::array kVerbs{"create", "try", "apply", "patch", "delete"};
+  constexpr std::array kVerbs{"create", "try", "apply", "patch", "delete", "adopt"};
   spdlog::info("{}: {} {} {}", kube::key_of(layout_), kVerbs.at(static_cast<size_t>(action.verb)),
                kube::kind(action.object), kube::name(action.object));
   try {
@@ -92,7 +114,8 @@ std::optional<sweep::Refusal> Writer::perform(const sweep::Action& action) {
     const bool dry_run = action.verb == ActionVerb::kTryCreate;
     if (dry_run && is_over_quota(error)) return std::nullopt;
     if (error.already_exists()) return claim_name(action.object);
-    const bool makes = action.verb != ActionVerb::kPatch && action.verb != ActionVerb::kDelete;
+    const bool makes =
+        dry_run || action.verb == ActionVerb::kCreate || action.verb == ActionVerb::kApply;
     // A new namespace gets its default ServiceAccount a moment late.
     if (!makes || !is_refusal(error) || mentions(error, "serviceaccount \"default\"")) throw;
     return refusal_of(action.object, error);
@@ -103,13 +126,15 @@ std::optional<sweep::Refusal> Writer::save_record(const Json& record, const Json
   Json object = owned(record);
   try {
     if (stored == nullptr) {
-      if (auto refusal = claim_name(object)) return refusal;
       client_.create(object);
     } else {
       object["metadata"]["resourceVersion"] = kube::resource_version(*stored);
       client_.update(object);
     }
   } catch (const kube::ApiError& error) {
+    if (error.already_exists()) {
+      if (auto refusal = claim_name(object)) return refusal;
+    }
     if (!is_refusal(error) || error.not_found()) throw;
     return refusal_of(object, error);
   }

@@ -19,16 +19,16 @@ class Writer {
   // `stored` is the ConfigMap that was planned from, or null. If it has changed since, this throws.
   std::optional<sweep::Refusal> save_record(const Json& record, const Json* stored);
 
-  void adopt(const Json& orphan);
-
   // Makes the layout's keys if there are none.
   std::string admin_key();
 
  private:
   Json owned(Json object) const;
+  void adopt(const Json& orphan);
   Json keys();
   bool may_use(const Json& secret) const;
   std::optional<sweep::Refusal> write(const sweep::Action& action);
+  void restore_labels(const Json& holder, const Json& wanted);
   std::optional<sweep::Refusal> claim_name(const Json& object);
 
   kube::Client& client_;

@@ -106,7 +106,8 @@ BOOST_DESCRIBE_STRUCT(Decision, (),
 Decision decide(const api::Sweep& sweep, std::span<const Trial> trials);
 
 // Why the layout is out whatever its remaining rounds bring.
-std::optional<Failure> certain_failure(const api::Sweep& sweep, const Trial& trial);
+std::optional<Failure> certain_failure(const api::Sweep& sweep, const Trial& trial,
+                                       const Trial& baseline);
 
 // Judges the measurement named "soak", and `restarts` and `failure`, which the caller counts over
 // the soak alone. While that run is incomplete, only a certain breach is a failure.

@@ -100,11 +100,28 @@ CaseGain gain_in_case(const api::Sweep& sweep, const Trial& baseline, const Tria
   return result;
 }
 
+bool is_compared(const api::Suite& suite, const Trial& baseline, const Trial& trial) {
+  return suite.measures_speed() && suite.runs_on(baseline.variant.name) &&
+         suite.runs_on(trial.variant.name);
+}
+
+// Those of suites that the layout has yet to run too, since each is a chance to be unlucky.
+size_t count_compared_cases(const api::Sweep& sweep, const Trial& baseline, const Trial& trial) {
+  size_t count = 0;
+  for (const api::Suite& suite : sweep.suites) {
+    if (!is_compared(suite, baseline, trial)) continue;
+    count +=
+        case_names(is_measured(sweep, trial, suite.name) ? trial : baseline, suite.name).size();
+  }
+  return count;
+}
+
+// In the suites that the layout has finished.
 std::vector<CaseGain> gains_by_case(const api::Sweep& sweep, const Trial& baseline,
                                     const Trial& trial) {
   std::vector<CaseGain> gains;
   for (const api::Suite& suite : sweep.suites) {
-    if (!suite.measures_speed() || !suite.runs_on(baseline.variant.name)) continue;
+    if (!is_compared(suite, baseline, trial) || !is_measured(sweep, trial, suite.name)) continue;
     for (const std::string& name : case_names(trial, suite.name)) {
       CaseGain gain =
           gain_in_case(sweep, baseline, trial, suite.name, name, sweep.objective.metric);
@@ -126,7 +143,8 @@ GateResult check_regression(const api::Sweep& sweep, const Trial& baseline, cons
   if (gains.empty())
     return {kGate, "", GateState::kUnknown, "no case was measured on both layouts"};
 
-  const double alpha = results::kAlpha / static_cast<double>(gains.size());
+  const double alpha =
+      results::kAlpha / static_cast<double>(count_compared_cases(sweep, baseline, trial));
   for (const CaseGain& one : gains) {
     if (!one.gain) continue;
     const double loss = -results::gain_percent(one.metric, one.gain->value);
@@ -144,6 +162,14 @@ GateResult check_regression(const api::Sweep& sweep, const Trial& baseline, cons
   return {kGate, "", GateState::kPassed,
           fmt::format("none of {} lost more than {:g}% beyond noise",
                       count_of(std::ssize(gains), "case"), limit)};
+}
+
+// Once the baseline has all its results, a finished suite's loss is final.
+std::optional<GateResult> certain_regression(const api::Sweep& sweep, const Trial& baseline,
+                                             const Trial& trial) {
+  if (!sweep.gates.max_regression_percent || missing_suite(sweep, baseline)) return std::nullopt;
+  GateResult result = check_regression(sweep, baseline, trial);
+  return result.state == GateState::kFailed ? std::optional{std::move(result)} : std::nullopt;
 }
 
 Failure failure_of(const GateResult& gate) {
@@ -187,7 +213,11 @@ std::vector<GateResult> own_gates(const api::Sweep& sweep, const Trial& trial) {
 std::vector<GateResult> judge_gates(const api::Sweep& sweep, const Trial& trial,
                                     const Trial* baseline) {
   std::vector<GateResult> gates = own_gates(sweep, trial);
-  if (missing_suite(sweep, trial)) return gates;
+  if (missing_suite(sweep, trial)) {
+    auto loss = baseline != nullptr ? certain_regression(sweep, *baseline, trial) : std::nullopt;
+    if (loss) gates.push_back(std::move(*loss));
+    return gates;
+  }
   require_evidence(gates, sweep.gates);
   if (baseline != nullptr && sweep.gates.max_regression_percent) {
     gates.push_back(check_regression(sweep, *baseline, trial));
@@ -203,10 +233,13 @@ std::optional<Failure> gate_failure(std::span<const GateResult> gates) {
   return std::nullopt;
 }
 
-std::optional<Failure> certain_failure(const api::Sweep& sweep, const Trial& trial) {
+std::optional<Failure> certain_failure(const api::Sweep& sweep, const Trial& trial,
+                                       const Trial& baseline) {
   if (trial.failure) return trial.failure;
+  std::vector<GateResult> gates = own_gates(sweep, trial);
+  if (auto loss = certain_regression(sweep, baseline, trial)) gates.push_back(std::move(*loss));
   // A finished measurement's missing data never arrives, so an unknown gate is final too.
-  return gate_failure(own_gates(sweep, trial));
+  return gate_failure(gates);
 }
 
 std::optional<Failure> judge_soak(const api::Sweep& sweep, const Trial& trial) {

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <set>
 
@@ -76,12 +75,15 @@ Json json_or_text(const std::string& text) {
   }
 }
 
-// "a.b" and "1" give {"a": {"b": 1}}; a final "+" makes a list.
+// "a.b" and "1" give {"a": {"b": 1}}; a final "+" makes a list, and "8k" is a number.
 Json nested_value(std::string_view key, const std::string& text) {
   Json value = json_or_text(text);
   if (key.ends_with('+')) {
     key.remove_suffix(1);
     value = split(text, ',');
+  } else if (const double count = parse_number(text).value_or(-1);
+             value.is_string() && count >= 0 && count < 0x1p53 && count == std::floor(count)) {
+    value = static_cast<int64_t>(count);
   }
   const std::vector<std::string_view> parts = split(key, '.');
   constexpr size_t kMaxDepth = 16;
@@ -90,6 +92,16 @@ Json nested_value(std::string_view key, const std::string& text) {
     value = Json::object({{*part, std::move(value)}});
   }
   return value;
+}
+
+void accumulate(Json& sum, const Json& part) {
+  if (sum.is_object() && part.is_object()) {
+    for (const auto& [key, value] : part.items()) accumulate(sum[key], value);
+  } else if (sum.is_array() && part.is_array()) {
+    sum.insert(sum.end(), part.begin(), part.end());
+  } else {
+    sum = part;
+  }
 }
 
 }  // namespace
@@ -234,11 +246,8 @@ Json json_value(std::span<const Argument> arguments, std::string_view flag) {
     for (const auto& [written, value] : part.items()) {
       std::string key = written;
       std::ranges::replace(key, '-', '_');
-      if (sum[key].is_object() && value.is_object()) {
-        sum[key].merge_patch(value);
-      } else {
-        sum[key] = value;
-      }
+      if (argument.key.empty() && value.is_array()) sum.erase(key);  // only dotted lists add up
+      accumulate(sum[key], value);
     }
   }
   return sum;
@@ -251,12 +260,9 @@ std::optional<double> parse_number(std::string_view text) {
     scale = std::pow(suffix < 3 ? 1000 : 1024, suffix % 3 + 1);
     text.remove_suffix(1);
   }
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(number)) {
-    return std::nullopt;
-  }
-  return scale == 1 ? number : std::floor(number * scale);
+  const auto number = to_number<double>(text);
+  if (!number || !std::isfinite(*number)) return std::nullopt;
+  return scale == 1 ? *number : std::floor(*number * scale);
 }
 
 bool is_true(std::string_view text) {

@@ -66,8 +66,9 @@ std::string warning_about(const Engine& engine, const Argument& argument) {
   if (argument.flag.empty()) {
     return fmt::format("\"{}\" follows no flag that takes it", ellipsize(argument.words[0], 100));
   }
-  if (argument.flag == "--api-key") {
-    return "benchmark Jobs do not have the key in --api-key; use gateway.apiKeySecret instead";
+  if (argument.flag == "--api-key" || argument.flag == "--api-key-file") {
+    return fmt::format("benchmark Jobs do not have the key in {}; use gateway.apiKeySecret instead",
+                       argument.flag);
   }
   if (argument.flag == "--config") {
     return "the file in --config is not checked, and the layout's own fields overrule it";

@@ -8,17 +8,6 @@
 #include "engines/writer.h"
 
 namespace relayout::engines {
-
-namespace sglang {
-const Engine& engine();
-}
-namespace vllm {
-const Engine& engine();
-}
-namespace llama_cpp {
-const Engine& engine();
-}
-
 namespace {
 
 void write_address(Writer& out) {
@@ -29,11 +18,7 @@ void write_address(Writer& out) {
       host->words.back().find("$(") == std::string::npos) {
     out.refuse(*host, "keeps the gateway out; remove it, or use :: on an IPv6 cluster");
   }
-  for (const std::string_view flag : kListenerFlags) {
-    if (const Argument* use = out.given(flag)) {
-      out.refuse(*use, "keeps out the gateway, which speaks plain HTTP to workers; remove it");
-    }
-  }
+  for (const std::string_view flag : kListenerFlags) out.forbid_other_listener(flag);
   // Last, and with exactly one value, so that no flag of ours takes a word of the user's.
   out.set("the workers' port", "--port", std::to_string(api::kWorkerPort));
 }
@@ -64,10 +49,17 @@ std::string_view program_name(std::string_view word) {
   return word.starts_with("python") ? "python3" : word;
 }
 
+template <typename... Enumerators>
+std::array<const Engine*, sizeof...(Enumerators)> definitions(
+    boost::mp11::mp_list<Enumerators...>) {
+  return {&definition_of<Enumerators::value>()...};
+}
+
 }  // namespace
 
 std::span<const Engine* const> all_engines() {
-  static const std::array kEngines{&sglang::engine(), &vllm::engine(), &llama_cpp::engine()};
+  using Types = boost::describe::describe_enumerators<api::EngineType>;
+  static const auto kEngines = definitions(boost::mp11::mp_rename<Types, boost::mp11::mp_list>{});
   return kEngines;
 }
 

@@ -1,5 +1,5 @@
-// What relayout knows about a serving engine. To add one, write a file like sglang.cpp and list it
-// in engine.cpp.
+// What relayout knows about a serving engine. To add one, name it in api::EngineType and write a
+// file like sglang.cpp.
 #pragma once
 
 #include <optional>
@@ -45,7 +45,7 @@ struct MetricNames {
 
 struct Engine {
   api::EngineType type;
-  std::string_view name;  // as engine.type spells it
+  std::string_view name = name_of(type);  // as engine.type spells it
   // The ways to start it. The first is the default for engine.command.
   std::vector<std::vector<std::string>> commands;
   std::string_view image;  // the makers' image of the release that `flags` describes
@@ -60,6 +60,10 @@ struct Engine {
   void (*write)(const api::WorkerSpec&, Writer&);
   void (*read)(Reader&, api::WorkerSpec&);
 };
+
+// Each engine's file defines this for its type; the program does not link while one is missing.
+template <api::EngineType>
+const Engine& definition_of();
 
 const Engine& engine_for(api::EngineType type);
 std::span<const Engine* const> all_engines();

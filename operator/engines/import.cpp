@@ -1,6 +1,7 @@
 #include "engines/import.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <cctype>
 #include <numeric>
 
@@ -25,17 +26,21 @@ struct Draft {
   std::vector<std::string> notes;
 };
 
+std::vector<std::string> engine_names() {
+  std::vector<std::string> names;
+  for (const Engine* engine : all_engines()) names.emplace_back(engine->name);
+  return names;
+}
+
 const Engine* engine_named(const std::string& name) {
   if (name.empty()) return nullptr;
   std::string letters = to_lower(name);
   std::erase_if(letters, [](unsigned char letter) { return !std::isalnum(letter); });
-  std::vector<std::string> names;
   for (const Engine* engine : all_engines()) {
     if (to_lower(engine->name) == letters) return engine;
-    names.emplace_back(engine->name);
   }
-  throw BadInput("--engine: \"{}\" is not {}{}", name, join_words(names, "or"),
-                 did_you_mean(name, names));
+  throw BadInput("--engine: \"{}\" is not {}{}", name, join_words(engine_names(), "or"),
+                 did_you_mean(name, engine_names()));
 }
 
 // A manifest gets committed and shared, so keys become references to Secrets.
@@ -53,6 +58,10 @@ void take_secrets(Reader& in, Draft& draft) {
         "The hub token was left out. Store it: kubectl create secret generic hf-token "
         "--from-literal=token=TOKEN");
   }
+  if (take("--admin-api-key", {})) {
+    in.note(
+        "The admin key was left out: the gateway keeps clients from the routes that it guards.");
+  }
 }
 
 void take_placement(Reader& in) {
@@ -64,6 +73,7 @@ void take_placement(Reader& in) {
   drop("--host");
   drop("--port");
   std::ranges::for_each(kListenerFlags, drop);
+  drop("--ssl-keyfile-password");
   if (!dropped.empty()) {
     in.note(fmt::format("Dropped {}: clients reach the layout's Service, by plain HTTP on port {}.",
                         join_words(dropped), api::kGatewayPort));
@@ -133,6 +143,16 @@ void refuse_unresolved(const PastedCommand& pasted, const Json& kept) {
   }
 }
 
+// In a container's arguments and variables, Kubernetes fills in $(NAME) and turns $$ into $.
+void escape_dollars(Json& kept) {
+  if (kept.is_structured()) {
+    for (Json& part : kept) escape_dollars(part);
+  } else if (auto* text = kept.get_ptr<std::string*>();
+             text && (text->find("$$") != text->npos || text->find("$(") != text->npos)) {
+    boost::replace_all(*text, "$", "$$");
+  }
+}
+
 Draft draft_from_command(std::string_view text, const Engine* wanted) {
   const PastedCommand pasted = find_command(text, wanted);
   if (wanted && wanted != pasted.engine) {
@@ -159,8 +179,9 @@ Draft draft_from_command(std::string_view text, const Engine* wanted) {
 
   if (!is_unresolved(pasted, workers.model.source)) draft.model = workers.model.source;
   if (workers.model.revision) draft.spec["model"]["revision"] = *workers.model.revision;
-  if (!workers.model.served_name.empty())
+  if (!workers.model.served_name.empty()) {
     draft.spec["model"]["servedName"] = workers.model.served_name;
+  }
   draft.spec["layout"] = Json(workers).at("layout");
   if (workers.layout.speculative) draft.spec["layout"]["speculative"].erase("positionMargin");
   if (workers.layout.replicas > 1) {
@@ -168,6 +189,7 @@ Draft draft_from_command(std::string_view text, const Engine* wanted) {
   }
   refuse_unresolved(pasted, draft.spec);
   keep_variables(pasted, in, draft);
+  escape_dollars(draft.spec["engine"]);
   return draft;
 }
 
@@ -190,7 +212,7 @@ void ask_for_what_is_missing(const Draft& draft, const ImportOptions& options) {
   if (draft.model.empty() && options.model.empty()) {
     missing.emplace_back("--model (ORG/NAME, pvc://CLAIM/PATH or /PATH)");
   }
-  if (!draft.engine) missing.emplace_back("--engine (SGLang, vLLM or LlamaCpp)");
+  if (!draft.engine) missing.push_back("--engine (" + join_words(engine_names(), "or") + ")");
   if (missing.empty()) return;
   if (draft.image.empty() && options.image.empty()) missing.emplace_back("optionally --image");
   throw BadInput("this does not say all that a layout needs; add {}", join_words(missing));

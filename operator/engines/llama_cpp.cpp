@@ -7,7 +7,8 @@ namespace relayout::embedded {
 extern const std::string_view llama_cpp_flags;
 }
 
-namespace relayout::engines::llama_cpp {
+namespace relayout::engines {
+namespace llama_cpp {
 namespace {
 
 using Method = api::SpeculativeMethod;
@@ -119,6 +120,7 @@ void write(const api::WorkerSpec& workers, Writer& out) {
   for (const auto& [field, asked] : absent) {
     if (asked) out.unsupported(field, "it has no such setting; remove it");
   }
+  out.forbid_other_listener("--api-prefix");
   out.suggest("--metrics");
   // The makers' images keep the program in /app, which is not on their PATH.
   if (workers.engine.image.find("ggml-org/llama.cpp") != std::string::npos) {
@@ -173,11 +175,12 @@ void read(Reader& in, api::WorkerSpec& workers) {
 }
 
 }  // namespace
+}  // namespace llama_cpp
 
-const Engine& engine() {
+template <>
+const Engine& definition_of<api::EngineType::kLlamaCpp>() {
   static const Engine kEngine{
       .type = api::EngineType::kLlamaCpp,
-      .name = "LlamaCpp",
       .commands = {{"llama-server"}},
       .image = "ghcr.io/ggml-org/llama.cpp:server-cuda-b9222",
       .flags = {embedded::llama_cpp_flags, {.underscores = true, .any_value = true}},
@@ -190,9 +193,9 @@ const Engine& engine() {
                   .waiting = "llamacpp:requests_deferred"},
       .needs_gpus = false,
       .has_hub_client = false,
-      .write = write,
-      .read = read};
+      .write = llama_cpp::write,
+      .read = llama_cpp::read};
   return kEngine;
 }
 
-}  // namespace relayout::engines::llama_cpp
+}  // namespace relayout::engines

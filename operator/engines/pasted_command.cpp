@@ -1,6 +1,9 @@
 #include "engines/pasted_command.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <optional>
 #include <set>
 
 #include "base/text.h"
@@ -41,6 +44,11 @@ class Finder {
 
   // `outer` holds what the commands around this text pass down.
   void search(std::string_view text, PastedCommand outer, int depth) {
+    // Each may expand to many more, so a limit on depth is not enough.
+    if (++scripts_ > kMaxScripts) {
+      throw BadInput("this runs more than {} scripts; paste only the engine's command",
+                     kMaxScripts);
+    }
     for (const ShellCommand& command : split_shell(text)) {
       const auto exported = std::ranges::find(command, "export", &ShellWord::text);
       if (exported == command.end()) {
@@ -49,29 +57,33 @@ class Finder {
       }
       std::copy_if(exported, command.end(), std::back_inserter(outer.env),
                    [](const ShellWord& word) { return is_assignment(word.text); });
-      if (outer.env.size() > kMaxVariables) throw BadInput("this sets too many variables");
+      if (outer.env.size() > kMaxVariables) {
+        throw BadInput("this exports more than {} variables", kMaxVariables);
+      }
     }
   }
 
-  std::vector<PastedCommand> found;
+  std::optional<PastedCommand> found;
 
  private:
   static constexpr int kMaxDepth = 4;
+  static constexpr int kMaxScripts = 64;
   static constexpr size_t kMaxVariables = 256;
 
   // Prompts and wrappers such as sudo and nohup are skipped on the way.
   void search_command(ShellWords words, PastedCommand pasted, int depth) {
     const std::vector<std::string> texts = texts_of(words);
     const auto take_args = [&](const Engine* engine, size_t first) {
+      if (found) throw BadInput("this starts several engines; import one command at a time");
       pasted.engine = engine;
       pasted.args.assign(words.begin() + first, words.end());
-      found.push_back(std::move(pasted));
+      found = std::move(pasted);
     };
     for (size_t at = 0; at < words.size(); ++at) {
       const std::span<const std::string> rest = std::span(texts).subspan(at);
       for (const Engine* engine : all_engines()) {
-        if (const auto length = command_length(*engine, rest))
-          return take_args(engine, at + *length);
+        const auto length = command_length(*engine, rest);
+        if (length) return take_args(engine, at + *length);
       }
       if (is_assignment(rest[0])) pasted.env.push_back(words[at]);
       if (depth == kMaxDepth || rest.size() < 2) continue;
@@ -130,7 +142,18 @@ class Finder {
   }
 
   const Engine* assumed_;
+  int scripts_ = 0;
 };
+
+std::string known_commands() {
+  std::vector<std::string> commands;
+  for (const Engine* engine : all_engines()) {
+    for (const auto& words : engine->commands) {
+      commands.push_back(fmt::format("`{}`", fmt::join(words, " ")));
+    }
+  }
+  return join_words(commands, "or");
+}
 
 }  // namespace
 
@@ -138,18 +161,16 @@ PastedCommand find_command(std::string_view text, const Engine* assumed) {
   Finder finder(assumed);
   finder.search(text, {}, 0);
   // Root's prompt looks like a comment.
-  if (const std::string_view start = trim(text); finder.found.empty() && start.starts_with("# ")) {
+  if (const std::string_view start = trim(text); !finder.found && start.starts_with("# ")) {
     finder.search(start.substr(2), {}, 0);
   }
-  if (finder.found.size() > 1) {
-    throw BadInput("this starts {} engines; import one command at a time", finder.found.size());
-  }
-  if (finder.found.empty()) {
+  if (!finder.found) {
     throw BadInput(
-        "found no `vllm serve`, `sglang serve`, `python -m sglang.launch_server` or `llama-server` "
-        "command, and no JSON profile; for bare flags or an image of your own, add --engine");
+        "found no JSON profile, and no {} command; for bare flags or an image of your own, add "
+        "--engine",
+        known_commands());
   }
-  return std::move(finder.found.front());
+  return *std::move(finder.found);
 }
 
 }  // namespace relayout::engines

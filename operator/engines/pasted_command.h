@@ -1,7 +1,6 @@
 // Finds an engine's command in pasted text, whatever is wrapped around it.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>

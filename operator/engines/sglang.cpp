@@ -6,7 +6,8 @@ namespace relayout::embedded {
 extern const std::string_view sglang_flags;
 }
 
-namespace relayout::engines::sglang {
+namespace relayout::engines {
+namespace sglang {
 namespace {
 
 using Method = api::SpeculativeMethod;
@@ -85,7 +86,8 @@ void write(const api::WorkerSpec& workers, Writer& out) {
   if (layout.cuda_graph_max_batch_size) {
     constexpr char kField[] = "layout.cudaGraphMaxBatchSize";
     out.set(kField, "--cuda-graph-max-bs-decode", layout.cuda_graph_max_batch_size);
-    out.forbid(kField, {"--disable-cuda-graph", "--cuda-graph-bs-decode"});
+    out.forbid(kField,
+               {"--disable-cuda-graph", "--disable-decode-cuda-graph", "--cuda-graph-bs-decode"});
     out.forbid_key(kField, "--cuda-graph-config", {"decode", "max_bs"});
   }
   write_caches(layout, out);
@@ -100,6 +102,8 @@ void write(const api::WorkerSpec& workers, Writer& out) {
   }
   if (layout.speculative) write_speculation(*layout.speculative, out);
 
+  out.forbid_other_listener("--grpc-mode");
+  out.forbid_other_listener("--smg-grpc-mode");
   out.suggest("--enable-metrics");
   out.suggest("--enable-cache-report");
   // Otherwise every probe generates a token, which takes up to 20 s and disturbs measurements.
@@ -149,7 +153,8 @@ void read(Reader& in, api::WorkerSpec& workers) {
   layout.max_total_tokens = in.take_count("--max-total-tokens");
   layout.max_running_requests = in.take_count("--max-running-requests");
   layout.memory_fraction = in.take_fraction("--mem-fraction-static");
-  if (!in.peek("--disable-cuda-graph") && !in.peek("--cuda-graph-bs-decode")) {
+  if (!in.peek("--disable-cuda-graph") && !in.peek("--disable-decode-cuda-graph") &&
+      !in.peek("--cuda-graph-bs-decode")) {
     layout.cuda_graph_max_batch_size = in.take_count("--cuda-graph-max-bs-decode");
   }
   layout.kv_cache_dtype = in.take_choice("--kv-cache-dtype");
@@ -165,11 +170,12 @@ void read(Reader& in, api::WorkerSpec& workers) {
 }
 
 }  // namespace
+}  // namespace sglang
 
-const Engine& engine() {
+template <>
+const Engine& definition_of<api::EngineType::kSGLang>() {
   static const Engine kEngine{
       .type = api::EngineType::kSGLang,
-      .name = "SGLang",
       .commands = {{"python3", "-m", "sglang.launch_server"}, {"sglang", "serve"}},
       .image = "lmsysorg/sglang:v0.5.23",
       .flags = {embedded::sglang_flags, {.equals = true, .prefixes = true}},
@@ -186,9 +192,9 @@ const Engine& engine() {
                   .accept_rate = "sglang:spec_accept_rate",
                   .accept_length = "sglang:spec_accept_length",
                   .preemptions = "sglang:num_retracted_requests_total"},
-      .write = write,
-      .read = read};
+      .write = sglang::write,
+      .read = sglang::read};
   return kEngine;
 }
 
-}  // namespace relayout::engines::sglang
+}  // namespace relayout::engines

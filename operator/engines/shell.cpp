@@ -7,9 +7,16 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace relayout::engines {
 namespace {
+
+BadInput too_long_a_command() {
+  return BadInput(
+      "this is too long for a command: the limit is {} MiB and {} words, with variables expanded",
+      kMaxShellBytes >> 20, format_number(kMaxShellWords));
+}
 
 size_t name_length(std::string_view text) {
   if (text.empty() || std::isdigit(static_cast<unsigned char>(text[0]))) return 0;
@@ -104,7 +111,7 @@ class Splitter {
 
   void spend(size_t bytes) {
     size_ += bytes;
-    if (size_ > kMaxShellBytes) throw BadInput("the variables expand to too long a command");
+    if (size_ > kMaxShellBytes) throw too_long_a_command();
   }
 
   void append(std::string_view text, bool unresolved = false) {
@@ -116,7 +123,7 @@ class Splitter {
 
   void end_word() {
     if (!word_) return;
-    if (++words_ > kMaxShellWords) throw BadInput("this is too long for a command");
+    if (++words_ > kMaxShellWords) throw too_long_a_command();
     if (!std::exchange(redirecting_, false)) command_.push_back(std::move(*word_));
     word_.reset();
   }
@@ -266,12 +273,14 @@ class Splitter {
 }  // namespace
 
 bool is_assignment(std::string_view word) {
-  const size_t length = name_length(word);
+  // A word is asked again as it grows, so this must not take longer for a long one.
+  constexpr size_t kLongestName = 256;
+  const size_t length = name_length(word.substr(0, kLongestName));
   return length > 0 && word.substr(length).starts_with('=');
 }
 
 std::vector<ShellCommand> split_shell(std::string_view text) {
-  if (text.size() > kMaxShellBytes) throw BadInput("this is too long for a command");
+  if (text.size() > kMaxShellBytes) throw too_long_a_command();
   const std::string plain = plain_text(text);
   return Splitter(plain).run();
 }

@@ -8,7 +8,8 @@ namespace relayout::embedded {
 extern const std::string_view vllm_flags;
 }
 
-namespace relayout::engines::vllm {
+namespace relayout::engines {
+namespace vllm {
 namespace {
 
 using Method = api::SpeculativeMethod;
@@ -53,8 +54,9 @@ void write_parallelism(const api::Layout& layout, Writer& out) {
   out.forbid_more_gpus({"--data-parallel-size", "--pipeline-parallel-size",
                         "--prefill-context-parallel-size", "--nnodes"});
   if (layout.expert_parallel == 1) {
-    if (layout.tensor_parallel > 1)
+    if (layout.tensor_parallel > 1) {
       out.forbid("layout.expertParallel", {"--enable-expert-parallel"});
+    }
   } else if (layout.expert_parallel == layout.tensor_parallel) {
     out.set_switch("layout.expertParallel", "--enable-expert-parallel");
   } else if (layout.expert_parallel) {
@@ -130,6 +132,8 @@ void write(const api::WorkerSpec& workers, Writer& out) {
   }
   if (layout.speculative) write_speculation(*layout.speculative, out);
 
+  out.forbid_other_listener("--grpc");
+  out.forbid_other_listener("--headless");
   out.suggest("--enable-prompt-tokens-details");
   // By default it gives up loading after ten minutes. rollout.startupTimeout decides that here.
   out.suggest_variable("VLLM_ENGINE_READY_TIMEOUT_S", "86400");
@@ -238,11 +242,12 @@ void read(Reader& in, api::WorkerSpec& workers) {
 }
 
 }  // namespace
+}  // namespace vllm
 
-const Engine& engine() {
+template <>
+const Engine& definition_of<api::EngineType::kvLLM>() {
   static const Engine kEngine{
       .type = api::EngineType::kvLLM,
-      .name = "vLLM",
       .commands = {{"vllm", "serve"}, {"python3", "-m", "vllm.entrypoints.openai.api_server"}},
       .image = "vllm/vllm-openai:v0.33.0",
       .flags = {embedded::vllm_flags,
@@ -265,9 +270,9 @@ const Engine& engine() {
                   .drafted_tokens = "vllm:spec_decode_num_draft_tokens_total",
                   .drafts = "vllm:spec_decode_num_drafts_total",
                   .preemptions = "vllm:num_preemptions_total"},
-      .write = write,
-      .read = read};
+      .write = vllm::write,
+      .read = vllm::read};
   return kEngine;
 }
 
-}  // namespace relayout::engines::vllm
+}  // namespace relayout::engines

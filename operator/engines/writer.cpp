@@ -97,21 +97,17 @@ void Writer::set_switch(std::string_view field, std::string_view flag) {
 
 void Writer::set_json(std::string_view field, std::string_view flag, Json value) {
   const std::string ours = fmt::format("{} {}", flag, dump(value));
-  Json merged = value;
   for (const Argument* use : uses(flag)) {
     const Json theirs = json_value({use, 1}, flag);
     bool agrees = theirs.is_object() && origins_[use - given_.data()].in_args;
     for (const auto& [key, wanted] : value.items()) {
       agrees = agrees && theirs.value(key, wanted) == wanted;
     }
-    if (agrees) {
-      merged.update(theirs, /*merge_objects=*/true);
-    } else {
-      contradiction(*use, field, ours);
-    }
+    if (!agrees) contradiction(*use, field, ours);
   }
+  if (const Json theirs = json_value(given_, flag); theirs.is_object()) value.update(theirs);
   merged_flags_.emplace_back(flag);
-  line_.args.insert(line_.args.end(), {std::string(flag), dump(merged)});
+  line_.args.insert(line_.args.end(), {std::string(flag), dump(value)});
 }
 
 bool Writer::check_variable(std::string_view field, std::string_view name,
@@ -189,6 +185,12 @@ void Writer::forbid_more_gpus(std::initializer_list<std::string_view> flags) {
              "needs more GPUs than the layout.tensorParallel that a worker holds; remove it, and "
              "use layout.replicas for more copies of the model");
     }
+  }
+}
+
+void Writer::forbid_other_listener(std::string_view flag) {
+  if (const Argument* use = given(flag)) {
+    refuse(*use, "keeps out the gateway, which speaks plain HTTP to workers; remove it");
   }
 }
 

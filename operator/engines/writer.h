@@ -47,6 +47,8 @@ class Writer {
   void forbid_variable(std::string_view field, std::string_view name);
   // For flags that make a worker span more than tensorParallel GPUs.
   void forbid_more_gpus(std::initializer_list<std::string_view> flags);
+  // For a flag with which the usual routes are not served, by plain HTTP on the workers' port.
+  void forbid_other_listener(std::string_view flag);
 
   // The engine cannot express the field; `why` ends with the way out.
   void unsupported(std::string_view field, std::string_view why);

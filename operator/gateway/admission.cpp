@@ -6,6 +6,7 @@
 
 #include "gateway/heads.h"
 #include "gateway/paths.h"
+#include "http/sse.h"
 
 namespace relayout::gateway {
 namespace {
@@ -69,6 +70,12 @@ std::string format_refusal(const Refusal& refusal, std::string_view request_id, 
   if (status == 503) headers.push_back({"Retry-After", "5"});
   if (!keep_alive) headers.push_back({"Connection", "close"});
   return http::format_head(status, headers).append(http::kLineEnd).append(with_body ? body : "");
+}
+
+std::string format_error_event(const Refusal& refusal, std::string_view path) {
+  // Anthropic's clients skip an event without a type, and would take the answer for complete.
+  return http::format_sse(http::error_body(refusal.status, refusal.code, refusal.message),
+                          path == "/v1/messages" ? "error" : "");
 }
 
 }  // namespace relayout::gateway

@@ -25,5 +25,7 @@ Refusal buffers_full();
 // The whole response, in OpenAI's shape.
 std::string format_refusal(const Refusal& refusal, std::string_view request_id, bool with_body,
                            bool keep_alive);
+// The last event of a stream that answers a request for `path`.
+std::string format_error_event(const Refusal& refusal, std::string_view path);
 
 }  // namespace relayout::gateway

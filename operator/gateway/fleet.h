@@ -10,10 +10,10 @@
 #include <string>
 #include <vector>
 
+#include "base/url.h"
 #include "gateway/gossip.h"
 #include "gateway/metrics.h"
 #include "http/loop.h"
-#include "http/url.h"
 
 namespace relayout::gateway {
 
@@ -21,7 +21,7 @@ using http::Clock;
 
 struct Endpoint {
   std::string name;
-  http::HostPort address;
+  HostPort address;
   bool ready = true;
 
   bool operator==(const Endpoint&) const = default;
@@ -32,7 +32,7 @@ struct Assignment {
   struct Target {
     WorkerId id;
     std::string name;
-    http::HostPort address;
+    HostPort address;
     std::string authority;
   };
   std::shared_ptr<const Target> target;

@@ -38,7 +38,7 @@ class Gateway::Impl {
       lanes_[turn++ % lanes_.size()].serve(socket);
     });
     port = listener_->port();
-    spdlog::info("listening on {}", http::HostPort{options.listen.host, port}.to_string());
+    spdlog::info("listening on {}", HostPort{options.listen.host, port}.to_string());
     if (options.admin_listen) open_admin_port(*options.admin_listen);
 
     const OnMembership on_change = [this](const Membership& members) { adopt(members); };
@@ -69,14 +69,14 @@ class Gateway::Impl {
     return [this] { loop.post([this] { peers_.share_soon(); }); };
   }
 
-  void open_admin_port(const http::HostPort& address) {
+  void open_admin_port(const HostPort& address) {
     const auto handler = [this](const std::shared_ptr<http::Exchange>& exchange) {
       exchange->reply(answer_admin(exchange->request(), shared_, peers_.failures()));
     };
     admin_.emplace(loop, address, handler,
                    http::ServerOptions{.max_body_bytes = kLargestAdminBody});
     admin_port = admin_->port();
-    spdlog::info("admin port on {}", http::HostPort{address.host, admin_port}.to_string());
+    spdlog::info("admin port on {}", HostPort{address.host, admin_port}.to_string());
   }
 
   void adopt(const Membership& members) {

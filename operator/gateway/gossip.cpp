@@ -13,6 +13,9 @@ using boost::endian::little_uint24_t;
 using boost::endian::little_uint32_t;
 using boost::endian::little_uint64_t;
 
+// The largest that a double holds exactly.
+constexpr uint64_t kMostThousandths = uint64_t{1} << 53;
+
 // These have no alignment, and so no padding.
 struct GossipRecord {
   little_uint64_t sender;
@@ -63,6 +66,7 @@ Gossip decode_gossip(std::string_view bytes) {
   Gossip gossip{.sender = header.sender};
   while (gossip.loads.size() < header.loads) {
     const auto load = read_record<LoadRecord>(bytes);
+    if (load.recent_thousandths > kMostThousandths) throw BadInput("a load is impossibly large");
     gossip.loads.push_back({load.worker, static_cast<int>(load.in_flight),
                             static_cast<double>(load.recent_thousandths) / 1000});
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "base/gateway_names.h"
 #include "base/text.h"
 
 namespace relayout::gateway {
@@ -47,6 +48,14 @@ void append_end_to_end_fields(std::string& out, const http::Head& head,
   }
 }
 
+// An engine redirects "/v1/models/" to the Host that it was sent, which leads past the gateway.
+std::string_view location_for_client(std::string_view location, std::string_view worker_authority) {
+  const std::string origin = "http://" + std::string(worker_authority);
+  if (!location.starts_with(origin + "/")) return location;
+  const std::string_view path = location.substr(origin.size());
+  return path.starts_with("//") ? location : path;  // that would name another host
+}
+
 }  // namespace
 
 std::string_view offered_request_id(const http::Head& request) {
@@ -74,7 +83,11 @@ bool is_event_stream(const http::Head& response) {
 void append_relayed_head(std::string& out, const http::Head& response, const Delivery& delivery) {
   out.append("HTTP/1.1 ").append(std::to_string(response.status)).append(" ");
   out.append(response.reason).append(http::kLineEnd);
-  append_end_to_end_fields(out, response, {kWorkerHeader, kRequestIdHeader, "X-Accel-Buffering"});
+  append_end_to_end_fields(out, response,
+                           {kWorkerHeader, kRequestIdHeader, "Location", "X-Accel-Buffering"});
+  if (const auto location = response.find("Location"); !location.empty()) {
+    append_field(out, "Location", location_for_client(location, delivery.worker_authority));
+  }
   append_field(out, kWorkerHeader, delivery.worker);
   append_field(out, kRequestIdHeader, delivery.request_id);
   if (is_event_stream(response)) append_field(out, "X-Accel-Buffering", "no");

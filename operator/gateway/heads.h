@@ -8,9 +8,7 @@
 
 namespace relayout::gateway {
 
-inline constexpr std::string_view kBenchKeyHeader = "X-Relayout-Bench-Key";
 inline constexpr std::string_view kRequestIdHeader = "X-Request-ID";
-inline constexpr std::string_view kWorkerHeader = "X-Relayout-Worker";
 
 // The client's own id, if it is fit for a log; otherwise empty.
 std::string_view offered_request_id(const http::Head& request);
@@ -21,6 +19,7 @@ std::string forwarded_head(const http::Head& request, std::string_view target,
 
 struct Delivery {
   std::string_view worker;
+  std::string_view worker_authority;  // the Host that it was sent
   std::string_view request_id;
   bool chunked;
   bool keep_alive;

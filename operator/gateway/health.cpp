@@ -18,7 +18,7 @@ constexpr auto kFirstHealthReport = std::chrono::seconds(2);
 
 HealthChecks::HealthChecks(http::Loop& loop, const Options& options, OnMembership on_change)
     : options_(options), on_change_(std::move(on_change)), first_report_(loop) {
-  for (const http::Url& url : options.workers) run(checks_.emplace_back(loop, url));
+  for (const Url& url : options.workers) run(checks_.emplace_back(loop, url));
   first_report_.after(kFirstHealthReport, [this] { report(); });
 }
 
@@ -47,10 +47,10 @@ void HealthChecks::report() {
   first_report_.cancel();
   Membership membership;
   for (const Check& check : checks_) {
-    const http::HostPort& address = check.client.url().address;
+    const HostPort& address = check.client.url().address;
     membership.workers.push_back({address.to_string(), address, check.healthy.value_or(true)});
   }
-  for (const http::Url& peer : options_.peers) membership.peers.push_back(peer.address);
+  for (const Url& peer : options_.peers) membership.peers.push_back(peer.address);
   on_change_(membership);
 }
 

@@ -16,7 +16,7 @@ class HealthChecks {
 
  private:
   struct Check {
-    Check(http::Loop& loop, const http::Url& url) : client(loop, url), timer(loop) {}
+    Check(http::Loop& loop, const Url& url) : client(loop, url), timer(loop) {}
 
     http::Client client;
     http::Timer timer;

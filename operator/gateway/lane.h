@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <list>
+#include <thread>
 
 #include "gateway/context.h"
 #include "gateway/session.h"

@@ -9,7 +9,7 @@ namespace relayout::gateway {
 
 struct Membership {
   std::vector<Endpoint> workers;
-  std::vector<http::HostPort> peers;
+  std::vector<HostPort> peers;
   bool refuse_outside = false;
 
   bool operator==(const Membership&) const = default;

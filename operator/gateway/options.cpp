@@ -7,8 +7,8 @@
 namespace relayout::gateway {
 namespace {
 
-void check_origins(std::string_view flag, const std::vector<http::Url>& urls) {
-  for (const http::Url& url : urls) {
+void check_origins(std::string_view flag, const std::vector<Url>& urls) {
+  for (const Url& url : urls) {
     if (url.tls || !url.path.empty()) {
       throw BadInput("{} {}: give a plain HTTP address without a path, like http://{}", flag,
                      url.to_string(), url.address.to_string());

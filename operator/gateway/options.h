@@ -5,8 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "base/gateway_names.h"
 #include "base/time.h"
-#include "http/url.h"
+#include "base/url.h"
 
 namespace relayout::gateway {
 
@@ -24,12 +25,12 @@ struct Limits {
 };
 
 struct Options {
-  http::HostPort listen;
-  std::optional<http::HostPort> admin_listen;
+  HostPort listen;
+  std::optional<HostPort> admin_listen;
 
   // Either fixed addresses,
-  std::vector<http::Url> workers;
-  std::vector<http::Url> peers;
+  std::vector<Url> workers;
+  std::vector<Url> peers;
   Duration health_interval = std::chrono::seconds(1);
   // or the endpoints of Services.
   std::string workers_service;
@@ -41,7 +42,7 @@ struct Options {
   std::string admin_key_file;
   std::string bench_key_file;
 
-  std::vector<std::string> session_headers = {"X-Session-ID"};
+  std::vector<std::string> session_headers = {std::string(kSessionHeader)};
   Limits limits;
   // After SIGTERM, how long requests may run on.
   Duration drain_timeout = std::chrono::minutes(5);

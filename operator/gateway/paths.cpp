@@ -49,7 +49,7 @@ std::string percent_decode(std::string_view text) {
   std::string decoded;
   for (size_t i = 0; i < text.size(); ++i) {
     // cpp-httplib, in llama-server, also reads %uXXXX.
-    const size_t marker = text.substr(i).starts_with("%u") ? 2 : 1;
+    const size_t marker = http::equals_ignoring_case(text.substr(i, 2), "%u") ? 2 : 1;
     const std::string_view digits = text.substr(std::min(i + marker, text.size()), marker * 2);
     unsigned code = 0;
     const bool escaped =

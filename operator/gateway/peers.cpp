@@ -18,7 +18,7 @@ constexpr http::Timeouts kPeerTimeouts{.connect = std::chrono::seconds(1),
 
 }  // namespace
 
-void Peers::set(const std::vector<http::HostPort>& addresses) {
+void Peers::set(const std::vector<HostPort>& addresses) {
   std::erase_if(peers_, [&](const auto& entry) {
     return std::ranges::count(addresses, entry.second.client.url().address) == 0;
   });

@@ -17,7 +17,7 @@ class Peers {
   Peers(http::Loop& loop, Shared& shared) : loop_(loop), shared_(shared), timer_(loop) {}
 
   // The addresses of their admin ports.
-  void set(const std::vector<http::HostPort>& addresses);
+  void set(const std::vector<HostPort>& addresses);
   // Asks each for all that it knows, and calls back when all have answered or failed. Call it once.
   void learn(std::function<void()> on_done);
   // The fleet has news.
@@ -27,7 +27,7 @@ class Peers {
 
  private:
   struct Peer {
-    Peer(http::Loop& loop, const http::HostPort& address) : client(loop, {.address = address}) {}
+    Peer(http::Loop& loop, const HostPort& address) : client(loop, {.address = address}) {}
 
     http::Client client;
     std::vector<Placement> unsent;

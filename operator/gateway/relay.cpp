@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "gateway/heads.h"
-#include "http/sse.h"
 
 namespace relayout::gateway {
 namespace {
@@ -14,6 +13,7 @@ namespace {
 constexpr int kMostDeliveries = 2;
 constexpr size_t kLongestWorkerHead = size_t{256} << 10;
 constexpr size_t kLongestOpening = size_t{16} << 10;
+constexpr size_t kMostWithheld = size_t{64} << 10;
 // A response's id reaches the other replicas about when it reaches the client. Guessing its worker
 // would cost more than a cache miss: no other has the response.
 constexpr auto kGossipPatience = std::chrono::milliseconds(500);
@@ -116,9 +116,12 @@ void Relay::begin_answer(const http::Head& head) {
              .takes_error_event =
                  unknown_length && is_event_stream(head) && head.find("Content-Encoding").empty()};
   if (request_.path == "/v1/responses" && head.status == 200) answer_.opening.emplace();
-  append_relayed_head(
-      context_.output, head,
-      {assignment_->target->name, request_.id, answer_.chunked, answer_.client_keeps_alive});
+  append_relayed_head(context_.output, head,
+                      {.worker = assignment_->target->name,
+                       .worker_authority = assignment_->target->authority,
+                       .request_id = request_.id,
+                       .chunked = answer_.chunked,
+                       .keep_alive = answer_.client_keeps_alive});
   stage_ = Stage::kRelaying;
   outcome_.status = head.status;
   // There will be no other attempt, so a stream does not hold on to its prompt.
@@ -135,8 +138,14 @@ void Relay::relay_body(std::string_view input) {
   while (answer_.body.wants(input)) {
     const std::string_view content = answer_.body.take(input);
     if (content.empty()) continue;
-    note_content(content, now);
-    answer_.chunked ? http::append_chunk(output, content) : void(output += content);
+    deadline_ = now + context_.limits.idle_timeout;
+    if (withholds(content)) {
+      answer_.withheld += content;
+    } else if (answer_.withheld.empty()) {
+      pass_on(content, now);
+    } else {
+      pass_on(std::exchange(answer_.withheld, {}).append(content), now);
+    }
   }
   if (answer_.body.done()) {
     if (answer_.chunked) output += http::kLastChunk;
@@ -153,11 +162,26 @@ void Relay::relay_body(std::string_view input) {
   if (downstream_.unsent() > 0) upstream_.pause_reading();
 }
 
-void Relay::note_content(std::string_view content, Clock::time_point now) {
+// Engines write each event as one chunk. Half of one is of no use to the client, and if the worker
+// then failed, no error event could follow it.
+bool Relay::withholds(std::string_view content) const {
+  const uint64_t missing = answer_.body.remaining();
+  return missing > 0 && answer_.takes_error_event &&
+         answer_.withheld.size() + content.size() + missing <= kMostWithheld;
+}
+
+void Relay::pass_on(std::string_view content, Clock::time_point now) {
   if (!outcome_.first_byte) outcome_.first_byte = now - started_;
-  deadline_ = now + context_.limits.idle_timeout;
-  answer_.mid_event = !content.ends_with("\n\n");
-  if (!answer_.opening) return;
+  answer_.mid_event = !content.ends_with("\n\n") && !content.ends_with("\r\n\r\n");
+  if (answer_.opening) look_for_response_id(content);
+  if (answer_.chunked) {
+    http::append_chunk(context_.output, content);
+  } else {
+    context_.output += content;
+  }
+}
+
+void Relay::look_for_response_id(std::string_view content) {
   *answer_.opening += content.substr(0, kLongestOpening);
   const auto id = find_response_id(*answer_.opening);
   if (id) context_.shared.fleet.remember({response_key(*id), assignment_->target->id});
@@ -223,16 +247,16 @@ void Relay::abort(const Refusal& refusal) {
   cancel();
   if (!answer_began) return client_.on_refused(refusal);
   context_.shared.traffic.count_refusal(refusal.code);
-  // Any other kind of answer is left cut short, which every HTTP client reports.
-  if (answer_.takes_error_event) {
-    const std::string event =
-        (answer_.mid_event ? "\n\n" : "") +
-        http::format_sse(http::error_body(refusal.status, refusal.code, refusal.message));
-    std::string chunk;
-    http::append_chunk(chunk, event);
-    answer_.chunked ? downstream_.send({chunk, http::kLastChunk}) : downstream_.send({event});
+  // Every HTTP client reports an answer that is cut short, and drops an unfinished event. Ending
+  // that event to make way for ours would deliver it, broken.
+  if (!answer_.takes_error_event || answer_.mid_event) return client_.on_answered(false);
+  const std::string event = format_error_event(refusal, request_.path);
+  if (answer_.chunked) {
+    downstream_.send({http::chunk_header(event.size()), event, http::kLineEnd, http::kLastChunk});
+  } else {
+    downstream_.send({event});
   }
-  client_.on_answered(answer_.takes_error_event && answer_.client_keeps_alive);
+  client_.on_answered(answer_.client_keeps_alive);
 }
 
 void Relay::cancel() {

@@ -59,7 +59,9 @@ class Relay final : public http::Channel::Owner {
     bool client_keeps_alive = false;
     bool chunked = false;  // towards the client
     bool takes_error_event = false;
-    bool mid_event = false;
+    bool mid_event = false;  // as the client sees the stream
+    // The start of a stream's chunk, until its end arrives.
+    std::string withheld;
     // The first bytes of an answer from /v1/responses, until its id is found.
     std::optional<std::string> opening;
   };
@@ -75,7 +77,9 @@ class Relay final : public http::Channel::Owner {
   bool read_head(std::string_view& input);
   void begin_answer(const http::Head& head);
   void relay_body(std::string_view input);
-  void note_content(std::string_view content, Clock::time_point now);
+  bool withholds(std::string_view content) const;
+  void pass_on(std::string_view content, Clock::time_point now);
+  void look_for_response_id(std::string_view content);
   void fail_attempt(std::string_view why);
   void time_out();
   void release(Clock::time_point now);

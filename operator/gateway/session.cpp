@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/gateway_names.h"
 #include "gateway/heads.h"
 #include "gateway/paths.h"
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "api/names.h"
+#include "base/gateway_names.h"
 
 namespace relayout::gateway {
 namespace {
@@ -21,7 +21,7 @@ void add_endpoints(const Json& slice, std::map<std::string, Endpoint>& endpoints
   for (const Json& endpoint : dig(slice, {"endpoints"})) {
     const Json& addresses = dig(endpoint, {"addresses"});
     if (!addresses.is_array() || addresses.empty() || !addresses[0].is_string()) continue;
-    const http::HostPort address{addresses[0].get<std::string>(), static_cast<uint16_t>(port)};
+    const HostPort address{addresses[0].get<std::string>(), static_cast<uint16_t>(port)};
     std::string name = dig_string(endpoint, {"targetRef", "name"});
     if (name.empty()) name = address.to_string();
     // An absent condition means ready, and not terminating.
@@ -42,7 +42,7 @@ Membership membership_of(const std::vector<kube::ObjectPtr>& slices, const Optio
     const std::string service = slice_label(*slice, kServiceNameLabel);
     if (service == options.workers_service) {
       add_endpoints(*slice, workers);
-      membership.refuse_outside |= slice_label(*slice, api::kLiveTrafficLabel) == "refuse";
+      membership.refuse_outside |= slice_label(*slice, kLiveTrafficLabel) == kRefuseLiveTraffic;
     } else if (service == options.peers_service) {
       add_endpoints(*slice, peers);
     }

@@ -1,5 +1,6 @@
 #include "http/channel.h"
 
+#include <netinet/tcp.h>
 #include <spdlog/spdlog.h>
 
 #include <array>
@@ -9,7 +10,7 @@
 #include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <optional>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -32,6 +33,18 @@ std::string_view skip(std::string_view part, size_t& count) {
   const size_t skipped = std::min(count, part.size());
   count -= skipped;
   return part.substr(skipped);
+}
+
+// A server may be silent for many minutes while it generates. One whose machine is lost is silent
+// too, but answers no probe, which closes the connection within a minute.
+void probe_when_silent(int socket) {
+  const auto set = [socket](int level, int option, int value) {
+    setsockopt(socket, level, option, &value, sizeof value);
+  };
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, 15);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, 10);
+  set(IPPROTO_TCP, TCP_KEEPCNT, 4);
 }
 
 }  // namespace
@@ -81,6 +94,7 @@ struct Channel::Impl : std::enable_shared_from_this<Impl> {
   }
 
   void on_connect() {
+    probe_when_silent(socket.native_handle());
     // Connecting left the socket registered for writability, which would wake the loop once more
     // for every read. Registering it afresh ends that.
     adopt(socket.release());

@@ -10,8 +10,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/url.h"
 #include "http/loop.h"
-#include "http/url.h"
 
 namespace relayout::http {
 
@@ -38,6 +38,7 @@ class Channel {
   // Takes over a connected socket.
   Channel(Loop& loop, int socket, Owner& owner);
   // Tries each of the host's addresses, with no time limit. What is sent meanwhile is queued.
+  // While it waits for the host's bytes, it closes if the host has been unreachable for a minute.
   Channel(Loop& loop, const HostPort& address, Owner& owner);
   Channel(Channel&&) noexcept = default;
   Channel& operator=(Channel&& other) noexcept;

@@ -7,9 +7,9 @@
 #include <memory>
 #include <string_view>
 
+#include "base/url.h"
 #include "http/loop.h"
 #include "http/message.h"
-#include "http/url.h"
 
 namespace relayout::http {
 

@@ -26,9 +26,6 @@ class SseParser {
   // False once a line or an event has passed the limit; nothing is delivered after that.
   bool feed(std::string_view bytes, const Callback& on_event);
 
-  // Whether bytes of an unfinished line or event are held.
-  bool mid_event() const { return !line_.empty() || !data_.empty(); }
-
  private:
   void take_line(std::string_view line, const Callback& on_event);
 

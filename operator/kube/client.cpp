@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "base/url.h"
 #include "kube/object.h"
 #include "kube/timing.h"
 
@@ -17,6 +18,11 @@ constexpr Duration kWatchGrace = std::chrono::seconds(5);
 constexpr const char* kJsonType = "application/json";
 constexpr const char* kAsManager = "?fieldManager=relayout";
 
+// By default the server drops a misspelt field, and makes the object without it.
+std::string creation_path(const Json& object) {
+  return resource_of(object).path(namespace_name(object)) + kAsManager + "&fieldValidation=Strict";
+}
+
 ApiError refusal(const Request& request, const Response& response) {
   const Json status = Json::parse(response.body, nullptr, false);
   std::string message = dig_string(status, {"message"});
@@ -25,7 +31,9 @@ ApiError refusal(const Request& request, const Response& response) {
                           request.path.substr(0, request.path.find('?')), response.status,
                           ellipsize(trim(response.body), 200));
   }
-  return {response.status, dig_string(status, {"reason"}), message};
+  const Json& causes = dig(status, {"details", "causes"});
+  return {response.status, dig_string(status, {"reason"}), message,
+          causes.empty() ? "" : dig_string(causes.front(), {"reason"})};
 }
 
 // An empty name would address the whole collection, and a DELETE would empty it.
@@ -51,6 +59,14 @@ std::string selection_path(const Selection& selection, const std::string& query)
     path += "&fieldSelector=" + url_escape(selection.field_selector);
   }
   return path;
+}
+
+bool is_list(const Json& page) {
+  const Json& items = dig(page, {"items"});
+  // Go writes an empty list that was never made as null.
+  if (items.is_null()) return page.contains("items");
+  return items.is_array() &&
+         std::ranges::all_of(items, [](const Json& item) { return item.is_object(); });
 }
 
 WatchEvent parse_watch_event(std::string_view line) {
@@ -123,8 +139,9 @@ std::string Client::list_each(const Selection& selection, const std::function<vo
   for (std::string path = first_page;;) {
     Json page = send_json({.path = path, .stop = stop});
     // Read as an empty list, a proxy's stray reply would make every object look deleted.
-    if (!page.contains("items"))
+    if (!is_list(page)) {
       throw Error("the list of {} has no items", selection.resource.plural);
+    }
     for (Json& item : page["items"]) {
       item["apiVersion"] = selection.resource.api_version;
       item["kind"] = selection.resource.kind;
@@ -152,13 +169,11 @@ void Client::watch(const Selection& selection, std::string_view resource_version
 }
 
 Json Client::create(const Json& object) {
-  return send_json({"POST", resource_of(object).path(namespace_name(object)) + kAsManager,
-                    kJsonType, dump(object)});
+  return send_json({"POST", creation_path(object), kJsonType, dump(object)});
 }
 
 void Client::try_create(const Json& object) {
-  send({"POST", resource_of(object).path(namespace_name(object)) + "?dryRun=All", kJsonType,
-        dump(object)});
+  send({"POST", creation_path(object) + "&dryRun=All", kJsonType, dump(object)});
 }
 
 Json Client::update(const Json& object) {

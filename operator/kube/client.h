@@ -18,8 +18,8 @@ namespace relayout::kube {
 // The API server answered, and refused. A plain Error means that no answer came.
 class ApiError : public Error {
  public:
-  ApiError(int code, std::string reason, std::string_view message)
-      : Error("{}", message), code_(code), reason_(std::move(reason)) {}
+  ApiError(int code, std::string reason, std::string_view message, std::string cause = {})
+      : Error("{}", message), code_(code), reason_(std::move(reason)), cause_(std::move(cause)) {}
 
   int code() const { return code_; }
   // As in a Status: "NotFound", "Forbidden", "Invalid"; empty where a proxy answered.
@@ -31,10 +31,13 @@ class ApiError : public Error {
   bool conflict() const { return code_ == 409 && !already_exists(); }
   // The resource version or page token is too old: list again.
   bool expired() const { return code_ == 410; }
+  // Nothing more can be made in the namespace, and all that it holds is about to go.
+  bool namespace_is_going() const { return cause_ == "NamespaceTerminating"; }
 
  private:
   int code_;
   std::string reason_;
+  std::string cause_;  // The reason of the first of the Status's details.causes.
 };
 
 // Objects of one kind. An empty namespace means all of them.

@@ -6,8 +6,7 @@
 #include "base/text.h"
 #include "base/text_file.h"
 #include "base/yaml.h"
-#include "kube/fetch.h"
-#include "kube/url.h"
+#include "kube/proxy.h"
 
 namespace relayout::kube {
 namespace {
@@ -71,16 +70,6 @@ class MergedKubeconfig {
   std::map<std::string, std::map<std::string, KubeconfigEntry>> entries_;
 };
 
-std::string proxy_from_environment(const std::string& server) {
-  const auto either_case = [](const char* name) {
-    const std::string value = environment(name);
-    return value.empty() ? environment(to_lower(name).c_str()) : value;
-  };
-  const Url url = parse_url(server, "https");
-  if (bypasses_proxy(url, either_case("NO_PROXY"))) return {};
-  return either_case(url.tls() ? "HTTPS_PROXY" : "HTTP_PROXY");
-}
-
 void read_cluster(const KubeconfigEntry& cluster, Config& config) {
   config.server = cluster.text("server");
   if (config.server.empty()) throw BadInput("{} has no server", cluster.title);
@@ -88,7 +77,7 @@ void read_cluster(const KubeconfigEntry& cluster, Config& config) {
   config.tls_server_name = cluster.text("tls-server-name");
   config.skip_tls_verify = dig(cluster.fields, {"insecure-skip-tls-verify"}) == true;
   config.proxy_url = cluster.text("proxy-url");
-  if (config.proxy_url.empty()) config.proxy_url = proxy_from_environment(config.server);
+  if (config.proxy_url.empty()) config.proxy_url = proxy_from_environment(config.server_url());
 }
 
 Json cluster_info(const KubeconfigEntry& cluster, const Config& config) {
@@ -158,6 +147,10 @@ std::vector<std::filesystem::path> default_kubeconfigs() {
 
 }  // namespace
 
+Url Config::server_url() const {
+  return parse_url(server, {.default_scheme = "https", .credentials = true});
+}
+
 Config load_config(const ConfigChoice& choice) {
   if (!choice.kubeconfig.empty()) return load_kubeconfig({choice.kubeconfig}, choice.context);
   const auto files = default_kubeconfigs();
@@ -182,7 +175,7 @@ Config load_kubeconfig(const std::vector<std::filesystem::path>& files,
   if (!chosen.text("namespace").empty()) config.namespace_name = chosen.text("namespace");
   read_cluster(cluster, config);
   // As with kubectl, credentials never travel in the clear.
-  if (!chosen.text("user").empty() && parse_url(config.server, "https").tls()) {
+  if (!chosen.text("user").empty() && config.server_url().tls) {
     read_user(merged.find("user", chosen.text("user")), cluster, config);
   }
   return config;
@@ -195,11 +188,11 @@ std::optional<Config> in_cluster_config(const std::filesystem::path& folder) {
   if (host.empty() || port.empty() || !std::filesystem::exists(folder / "token", ignored)) {
     return std::nullopt;
   }
-  Config config{.server = "https://" + host_and_port(host, parse_url(":" + port).port),
+  Config config{.server = "https://" + HostPort{host, parse_host_port(":" + port).port}.to_string(),
                 .namespace_name = std::string(trim(read_file(folder / "namespace"))),
                 .ca_pem = read_file(folder / "ca.crt"),
                 .token_file = folder / "token"};
-  config.proxy_url = proxy_from_environment(config.server);
+  config.proxy_url = proxy_from_environment(config.server_url());
   return config;
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "base/url.h"
 #include "kube/transport.h"
 
 namespace relayout::kube {
@@ -38,6 +39,9 @@ struct Config {
   std::string client_certificate_pem;
   std::string client_key_pem;
   std::optional<ExecPlugin> exec;
+
+  // Throws BadInput.
+  Url server_url() const;
 };
 
 struct ConfigChoice {

@@ -1,11 +1,10 @@
 // The Transport that talks to a real API server.
 
-#include <charconv>
 #include <mutex>
 
+#include "base/text.h"
 #include "kube/config.h"
 #include "kube/credentials.h"
-#include "kube/fetch.h"
 #include "kube/http.h"
 
 namespace relayout::kube {
@@ -34,18 +33,15 @@ bool feed_lines(std::string& pending, std::string_view data, const LineHandler& 
 std::optional<Duration> retry_after_of(const HttpHead& head) {
   const auto found = head.headers.find("retry-after");
   if (found == head.headers.end()) return std::nullopt;
-  const std::string_view text = found->second;
-  unsigned seconds = 0;
-  if (std::from_chars(text.begin(), text.end(), seconds).ec != std::errc{}) return std::nullopt;
-  return std::chrono::seconds(seconds);
+  const auto seconds = to_number<unsigned>(found->second);
+  return seconds ? std::optional<Duration>{std::chrono::seconds(*seconds)} : std::nullopt;
 }
 
 Peer peer_of(const Config& config) {
-  Peer peer{.url = parse_url(config.server, "https"),
+  Peer peer{.url = config.server_url(),
             .ca_pem = config.ca_pem,
             .tls_server_name = config.tls_server_name,
             .skip_tls_verify = config.skip_tls_verify};
-  while (peer.url.path.ends_with('/')) peer.url.path.pop_back();
   if (config.proxy_url.empty()) return peer;
   const std::string_view proxy = config.proxy_url;
   if (proxy.find("://") != std::string_view::npos && !proxy.starts_with("http://")) {
@@ -54,7 +50,7 @@ Peer peer_of(const Config& config) {
         "proxy`",
         proxy.substr(0, proxy.find(':')));
   }
-  peer.proxy = parse_url(proxy);
+  peer.proxy = parse_url(proxy, {.default_scheme = "http", .credentials = true});
   return peer;
 }
 
@@ -121,8 +117,10 @@ class HttpTransport : public Transport {
     } catch (const Error& error) {
       if (in_handler) throw;
       drop_idle_connections();
-      throw Error("the API server at {}: {}", host_and_port(peer_.url.host, peer_.url.port),
-                  error.what());
+      const std::string text =
+          fmt::format("the API server at {}: {}", peer_.url.address.to_string(), error.what());
+      if (dynamic_cast<const NoListener*>(&error) != nullptr) throw NoListener("{}", text);
+      throw Error("{}", text);
     }
     put_back(std::move(connection), credentials);
     return response;

@@ -5,15 +5,14 @@
 #include "base/encoding.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "kube/http.h"
 
 namespace relayout::kube {
 
 FetchResponse fetch(const FetchRequest& request) {
-  const Url url = parse_url(request.url);
+  const Url url = parse_url(request.url, {.default_scheme = "http", .credentials = true});
   std::string body;
   HttpExchange exchange{.method = request.method,
-                        .target = url.path.starts_with('/') ? url.path : "/" + url.path,
+                        .target = url.path.empty() ? "/" : url.path,
                         .headers = request.headers,
                         .body = request.body,
                         .timeout = request.timeout,
@@ -32,18 +31,15 @@ FetchResponse fetch(const FetchRequest& request) {
   if (!url.user.empty()) {
     add_unless_given("Authorization", "Basic " + base64_encode(url.user + ":" + url.password));
   }
+  const std::string shown = url.to_string().substr(0, url.to_string().find('?'));
   try {
     HttpHead head = HttpConnection({.url = url}).perform(exchange);
     return {head.status, std::move(head.headers), std::move(body)};
+  } catch (const NoListener& error) {
+    throw NoListener("{}: {}", shown, error.what());
   } catch (const Error& error) {
-    throw Error("{}://{}{}: {}", url.scheme, host_and_port(url.host, url.port),
-                url.path.substr(0, url.path.find('?')), error.what());
+    throw Error("{}: {}", shown, error.what());
   }
-}
-
-std::string host_and_port(const std::string& host, int port) {
-  return host.find(':') == std::string::npos ? fmt::format("{}:{}", host, port)
-                                             : fmt::format("[{}]:{}", host, port);
 }
 
 }  // namespace relayout::kube

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/time.h"
+#include "kube/http.h"
 
 namespace relayout::kube {
 
@@ -25,10 +26,8 @@ struct FetchResponse {
 };
 
 // Thread-safe. Returns whatever status came; throws Error, naming the URL, when no whole response
-// came in time or its body passed `max_bytes`. Uses no proxy and follows no redirect.
+// came in time or its body passed `max_bytes`. It is a NoListener if that is the cause. Uses no
+// proxy and follows no redirect.
 FetchResponse fetch(const FetchRequest& request);
-
-// "10.0.0.1:80", or "[fd00::1]:80".
-std::string host_and_port(const std::string& host, int port);
 
 }  // namespace relayout::kube

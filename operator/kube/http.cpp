@@ -90,7 +90,7 @@ void expect_server_name(httplib::SSLClient& client, std::string& name) {
 }
 
 std::unique_ptr<httplib::ClientImpl> tls_client(const Peer& peer, std::string& server_name) {
-  auto client = std::make_unique<httplib::SSLClient>(peer.url.host, peer.url.port);
+  auto client = std::make_unique<httplib::SSLClient>(peer.url.address.host, peer.url.address.port);
   if (!client->is_valid()) throw Error("OpenSSL cannot start");
   SSL_CTX* context = static_cast<SSL_CTX*>(client->tls_context());
   client->enable_server_certificate_verification(!peer.skip_tls_verify);
@@ -119,8 +119,6 @@ std::string cause_of(const httplib::Result& result, bool out_of_time, Duration t
   }
   if (out_of_time) return "no answer within " + format_duration(timeout);
   switch (result.error()) {
-    case httplib::Error::Connection:
-      return "cannot connect";
     case httplib::Error::Read:
       return "the connection broke";
     case httplib::Error::ProxyConnection:
@@ -145,10 +143,10 @@ struct HttpConnection::State {
 };
 
 HttpConnection::HttpConnection(const Peer& peer) : state_(std::make_unique<State>()) {
-  state_->server_name = peer.tls_server_name.empty() ? peer.url.host : peer.tls_server_name;
-  state_->client = peer.url.tls()
-                       ? tls_client(peer, state_->server_name)
-                       : std::make_unique<httplib::ClientImpl>(peer.url.host, peer.url.port);
+  state_->server_name = peer.tls_server_name.empty() ? peer.url.address.host : peer.tls_server_name;
+  state_->client = peer.url.tls ? tls_client(peer, state_->server_name)
+                                : std::make_unique<httplib::ClientImpl>(peer.url.address.host,
+                                                                        peer.url.address.port);
   httplib::ClientImpl& client = *state_->client;
   client.set_keep_alive(true);
   client.set_tcp_nodelay(true);
@@ -158,7 +156,7 @@ HttpConnection::HttpConnection(const Peer& peer) : state_(std::make_unique<State
     breaker.track(socket);
   });
   if (peer.proxy) {
-    client.set_proxy(peer.proxy->host, peer.proxy->port);
+    client.set_proxy(peer.proxy->address.host, peer.proxy->address.port);
     client.set_proxy_basic_auth(peer.proxy->user, peer.proxy->password);
   }
 }
@@ -206,6 +204,8 @@ HttpHead HttpConnection::perform(const HttpExchange& exchange) {
   if (result) return head_of(*result);
   if (had_enough) return head;
   const bool out_of_time = Clock::now() - counted_from >= exchange.timeout * 0.9;
+  if (result.error() == httplib::Error::Connection && !out_of_time)
+    throw NoListener("cannot connect");
   throw Error("{}", cause_of(result, out_of_time, exchange.timeout));
 }
 
@@ -244,10 +244,7 @@ PageServer::PageServer(const std::string& listen,
       response.set_content(std::move(page.body), "text/plain; version=0.0.4; charset=utf-8");
     });
   }
-  if (listen.find(':') == std::string::npos) {
-    throw BadInput("\"{}\" has no port; write HOST:PORT, or :PORT for every address", listen);
-  }
-  const Url address = parse_url(listen);
+  const HostPort address = parse_host_port(listen);
   const bool bound = address.host.empty()
                          ? state_->bind("::", address.port) || state_->bind("0.0.0.0", address.port)
                          : state_->bind(address.host, address.port);

@@ -10,8 +10,9 @@
 #include <string>
 #include <string_view>
 
+#include "base/error.h"
 #include "base/time.h"
-#include "kube/url.h"
+#include "base/url.h"
 
 namespace relayout::kube {
 
@@ -40,6 +41,12 @@ struct HttpExchange {
   // Gets the body piece by piece, and returns whether to go on. It may throw.
   std::function<bool(const HttpHead&, std::string_view)> on_data;
   std::stop_token stop;
+};
+
+// The connection was refused, or has no route. Unlike silence, it shows that no server is there.
+class NoListener : public Error {
+ public:
+  using Error::Error;
 };
 
 // One kept-alive connection, opened when needed. For one thread at a time.

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "kube/http.h"
 #include "kube/object.h"
 #include "kube/timing.h"
 
@@ -16,9 +17,11 @@ using namespace std::chrono_literals;
 constexpr Duration kWatchLength = 50s;
 constexpr Duration kFirstReconnect = 800ms;
 constexpr Duration kLongestReconnect = 25s;
+// Short, for a gateway meanwhile routes to workers that may have gone.
+constexpr Duration kWaitForListener = 3s;
 
 Cache::Entry entry_of(Json object, const InformerOptions& options) {
-  if (object["metadata"].is_object()) object["metadata"].erase("managedFields");
+  drop_managed_fields(object);
   Cache::Entry entry{options.key ? options.key(object) : key_of(object), resource_version(object),
                      dump(object)};
   entry.text.shrink_to_fit();
@@ -38,21 +41,36 @@ void announce(const InformerOptions& options, const std::vector<std::string>& ke
   for (const std::string& key : keys) options.on_change(key);
 }
 
+bool found_no_listener(const std::exception& error) {
+  return dynamic_cast<const NoListener*>(&error) != nullptr;
+}
+
+WatchState list_into(Cache::Entries& entries, Client& client, const InformerOptions& options,
+                     const std::stop_token& stop) {
+  const auto collect = [&](Json item) {
+    Cache::Entry& entry = entries[key_of(item)];
+    entry = entry_of(std::move(item), options);
+  };
+  try {
+    return Watching{client.list_each(options.selection, collect, stop)};
+  } catch (const ApiError& error) {
+    if (error.not_found() && options.may_be_unserved) return Unserved{};
+    throw;
+  }
+}
+
 WatchStep list_step(Client& client, const InformerOptions& options, Cache& cache,
                     const std::stop_token& stop) {
   try {
     Cache::Entries entries;
-    const auto collect = [&](Json item) {
-      Cache::Entry& entry = entries[key_of(item)];
-      entry = entry_of(std::move(item), options);
-    };
-    Watching watching{client.list_each(options.selection, collect, stop)};
+    WatchState next = list_into(entries, client, options, stop);
     announce(options, cache.replace(std::move(entries)));
     if (options.on_synced) options.on_synced();
-    return {std::move(watching)};
+    return {std::move(next)};
   } catch (const std::exception& error) {
     return {MustList{},
-            fmt::format("cannot list {}: {}", options.selection.resource.plural, error.what())};
+            fmt::format("cannot list {}: {}", options.selection.resource.plural, error.what()),
+            found_no_listener(error)};
   }
 }
 
@@ -85,7 +103,7 @@ WatchStep watch_step(Watching watching, Client& client, const InformerOptions& o
     // A resumed watch would bring the same unreadable event again.
     return {MustList{}, failure(error)};
   } catch (const std::exception& error) {
-    return {watching, failure(error)};
+    return {watching, failure(error), found_no_listener(error)};
   }
 }
 
@@ -163,6 +181,21 @@ WatchStep step(const WatchState& state, Client& client, const InformerOptions& o
   return list_step(client, options, cache, stop);
 }
 
+Duration Pacer::pause_after(const WatchState& from, const WatchStep& taken, Duration lasted) {
+  const bool watched = std::holds_alternative<Watching>(from);
+  const bool follows_list = std::exchange(just_listed_, !watched);
+  if (watched && lasted > kLongestReconnect) setbacks_ = 0;
+  if (taken.no_listener) return kWaitForListener;
+  if (taken.failure.empty()) {
+    if (std::holds_alternative<Unserved>(taken.next)) return kWatchLength;
+    // An old version expires at once after an outage, which says nothing against the server. But
+    // one that ends every watch at once must not be asked again at full speed.
+    const bool expired = std::holds_alternative<MustList>(taken.next) && !follows_list;
+    if (!watched || expired || lasted >= kFirstReconnect) return Duration::zero();
+  }
+  return back_off(setbacks_++, kFirstReconnect, kLongestReconnect);
+}
+
 Informer::Informer(Client& client, InformerOptions options)
     : client_(client), options_(std::move(options)) {
   options_.on_synced = [this, then = std::move(options_.on_synced)] {
@@ -174,24 +207,18 @@ Informer::Informer(Client& client, InformerOptions options)
 
 void Informer::run(const std::stop_token& stop) {
   WatchState state;
-  int setbacks = 0;
+  Pacer pacer;
   while (true) {
     const Instant started = Clock::now();
-    const bool was_watching = std::holds_alternative<Watching>(state);
-    const auto [next, failure] = step(state, client_, options_, cache_, stop);
+    const WatchStep taken = step(state, client_, options_, cache_, stop);
     if (stop.stop_requested()) return;
-    state = next;
-    if (!failure.empty()) {
-      spdlog::warn("{}", failure);
+    if (!taken.failure.empty()) {
+      spdlog::warn("{}", taken.failure);
       if (options_.on_failure) options_.on_failure();
     }
-    const auto lasted = Clock::now() - started;
-    if (was_watching && lasted > kLongestReconnect) setbacks = 0;
-    // A server that ends every watch at once must not be asked again at full speed either.
-    if (!failure.empty() || (was_watching && lasted < kFirstReconnect)) {
-      if (!sleep_for(jittered(back_off(setbacks++, kFirstReconnect, kLongestReconnect)), stop))
-        return;
-    }
+    const auto lasted = std::chrono::floor<Duration>(Clock::now() - started);
+    if (!sleep_for(jittered(pacer.pause_after(state, taken, lasted)), stop)) return;
+    state = taken.next;
   }
 }
 

@@ -15,15 +15,16 @@
 
 #include "base/json.h"
 #include "kube/client.h"
+#include "kube/object.h"
 
 namespace relayout::kube {
-
-using ObjectPtr = std::shared_ptr<const Json>;
 
 struct InformerOptions {
   Selection selection;
   // Groups objects for find() and on_change. The default is "namespace/name".
   std::function<std::string(const Json&)> key;
+  // A cluster without this API has no such objects, and is asked again each minute.
+  bool may_be_unserved = false;
 
   // These run on the informer's thread with no lock held, so they may read the cache, which
   // already shows the change. They must be quick, and not throw.
@@ -65,16 +66,29 @@ struct MustList {};
 struct Watching {
   std::string resource_version;
 };
-using WatchState = std::variant<MustList, Watching>;
+struct Unserved {};
+using WatchState = std::variant<MustList, Watching, Unserved>;
 
 struct WatchStep {
   WatchState next;
-  std::string failure;  // Names the stage. Unless it is empty, back off before the next step.
+  std::string failure;       // Names the stage.
+  bool no_listener = false;  // That failure cost the server nothing.
 };
 
 // One list, or one watch until it ends. Never throws.
 WatchStep step(const WatchState& state, Client& client, const InformerOptions& options,
                Cache& cache, std::stop_token stop = {});
+
+// How long to wait between steps.
+class Pacer {
+ public:
+  // After the step from `from`, which took `lasted`. Without jitter.
+  Duration pause_after(const WatchState& from, const WatchStep& taken, Duration lasted);
+
+ private:
+  int setbacks_ = 0;
+  bool just_listed_ = false;
+};
 
 // Runs step() on a thread of its own, from construction to destruction. The copy lags the server,
 // your own writes included, and keeps what it last knew while the server is away.

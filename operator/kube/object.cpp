@@ -40,6 +40,10 @@ std::string annotation(const Json& object, std::string_view key) {
 
 std::string key_of(const Json& object) { return namespace_name(object) + "/" + name(object); }
 
+void drop_managed_fields(Json& object) {
+  if (dig(object, {"metadata"}).is_object()) object["metadata"].erase("managedFields");
+}
+
 bool is_deleting(const Json& object) {
   return !dig(object, {"metadata", "deletionTimestamp"}).is_null();
 }

@@ -1,12 +1,15 @@
-// Reading any object's metadata. What is absent reads as empty; nothing here throws.
+// Any object's metadata. What is absent reads as empty; nothing here throws.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "base/json.h"
 
 namespace relayout::kube {
+
+using ObjectPtr = std::shared_ptr<const Json>;
 
 std::string kind(const Json& object);
 std::string name(const Json& object);
@@ -19,6 +22,9 @@ std::string annotation(const Json& object, std::string_view key);
 
 // "namespace/name".
 std::string key_of(const Json& object);
+
+// They are up to half of an object, and nothing here reads them.
+void drop_managed_fields(Json& object);
 
 // It has a deletionTimestamp.
 bool is_deleting(const Json& object);

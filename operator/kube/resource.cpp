@@ -1,7 +1,8 @@
 #include "kube/resource.h"
 
 #include <array>
-#include <cctype>
+
+#include "base/url.h"
 
 namespace relayout::kube {
 
@@ -42,19 +43,6 @@ const Resource& resource_of(const Json& object) {
     if (resource->api_version == api_version && resource->kind == kind) return *resource;
   }
   throw Error("kind \"{}\" of \"{}\" is not one that relayout handles", kind, api_version);
-}
-
-std::string url_escape(std::string_view text) {
-  std::string escaped;
-  for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
-    if (std::isalnum(byte) != 0 || std::string_view("-._~").find(letter) != std::string::npos) {
-      escaped += letter;
-    } else {
-      escaped += fmt::format("%{:02X}", byte);
-    }
-  }
-  return escaped;
 }
 
 }  // namespace relayout::kube

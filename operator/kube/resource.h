@@ -49,7 +49,4 @@ inline constexpr Resource kResourceSlices{"resource.k8s.io/v1", "ResourceSlice",
 // By the object's apiVersion and kind. Throws Error for one that is not listed above.
 const Resource& resource_of(const Json& object);
 
-// Percent-encodes all but letters, digits and "-._~".
-std::string url_escape(std::string_view text);
-
 }  // namespace relayout::kube

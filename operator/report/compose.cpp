@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "report/cells.h"
 #include "report/sections.h"
-#include "report/summary.h"
 #include "results/format.h"
 #include "results/warnings.h"
 

@@ -39,8 +39,9 @@ void add_rollout(Impact& impact, const api::Resolved& layout, const api::WorkerS
   impact.workers_stopped = from.layout.replicas - kept;
   impact.workers_started = to.layout.replicas - kept;
   impact.differences = api::differences(from, to);
-  impact.outage = sweep::interrupts_service(
-      from, to, layout.budget, layout.spec.rollout.strategy == api::Strategy::kRecreate);
+  impact.outage =
+      sweep::interrupts_service(from, to, sweep::rollout_budget(layout, from),
+                                layout.spec.rollout.strategy == api::Strategy::kRecreate);
   impact.summary.push_back(worker_changes(impact));
 }
 

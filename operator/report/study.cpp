@@ -2,15 +2,33 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "api/names.h"
 #include "base/suggest.h"
 #include "base/text.h"
+#include "results/bounds.h"
 
 namespace relayout::report {
 namespace {
 
 constexpr char kStudyKind[] = "Report";
+// A sweep can have 65 layouts, each with a result for each of 16 suites in each pass.
+constexpr size_t kMostListed = 256;
+
+Subject parse_subject(const Json& layout, const std::string& path) {
+  Subject subject{.name = dig_string(layout, {"name"}),
+                  .shape = dig_string(layout, {"shape"}),
+                  .gpus = static_cast<int>(dig_int(layout, {"gpus"}))};
+  for (const Json& run : results::list_in(layout, "results", kMostListed, path + ".results")) {
+    try {
+      subject.runs.push_back(results::parse_run(run));
+    } catch (const BadInput& error) {
+      throw BadInput("{}.results[{}].{}", path, subject.runs.size(), error.what());
+    }
+  }
+  return subject;
+}
 
 // Whether `run` is another suite or pass of the same candidate, rather than a repeat.
 bool continues(const Subject& subject, const results::Run& run) {
@@ -130,6 +148,7 @@ Study narrowed_to(Study study, std::string_view name) {
 
 results::Run merged_run(const Subject& subject) {
   results::Run merged;
+  std::set<std::string_view> warned;
   if (!subject.runs.empty()) merged.provenance = subject.runs.front().provenance;
   for (const results::Run& run : subject.runs) {
     merged.complete = merged.complete && run.complete;
@@ -137,7 +156,7 @@ results::Run merged_run(const Subject& subject) {
     if (merged.stopped_early.empty()) merged.stopped_early = run.stopped_early;
     if (merged.provenance.pass != run.provenance.pass) merged.provenance.pass.reset();
     for (const std::string& warning : run.warnings) {
-      if (std::ranges::count(merged.warnings, warning) == 0) merged.warnings.push_back(warning);
+      if (warned.insert(warning).second) merged.warnings.push_back(warning);
     }
     for (const results::Case& one : run.cases) {
       if (one.rounds.empty()) continue;
@@ -203,6 +222,7 @@ Study parse_study(const Json& json) try {
     throw BadInput("schemaVersion is not {}; use the release that wrote it",
                    results::kSchemaVersion);
   }
+  check_integers<int>(dig(json, {"sweep"}));
   Study study{.title = dig_string(json, {"title"}),
               .sweep = dig(json, {"sweep"}).get<std::optional<int>>(),
               .verdict = dig_string(json, {"verdict"}),
@@ -216,12 +236,9 @@ Study parse_study(const Json& json) try {
     throw BadInput("launchNoisePercent: {} is over 100", study.margins.launch_noise_percent);
   }
   if (json.contains("decision")) study.decision = decision::parse_decision(json.at("decision"));
-  for (const Json& layout : json.at("layouts")) {
-    Subject& subject =
-        study.subjects.emplace_back(Subject{.name = dig_string(layout, {"name"}),
-                                            .shape = dig_string(layout, {"shape"}),
-                                            .gpus = static_cast<int>(dig_int(layout, {"gpus"}))});
-    for (const Json& run : layout.at("results")) subject.runs.push_back(results::parse_run(run));
+  for (const Json& layout : results::list_in(json, "layouts", kMostListed, "layouts")) {
+    study.subjects.push_back(
+        parse_subject(layout, fmt::format("layouts[{}]", study.subjects.size())));
   }
   return study;
 } catch (const Json::exception& error) {

@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "report/cells.h"
@@ -175,6 +176,23 @@ std::vector<std::pair<std::string, std::string>> facts_of(const Subject& subject
           {"relayout", origin.relayout_version}};
 }
 
+// One line of facts_of(), over all subjects.
+struct Fact {
+  struct Value {
+    std::string text;
+    std::vector<std::string> subjects;
+  };
+
+  std::string label;
+  std::vector<Value> values;
+
+  void add(const std::string& text, const std::string& subject) {
+    auto same = std::ranges::find(values, text, &Value::text);
+    if (same == values.end()) same = values.insert(same, {text});
+    same->subjects.push_back(subject);
+  }
+};
+
 }  // namespace
 
 Section gpu_section(const Study& study, const std::vector<SuiteView>& suites) {
@@ -250,21 +268,17 @@ Section failures_section(const std::vector<SuiteView>& suites) {
 }
 
 Section provenance_section(const Study& study) {
-  // For each fact in order, each value with the subjects that have it.
-  std::vector<std::pair<std::string, std::vector<std::pair<std::string, std::vector<std::string>>>>>
-      facts;
+  std::vector<Fact> facts;
   size_t measured = 0;
   for (const Subject& subject : study.subjects) {
     if (subject.runs.empty()) continue;
     ++measured;
-    size_t index = 0;
-    for (const auto& [label, value] : facts_of(subject)) {
-      if (index == facts.size()) facts.push_back({label, {}});
-      auto& values = facts[index++].second;
-      if (value.empty()) continue;
-      auto same = std::ranges::find(values, value, [](const auto& known) { return known.first; });
-      if (same == values.end()) same = values.insert(same, {value, {}});
-      same->second.push_back(subject.name);
+    const auto own = facts_of(subject);
+    facts.resize(own.size());
+    for (size_t i = 0; i < own.size(); ++i) {
+      const auto& [label, value] = own[i];
+      facts[i].label = label;
+      if (!value.empty()) facts[i].add(value, subject.name);
     }
   }
   Grid grid = make_grid("", {"Fact", "Layout"}, {}, {"Value"});

@@ -95,8 +95,7 @@ std::string render_row(std::vector<Cell> row, const Table& table, const std::vec
 
 std::string render_table(const Table& table, const Terminal& terminal) {
   if (table.columns.empty()) return "";
-  const std::vector<size_t> widths =
-      column_widths(table, std::min<size_t>(terminal.usable_width(), 1000));
+  const std::vector<size_t> widths = column_widths(table, std::min<size_t>(terminal.width, 1000));
   std::vector<Cell> header;
   std::vector<Cell> rule;
   for (size_t i = 0; i < widths.size(); ++i) {

@@ -35,9 +35,6 @@ struct Table {
 struct Terminal {
   bool color = false;
   size_t width = 100;  // Prose and a table's widest text columns wrap to fit.
-
-  // A width of zero is a pipe's, which still gets lines that people can read.
-  size_t usable_width() const { return width == 0 ? 120 : width; }
 };
 
 // A header, a rule and the rows, each line ending in a newline.

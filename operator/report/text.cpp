@@ -84,7 +84,7 @@ class TextWriter {
 
   void operator()(const Grid& grid) {
     prose(grid.title, Tone::kMuted);
-    for (const Table& part : split_to_fit(grid, terminal_.usable_width())) {
+    for (const Table& part : split_to_fit(grid, terminal_.width)) {
       out_ += render_table(part, terminal_);
       gap();
     }
@@ -106,8 +106,8 @@ class TextWriter {
       longest = std::max(longest, bar.value);
     }
     const size_t taken = label_width + text_width + 3;
-    if (longest <= 0 || taken >= terminal_.usable_width()) return;
-    const auto room = static_cast<double>(std::min(kLongestBar, terminal_.usable_width() - taken));
+    if (longest <= 0 || taken >= terminal_.width) return;
+    const auto room = static_cast<double>(std::min(kLongestBar, terminal_.width - taken));
     for (const Bar& bar : chart.bars) {
       const std::string label = printable(bar.label);
       out_ +=
@@ -144,7 +144,7 @@ class TextWriter {
   void prose(std::string_view text, Tone tone, std::string marker = "") {
     if (text.empty()) return;
     const size_t indent = display_width(marker);
-    const size_t width = std::clamp<size_t>(terminal_.usable_width(), 20, kWidestProse) - indent;
+    const size_t width = std::clamp<size_t>(terminal_.width, 20, kWidestProse) - indent;
     for (const std::string& line : wrap(text, width)) {
       out_ += paint(std::exchange(marker, std::string(indent, ' ')) + line, tone, terminal_) + '\n';
     }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "results/bounds.h"
 #include "results/findings.h"
 
 namespace relayout::results {
@@ -14,7 +15,10 @@ namespace {
 
 // Larger figures are damage, and sums of smaller ones cannot overflow.
 constexpr double kLargestFigure = 1e13;
-constexpr size_t kMostRounds = 10'000;
+// A sweep can have 16 suites, of 64 cases, of 100 rounds.
+constexpr size_t kMostSuites = 64;
+constexpr size_t kMostCases = 2048;
+constexpr size_t kMostRounds = 10'000;  // Of one case.
 
 double to_seven_digits(double value) {
   const std::string text = fmt::format("{:.7g}", value);
@@ -104,10 +108,7 @@ Case parse_case(const Json& json, const std::string& path) {
       boost::describe::enum_from_string(("k" + dig_string(json, {"kind"})).c_str(), kind)) {
     result.kind = kind;
   }
-  const Json& rounds = dig(json, {"rounds"});
-  if (!rounds.is_array() || rounds.size() > kMostRounds) {
-    throw BadInput("{}.rounds: a list of at most {} is required", path, kMostRounds);
-  }
+  const Json& rounds = list_in(json, "rounds", kMostRounds, path + ".rounds");
   for (size_t i = 0; i < rounds.size(); ++i) {
     result.rounds.push_back(parse_round(rounds[i], fmt::format("{}.rounds[{}]", path, i)));
   }
@@ -146,8 +147,7 @@ Json to_json(const Run& run) {
 
 Run parse_run(const Json& json) {
   check_version(json);
-  const Json& cases = dig(json, {"cases"});
-  if (!cases.is_array()) throw BadInput("cases: a list is required");
+  const Json& cases = list_in(json, "cases", kMostCases, "cases");
 
   Json head = Json::object();
   for (auto member = json.begin(); member != json.end(); ++member) {
@@ -156,10 +156,15 @@ Run parse_run(const Json& json) {
   auto run = head.get<Run>();
 
   std::set<std::pair<std::string, std::string>> seen;
+  std::set<std::string> suites;
   for (size_t i = 0; i < cases.size(); ++i) {
     const Case& added = run.cases.emplace_back(parse_case(cases[i], fmt::format("cases[{}]", i)));
     if (!seen.emplace(added.suite, added.name).second) {
       throw BadInput("cases[{}]: suite {} has the case {} twice", i, added.suite, added.name);
+    }
+    suites.insert(added.suite);
+    if (suites.size() > kMostSuites) {
+      throw BadInput("cases[{}].suite: the limit is {} suites", i, kMostSuites);
     }
   }
   return run;

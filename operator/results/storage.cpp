@@ -6,6 +6,7 @@
 
 #include "base/encoding.h"
 #include "base/text.h"
+#include "results/bounds.h"
 #include "results/statistics.h"
 
 namespace relayout::results {
@@ -56,9 +57,20 @@ void for_each_round(Run& run, auto visit) {
   for (Case& one : run.cases) std::ranges::for_each(one.rounds, visit);
 }
 
+// Whether unpack() would take this much.
+bool is_readable(std::string_view text) {
+  if (text.size() > kMaxUnpackedBytes) return false;
+  try {
+    parse_result_json(text, "the result", kMaxStoredValues);
+    return true;
+  } catch (const BadInput&) {
+    return false;
+  }
+}
+
 std::optional<std::string> pack_within(const Run& run, size_t max_bytes) {
   const std::string text = dump(to_json(run));
-  if (text.size() > kMaxUnpackedBytes) return std::nullopt;
+  if (!is_readable(text)) return std::nullopt;
   std::string packed = gzip(text);
   return packed.size() <= max_bytes ? std::optional(std::move(packed)) : std::nullopt;
 }
@@ -111,7 +123,8 @@ Run unpack(std::string_view packed) {
   if (packed.size() > kMaxPackedBytes) {
     throw BadInput("the result has {} bytes, and the limit is {}", packed.size(), kMaxPackedBytes);
   }
-  return parse_run(parse_json(gunzip(packed, kMaxUnpackedBytes), "the result"));
+  return parse_run(
+      parse_result_json(gunzip(packed, kMaxUnpackedBytes), "the result", kMaxStoredValues));
 }
 
 }  // namespace relayout::results

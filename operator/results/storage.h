@@ -11,6 +11,7 @@ namespace relayout::results {
 
 inline constexpr size_t kMaxPackedBytes = size_t{768} * 1024;
 inline constexpr size_t kMaxUnpackedBytes = size_t{16} * 1024 * 1024;
+inline constexpr size_t kMaxStoredValues = 500'000;
 inline constexpr size_t kMaxSeriesPoints = 240;
 inline constexpr size_t kMaxEvidenceBytes = 2048;
 

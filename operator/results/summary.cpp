@@ -1,6 +1,7 @@
 // summary_of(): many rounds as one.
 #include <algorithm>
 #include <functional>
+#include <set>
 
 #include "results/run.h"
 #include "results/statistics.h"
@@ -113,10 +114,11 @@ GpuTelemetry merge(const Parts<GpuTelemetry>& all) {
              .dropped_samples = static_cast<int>(*all.total(&Gpu::dropped_samples)),
              .shared = all.any(&Gpu::shared),
              .frozen = all.any(&Gpu::frozen)};
+  std::set<std::string_view> noted;
   for (const Gpu* gpu : all) {
     if (gpu->last_xid) merged.last_xid = gpu->last_xid;
     for (const std::string& note : gpu->notes) {
-      if (std::ranges::count(merged.notes, note) == 0) merged.notes.push_back(note);
+      if (noted.insert(note).second) merged.notes.push_back(note);
     }
   }
   return merged;

@@ -43,16 +43,15 @@ void WarningList::add(const std::string& who, const Run& run) {
 
 void WarningList::add(const std::string& who, std::string_view text) {
   constexpr size_t kLongest = 400;
-  const std::string pattern = without_figures(text);
-  auto known = std::ranges::find(warnings_, pattern, &Warning::pattern);
-  if (known == warnings_.end())
-    known = warnings_.insert(known, {pattern, ellipsize(text, kLongest)});
-  if (std::ranges::count(known->whose, who) == 0) known->whose.push_back(who);
+  const auto [place, is_new] = places_.try_emplace(without_figures(text), warnings_.size());
+  if (is_new) warnings_.push_back({ellipsize(text, kLongest)});
+  std::vector<std::string>& whose = warnings_[place->second].whose;
+  if (std::ranges::count(whose, who) == 0) whose.push_back(who);
 }
 
 std::vector<std::string> WarningList::sentences(size_t limit) const {
   std::vector<std::string> all;
-  for (const auto& [pattern, text, whose] : warnings_) {
+  for (const auto& [text, whose] : warnings_) {
     if (all.size() == limit) {
       const auto left = static_cast<long long>(warnings_.size() - limit);
       all.push_back(fmt::format("The result files hold {}.", count_of(left, "more warning")));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,7 +22,6 @@ class WarningList {
 
  private:
   struct Warning {
-    std::string pattern;
     std::string text;
     std::vector<std::string> whose;
   };
@@ -29,6 +29,7 @@ class WarningList {
   void add(const std::string& who, std::string_view text);
 
   std::vector<Warning> warnings_;
+  std::map<std::string, size_t> places_;  // In warnings_, by the text without its figures.
 };
 
 }  // namespace relayout::results

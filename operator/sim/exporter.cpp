@@ -2,11 +2,11 @@
 
 #include <spdlog/spdlog.h>
 
-#include <charconv>
 #include <map>
 #include <set>
 
 #include "api/names.h"
+#include "base/text.h"
 #include "http/client.h"
 #include "http/loop.h"
 #include "http/server.h"
@@ -31,10 +31,8 @@ std::vector<int> claimed_devices(const Json& pod, const std::vector<kube::Object
     if (std::none_of(users.begin(), users.end(), is_pod)) continue;
     for (const Json& result : dig(*claim, {"status", "allocation", "devices", "results"})) {
       const std::string name = dig_string(result, {"device"});
-      int index = 0;
-      const char* digits = name.data() + (name.rfind('-') + 1);
-      if (std::from_chars(digits, name.data() + name.size(), index).ec == std::errc{}) {
-        indexes.push_back(index);
+      if (const auto index = to_number<int>(name.substr(name.rfind('-') + 1))) {
+        indexes.push_back(*index);
       }
     }
   }
@@ -87,8 +85,7 @@ class Collector {
       source.tenant = {kube::uid(*pod), kube::namespace_name(*pod), kube::name(*pod),
                        claimed_devices(*pod, claims), source.tenant.report};
       if (source.client) continue;
-      source.client =
-          std::make_unique<http::Client>(loop_, http::Url{.address = {ip, api::kWorkerPort}});
+      source.client = std::make_unique<http::Client>(loop_, Url{.address = {ip, api::kWorkerPort}});
     }
     std::erase_if(sources_, [&](const auto& source) { return !running.contains(source.first); });
   }

@@ -2,13 +2,13 @@
 
 #include <string>
 
-#include "http/url.h"
+#include "base/url.h"
 #include "kube/client.h"
 
 namespace relayout::sim {
 
 struct ExporterOptions {
-  http::HostPort address;
+  HostPort address;
   std::string namespace_name;
   std::string node = "simulated";
   int gpus = 8;

@@ -2,13 +2,13 @@
 
 #include <fmt/ranges.h>
 
-#include <charconv>
 #include <cmath>
 #include <map>
 #include <ranges>
 
 #include "base/error.h"
 #include "base/quantity.h"
+#include "base/text.h"
 
 namespace relayout::sim {
 namespace {
@@ -17,13 +17,11 @@ constexpr std::string_view kKnobPrefix = "RELAYOUT_SIM_";
 
 template <typename Number>
 Number number_between(std::string_view text, Number low, Number high) {
-  Number value{};
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, value);
-  if (result.ec != std::errc{} || result.ptr != end || !(low <= value && value <= high)) {
+  const std::optional<Number> value = to_number<Number>(text);
+  if (!value || !(low <= *value && *value <= high)) {
     throw BadInput("expected a number from {} to {}", low, high);
   }
-  return value;
+  return *value;
 }
 
 Trigger parse_trigger(std::string_view text) {

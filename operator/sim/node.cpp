@@ -11,6 +11,9 @@ namespace {
 
 constexpr int kDoubleBitErrorXid = 48;
 
+// The same as the stand-in for dynamic resource allocation gives its device "gpu-INDEX".
+std::string gpu_uuid(int index) { return fmt::format("GPU-00000000-0000-0000-0000-{:012}", index); }
+
 std::string device_labels(const std::string& node, int index, const Tenant* tenant) {
   std::string labels =
       fmt::format(R"(gpu="{0}",UUID="{1}",device="nvidia{0}",modelName="{2}",{3})", index,
@@ -22,8 +25,6 @@ std::string device_labels(const std::string& node, int index, const Tenant* tena
 }
 
 }  // namespace
-
-std::string gpu_uuid(int index) { return fmt::format("GPU-00000000-0000-0000-0000-{:012}", index); }
 
 Node::Node(std::string name, int gpus) : name_(std::move(name)) {
   for (int index = 0; index < gpus; ++index) devices_[index] = {};

@@ -20,9 +20,6 @@ struct Tenant {
   GpuReport report;
 };
 
-// The same as the stand-in for dynamic resource allocation gives its device "gpu-INDEX".
-std::string gpu_uuid(int index);
-
 // A device's counters outlast its tenants. A tenant without a claim gets free devices and keeps
 // them; the node grows if there are none.
 class Node {

@@ -50,7 +50,7 @@ int serve(const Settings& settings) {
                  (kGpuBytes - memory.used_bytes) / kGibibyte);
     worker.emplace(loop, settings, memory, leave);
     spdlog::info("Uvicorn running on http://{}",
-                 http::HostPort{settings.address.host, worker->port()}.to_string());
+                 HostPort{settings.address.host, worker->port()}.to_string());
   };
 
   loop.on_termination([&] { worker ? worker->terminate() : leave(0); });

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "api/spec.h"
+#include "base/url.h"
 #include "engines/engine.h"
-#include "http/url.h"
 #include "sim/knobs.h"
 
 namespace relayout::sim {
@@ -37,7 +37,7 @@ Shape shape_of(const api::Layout& layout);
 
 struct Settings {
   api::EngineType engine = api::EngineType::kSGLang;
-  http::HostPort address;
+  HostPort address;
   std::string model;
   std::string served_name;
   std::string api_key;

@@ -15,14 +15,15 @@ size_t first_token_size(std::string_view text) {
   const char* next = text.data();
   if (*next == ' ' && next + 1 != end) ++next;
   const char first = *next++;
-  const auto belongs = is_letter(first)  ? is_letter
-                       : is_digit(first) ? is_digit
-                                         : continues_character;
-  for (int room = is_letter(first)  ? 7
-                  : is_digit(first) ? 2
-                                    : 3;
-       room > 0 && next != end && belongs(*next); --room) {
-    ++next;
+  const auto take_up_to = [&](int most, bool (*belongs)(char)) {
+    for (; most > 0 && next != end && belongs(*next); --most) ++next;
+  };
+  if (is_letter(first)) {
+    take_up_to(7, is_letter);
+  } else if (is_digit(first)) {
+    take_up_to(2, is_digit);
+  } else {
+    take_up_to(3, continues_character);
   }
   return next - text.data();
 }

@@ -1,6 +1,7 @@
 #include "sweep/action.h"
 
 #include "base/encoding.h"
+#include "sweep/drift.h"
 #include "workloads/parts.h"
 
 namespace relayout::sweep {
@@ -17,20 +18,24 @@ Action deletion_of(const Object& object) {
 }
 
 Json config_map(const std::string& layout, const std::string& name, std::string_view component,
-                std::string_view key, std::string text) {
+                Json data) {
   Json object = workloads::new_object({.layout = layout}, "v1", "ConfigMap", name, component);
-  object["data"][key] = std::move(text);
+  object["data"] = std::move(data);
   return object;
 }
 
 void apply_changed(Actions& actions, const Observed& seen, std::vector<Json> wanted) {
   for (Json& object : wanted) {
     const std::string hash = short_hash(dump(object));
-    const Object* present =
-        seen.find(dig_string(object, {"kind"}), dig_string(object, {"metadata", "name"}));
-    if (present != nullptr && (present->applied == hash || present->terminating)) continue;
+    const std::string kind = dig_string(object, {"kind"});
+    const Object* present = seen.find(kind, dig_string(object, {"metadata", "name"}));
+    if (present != nullptr && present->terminating) continue;
+    if (present != nullptr && present->applied == hash && covers(*present->body, object)) continue;
     object["metadata"]["annotations"][kAppliedAnnotation] = hash;
-    actions.push_back({Action::Verb::kApply, std::move(object)});
+    // What follows refers to it by name. If that name is taken, our Pods would run under a
+    // stranger's account, or send requests to a stranger's Service.
+    const bool vital = present == nullptr && kind != "PodDisruptionBudget";
+    actions.push_back({Action::Verb::kApply, std::move(object), vital});
   }
 }
 

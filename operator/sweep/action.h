@@ -11,13 +11,15 @@ namespace relayout::sweep {
 struct Action {
   enum class Verb {
     kCreate,
-    kTryCreate,  // a dry run: if it is refused, the actions after it are dropped
+    kTryCreate,  // a dry run
     kApply,
     kPatch,  // a merge patch
     kDelete,
+    kAdopt,
   };
   Verb verb;
   Json object;
+  bool vital = false;  // if it is refused, the actions after it are dropped
 };
 using Actions = std::vector<Action>;
 
@@ -25,11 +27,11 @@ using Actions = std::vector<Action>;
 Action deletion_of(const Object& object);
 Action metadata_patch(const Object& object, Json metadata);
 
-// A ConfigMap of the layout, with one entry.
 Json config_map(const std::string& layout, const std::string& name, std::string_view component,
-                std::string_view key, std::string text);
+                Json data);
 
-// Applies those of `wanted` that are missing, or were last applied with other content.
+// Applies those of `wanted` that are missing, were last applied with other content, or have been
+// edited since.
 void apply_changed(Actions& actions, const Observed& seen, std::vector<Json> wanted);
 
 }  // namespace relayout::sweep

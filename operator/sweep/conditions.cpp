@@ -35,8 +35,8 @@ std::optional<Failure> stall_of(const Context& context, const Standing& standing
     return Failure{objection->reason, objection->message + "\nThe previous spec stays in force."};
   }
   if (record.rejection) return as_stall(*record.rejection, fate_of_stand_in(context, *fleet));
-  if (prefetch && prefetch->failure) {
-    return as_stall(*prefetch->failure, " No worker is stopped until the fetch succeeds.");
+  if (record.fetch_failure) {
+    return as_stall(*record.fetch_failure, " No worker is stopped until the fetch succeeds.");
   }
   if (fleet && fleet->failure && fleet->target.role != Target::Role::kTrial) {
     const bool lost_gpus = fleet->failure->reason == kUnschedulable && fleet->serving == 0 &&
@@ -47,11 +47,11 @@ std::optional<Failure> stall_of(const Context& context, const Standing& standing
     return Failure{refusal->reason, refusal->message};
   }
   for (const Pod& pod : context.seen.workers) {
-    if (auto failure = lingering(pod, context.now)) return failure;
+    if (auto failure = lingering(context, pod)) return failure;
   }
   for (const Pod& pod : context.seen.gateways) {
     if (pod.terminating) continue;
-    if (auto failure = blocked(pod, context.now)) return Failure{"GatewayFailed", failure->message};
+    if (auto failure = blocked(context, pod)) return Failure{"GatewayFailed", failure->message};
     if (!pod.ready && pod.exit && pod.restarts > 1) {
       return Failure{"GatewayFailed", crash_of(pod).message};
     }

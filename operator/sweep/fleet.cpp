@@ -4,13 +4,15 @@
 #include <set>
 
 #include "api/names.h"
+#include "base/text.h"
 #include "sweep/health.h"
 #include "sweep/intent.h"
 
 namespace relayout::sweep {
 namespace {
 
-constexpr Duration kQuotaPatience = std::chrono::minutes{1};
+// A quota, and a node, get a deleted Pod's share back a moment late.
+constexpr Duration kReleasePatience = std::chrono::minutes{1};
 
 std::optional<Target> trial_target(const Context& context, const Sweep& sweep) {
   if (!sweep.underway || sweep.has_ended()) return std::nullopt;
@@ -19,7 +21,7 @@ std::optional<Target> trial_target(const Context& context, const Sweep& sweep) {
   if (measuring && step == nullptr) return std::nullopt;
 
   const std::string& name = measuring ? step->layout : sweep.decision->winner;
-  Target target{{name, context.layout.find_variant(name)->workers}};
+  Target target{{name, context.variant(name).workers}};
   target.role = Target::Role::kTrial;
   target.nodes = sweep.nodes;
   target.pass = measuring ? step->pass : 0;
@@ -39,17 +41,31 @@ std::optional<Target> target_of(const Context& context, const Record& record, bo
   return trial ? trial : Target{resting_layout(context.layout, record)};
 }
 
+// A Pod from before this launch serves the first pass too, unless it came up on another node while
+// the sweep was paused.
+bool suits_launch(const Pod& pod, const Target& target) {
+  if (target.pass == 0 || pod.launch == target.launch) return true;
+  return target.pass == 1 && std::ranges::count(target.nodes, pod.node) > 0;
+}
+
 bool has_served(const Record& record, const api::WorkerSpec& workers) {
   return record.last_ready && api::revision(record.last_ready->workers) == api::revision(workers);
+}
+
+bool has_seat(const Fleet& fleet, const std::string& pod) {
+  return std::ranges::count(fleet.seats, pod, &Seat::name) > 0;
 }
 
 std::optional<Failure> launch_failure(const Context& context, const Record& record,
                                       const Fleet& fleet) {
   const api::WorkerSpec& workers = fleet.target.workers;
   const auto& refusal = context.seen.refusal;
-  if (refusal && std::ranges::count(fleet.seats, refusal->name, &Seat::name) > 0 &&
-      !awaits_quota(context, record)) {
+  if (refusal && has_seat(fleet, refusal->name) && !awaits_quota(context, record)) {
     return Failure{refusal->reason, refusal->message};
+  }
+  if (const auto& wait = record.admission_wait;
+      wait && wait->failure && has_seat(fleet, wait->pod)) {
+    return wait->failure;
   }
   const bool room_can_be_made = std::ranges::any_of(context.seen.workers, [&](const Pod& pod) {
     return !pod.terminating && std::ranges::count(fleet.wanted, &pod) == 0;
@@ -62,10 +78,7 @@ std::optional<Failure> launch_failure(const Context& context, const Record& reco
         return Failure{"InvalidAnswers", fmt::format("{} {}.", pod->name, vetting.flaw)};
       }
     }
-    if (auto failure = worker_failure(*pod, has_served(record, workers),
-                                      context.layout.spec.rollout.startup_timeout, context.now)) {
-      return failure;
-    }
+    if (auto failure = worker_failure(context, *pod, has_served(record, workers))) return failure;
   }
   return std::nullopt;
 }
@@ -87,6 +100,24 @@ void note_quota(const Context& context, const Fleet& fleet, Record& record) {
   }
 }
 
+void note_admission(const Context& context, const Fleet& fleet, Record& record) {
+  auto& wait = record.admission_wait;
+  const auto got_in = [&](const Pod* pod) {
+    return pod->name == wait->pod && !pod->ended && !pod->ip.empty();
+  };
+  if (wait && (!has_seat(fleet, wait->pod) || std::ranges::any_of(fleet.wanted, got_in))) {
+    wait.reset();
+  }
+  for (const Pod* pod : fleet.wanted) {
+    if (pod->rejection.empty()) continue;
+    if (!wait) wait = AdmissionWait{pod->name, context.now};
+    if (wait->pod != pod->name || pod->created < wait->since + kReleasePatience) continue;
+    wait->failure =
+        Failure{"Refused", fmt::format("Node {} keeps turning {} away: \"{}\".", pod->node,
+                                       pod->name, ellipsize(pod->rejection, 500))};
+  }
+}
+
 }  // namespace
 
 std::optional<Fleet> survey(const Context& context, const Record& record, bool fetching) {
@@ -96,8 +127,7 @@ std::optional<Fleet> survey(const Context& context, const Record& record, bool f
   fleet.seats = seats_of(context.layout.name, fleet.target.workers);
   for (const Pod& pod : context.seen.workers) {
     fleet.serving += pod.serves() ? 1 : 0;
-    if (std::ranges::count(fleet.seats, pod.name, &Seat::name) == 0) continue;
-    if (fleet.target.pass > 1 && pod.launch != fleet.target.launch) continue;
+    if (!has_seat(fleet, pod.name) || !suits_launch(pod, fleet.target)) continue;
     fleet.wanted.push_back(&pod);
     fleet.ready += pod.serves() ? 1 : 0;
   }
@@ -110,6 +140,7 @@ std::optional<Fleet> survey(const Context& context, const Record& record, bool f
 void note_serving(const Context& context, const Fleet& fleet, Record& record) {
   note_outage(fleet, context.now, record);
   note_quota(context, fleet, record);
+  note_admission(context, fleet, record);
   const Target& target = fleet.target;
   if (target.role != Target::Role::kResting) return;
   if (fleet.settled) {
@@ -147,7 +178,8 @@ bool awaits_quota(const Context& context, const Record& record) {
   const auto& refusal = context.seen.refusal;
   if (!refusal || !refusal->over_quota || refusal->kind != "Pod") return false;
   const auto& wait = record.quota_wait;
-  return !wait || wait->pod != refusal->name || context.now < wait->since + kQuotaPatience;
+  return !wait || wait->pod != refusal->name ||
+         !context.alarm.has_passed(wait->since + kReleasePatience);
 }
 
 }  // namespace relayout::sweep

@@ -20,7 +20,7 @@ struct Target : NamedWorkers {
   Role role = Role::kResting;
   std::vector<std::string> nodes;
   std::string launch;
-  int pass = 0;         // after the first, Pods of another launch will not do
+  int pass = 0;         // 0 unless it is being measured
   bool vetted = false;  // a worker must answer test requests before it gets real ones
 };
 

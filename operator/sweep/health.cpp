@@ -26,21 +26,39 @@ bool image_cannot_exist(const Obstacle& waiting) {
          });
 }
 
+// A large image may have been pulling for minutes before its first error.
+Time first_seen_blocked(const Context& context, const Pod& pod) {
+  const auto& stored = context.seen.record;
+  const bool known = stored && stored->blocked_since.contains(pod.uid);
+  return known ? stored->blocked_since.at(pod.uid) : context.now;
+}
+
 }  // namespace
 
-std::optional<Failure> blocked(const Pod& pod, Time now) {
-  if (pod.unschedulable && now >= pod.unschedulable->since + kPatience) {
+std::optional<Failure> blocked(const Context& context, const Pod& pod) {
+  if (pod.unschedulable && context.alarm.has_passed(pod.unschedulable->since + kPatience)) {
     return Failure{kUnschedulable, fmt::format("{} cannot be scheduled: {}", pod.name,
                                                as_sentence_end(pod.unschedulable->message))};
   }
   if (!pod.waiting) return std::nullopt;
   const bool about_image = pod.waiting->reason.find("Image") != std::string::npos;
-  if (now < pod.waiting->since + kPatience && !(about_image && image_cannot_exist(*pod.waiting))) {
+  const bool hopeless = about_image && image_cannot_exist(*pod.waiting);
+  if (!hopeless && !context.alarm.has_passed(first_seen_blocked(context, pod) + kPatience)) {
     return std::nullopt;
   }
   return Failure{about_image ? "ImagePullFailed" : "ContainerNotCreated",
                  fmt::format("{} cannot {}: {}", pod.name, about_image ? "pull its image" : "start",
                              as_sentence_end(pod.waiting->message))};
+}
+
+void note_blocked_pods(const Context& context, Record& record) {
+  const Observed& seen = context.seen;
+  record.blocked_since.clear();
+  for (const auto* pods : {&seen.workers, &seen.gateways, &seen.job_pods}) {
+    for (const Pod& pod : *pods) {
+      if (pod.waiting) record.blocked_since[pod.uid] = first_seen_blocked(context, pod);
+    }
+  }
 }
 
 Failure crash_of(const Pod& pod) {
@@ -58,29 +76,36 @@ Failure crash_of(const Pod& pod) {
           fmt::format("{} {}{}", pod.name, engines::describe(diagnosis.cause), quote)};
 }
 
-std::optional<Failure> worker_failure(const Pod& pod, bool proven, Duration startup_timeout,
-                                      Time now) {
+bool went_down_with_its_node(const Pod& pod) {
+  // In containerd's words, and in the kubelet's.
+  return pod.exit &&
+         (pod.exit->reason == "Unknown" || pod.exit->reason == "ContainerStatusUnknown");
+}
+
+std::optional<Failure> worker_failure(const Context& context, const Pod& pod, bool proven) {
   if (pod.terminating || pod.ended || (pod.ready && pod.admitted)) return std::nullopt;
-  if (auto failure = blocked(pod, now)) return failure;
-  const bool crashed_lately = pod.exit && pod.exit->since + kPatience >= pod.unready_since;
+  if (auto failure = blocked(context, pod)) return failure;
+  const bool crashed_lately =
+      pod.exit && !went_down_with_its_node(pod) && pod.exit->since + kPatience >= pod.unready_since;
   if (!pod.ready && crashed_lately && (!proven || pod.restarts > 1)) return crash_of(pod);
-  if (now < pod.unready_since + startup_timeout) return std::nullopt;
+  const Duration startup_timeout = context.layout.spec.rollout.startup_timeout;
+  if (!context.alarm.has_passed(pod.unready_since + startup_timeout)) return std::nullopt;
   return Failure{"StartupTimeout",
                  fmt::format("{} did not serve within {} (spec.rollout.startupTimeout).", pod.name,
                              format_duration(startup_timeout))};
 }
 
-std::optional<Failure> lingering(const Pod& pod, Time now) {
-  if (!pod.gone_by || now < *pod.gone_by + kPatience) return std::nullopt;
+std::optional<Failure> lingering(const Context& context, const Pod& pod) {
+  if (!pod.gone_by || !context.alarm.has_passed(*pod.gone_by + kPatience)) return std::nullopt;
   return Failure{"WorkerStuck",
                  fmt::format("{} should have stopped by {}. If node {} is lost, delete the Node or "
                              "force-delete the Pod.",
                              pod.name, format_time(*pod.gone_by), pod.node)};
 }
 
-std::optional<Failure> job_failure(const Observed& seen, const Job& job, Time now) {
-  const Pod* pod = seen.pod_of_job(job.name);
-  if (!job.failure) return pod != nullptr ? blocked(*pod, now) : std::nullopt;
+std::optional<Failure> job_failure(const Context& context, const Job& job) {
+  const Pod* pod = context.seen.pod_of_job(job.name);
+  if (!job.failure) return pod != nullptr ? blocked(context, *pod) : std::nullopt;
   if (pod != nullptr && pod->exit && pod->exit->reason != "OOMKilled") return crash_of(*pod);
   const bool exited = pod != nullptr && pod->exit;
   return Failure{job.failure->reason,

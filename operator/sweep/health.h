@@ -4,27 +4,32 @@
 
 #include <optional>
 
-#include "sweep/observed.h"
+#include "sweep/context.h"
 
 namespace relayout::sweep {
 
 inline constexpr char kUnschedulable[] = "Unschedulable";
 
 // It cannot be scheduled, pulled or created.
-std::optional<Failure> blocked(const Pod& pod, Time now);
+std::optional<Failure> blocked(const Context& context, const Pod& pod);
+
+// Keeps the times that blocked() counts from.
+void note_blocked_pods(const Context& context, Record& record);
 
 // Why it last exited, from its log. Needs `pod.exit`.
 Failure crash_of(const Pod& pod);
 
+// Its container did not exit: it was found gone, as after a reboot.
+bool went_down_with_its_node(const Pod& pod);
+
 // Blocked, crashing or too slow to start. A layout that has served before is `proven`, and may
 // crash once.
-std::optional<Failure> worker_failure(const Pod& pod, bool proven, Duration startup_timeout,
-                                      Time now);
+std::optional<Failure> worker_failure(const Context& context, const Pod& pod, bool proven);
 
 // It has outlived its grace period, so it keeps its name and its share of the budget.
-std::optional<Failure> lingering(const Pod& pod, Time now);
+std::optional<Failure> lingering(const Context& context, const Pod& pod);
 
 // A Job that failed, or whose Pod is blocked.
-std::optional<Failure> job_failure(const Observed& seen, const Job& job, Time now);
+std::optional<Failure> job_failure(const Context& context, const Job& job);
 
 }  // namespace relayout::sweep

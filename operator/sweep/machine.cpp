@@ -8,11 +8,19 @@
 #include "sweep/measurement.h"
 #include "sweep/phases.h"
 #include "sweep/preflight.h"
+#include "sweep/result.h"
 
 namespace relayout::sweep {
 namespace {
 
 constexpr size_t kSweepsKept = 5;
+
+void repeat_if_lost(const Observed& seen, Step& finished) {
+  const results::Run* run = result_of(seen, finished);
+  if (run != nullptr && run->complete) return;
+  const std::string gone = fmt::format("The result in ConfigMap {} is gone.", finished.config_map);
+  void_attempt(finished, refusal_of_result(seen, finished).value_or(gone));
+}
 
 // Follows an edit to `passes`, and repeats a measurement whose result has since been lost.
 void update_steps(const Context& context, Sweep& sweep) {
@@ -20,9 +28,7 @@ void update_steps(const Context& context, Sweep& sweep) {
   for (const Slot& slot : schedule(context.layout)) {
     const auto known = std::ranges::find_if(sweep.steps, [&](const Slot& s) { return s == slot; });
     Step& step = steps.emplace_back(known == sweep.steps.end() ? Step{slot} : *known);
-    if (step.state == StepState::kDone && result_of(context.seen, step) == nullptr) {
-      void_attempt(step);
-    }
+    if (step.state == StepState::kDone) repeat_if_lost(context.seen, step);
   }
   sweep.steps = std::move(steps);
   for (Step& step : sweep.steps) {
@@ -41,14 +47,6 @@ void update_soak(const Context& context, Sweep& sweep) {
   sweep.phase = Phase::kPromoting;
 }
 
-void pause(Sweep& sweep) {
-  sweep.underway = false;
-  for (Step& step : sweep.steps) {
-    if (step.state == StepState::kRunning) void_attempt(step);
-  }
-  if (sweep.soak && sweep.soak->state == StepState::kRunning) void_attempt(*sweep.soak);
-}
-
 // Long enough for every worker to be replaced in turn; a worker that hangs fails much sooner.
 Time wait_deadline(const Context& context, const Sweep& sweep) {
   const api::Rollout& rollout = context.layout.spec.rollout;
@@ -56,10 +54,9 @@ Time wait_deadline(const Context& context, const Sweep& sweep) {
   return *sweep.progressed + each * (context.layout.budget + 1);
 }
 
-// Results from different nodes are not paired, so a sweep that loses one begins again. Once it has
-// a winner, it goes on wherever the layout then serves.
-std::optional<Hold> watch_nodes(const Context& context, const Fleet& fleet, Record& record) {
-  Sweep& sweep = *record.sweep();
+// A lost node voids the running measurement, and the layout returns to rest wherever it can. A
+// sweep that has a winner goes on there; one that is measuring wants the same nodes again.
+std::optional<Hold> watch_nodes(const Context& context, const Fleet& fleet, Sweep& sweep) {
   if (fleet.settled) return std::nullopt;
   const std::vector<std::string> unusable = context.inquiry.ask(AskUnusableNodes{sweep.nodes});
   if (unusable.empty()) return std::nullopt;
@@ -69,19 +66,30 @@ std::optional<Hold> watch_nodes(const Context& context, const Fleet& fleet, Reco
   const bool only_cordoned =
       std::ranges::all_of(workers, &Pod::ready) && std::ranges::any_of(workers, is_there);
   if (only_cordoned) return Hold{Hold::Kind::kWaiting, why};
-  if (sweep.phase == Phase::kMeasuring) {
-    end_sweep(sweep, Phase::kAborted, Verdict::kAborted,
-              fmt::format("The sweep began again, because {}.", why), context.now);
-    start_sweep(context, record);
-  } else {
-    pause(sweep);
-    sweep.nodes.clear();
-  }
+  pause_sweep(sweep, fmt::format("Node {} was lost.", join_words(unusable)));
+  if (sweep.phase != Phase::kMeasuring) sweep.nodes.clear();
   return Hold{Hold::Kind::kWaiting, why};
 }
 
-std::optional<Hold> get_underway(const Context& context, const Fleet& fleet, Sweep& sweep) {
+// Results from different nodes are not paired. So if the layout has come to serve elsewhere while
+// the sweep's own nodes are still away, the sweep begins again.
+bool begin_again_elsewhere(const Context& context, Record& record) {
+  Sweep& sweep = *record.sweep();
+  if (sweep.phase != Phase::kMeasuring || sweep.nodes.empty()) return false;
+  const std::vector<std::string> unusable = context.inquiry.ask(AskUnusableNodes{sweep.nodes});
+  if (unusable.empty()) return false;
+  end_sweep(
+      sweep, Phase::kAborted, Verdict::kAborted,
+      fmt::format("The sweep began again, because node {} takes no Pods.", join_words(unusable)),
+      context.now);
+  start_sweep(context, record);
+  return true;
+}
+
+std::optional<Hold> get_underway(const Context& context, const Fleet& fleet, Record& record) {
   if (auto hold = preflight(context, fleet)) return hold;
+  if (begin_again_elsewhere(context, record)) return get_underway(context, fleet, record);
+  Sweep& sweep = *record.sweep();
   sweep.underway = true;
   sweep.progressed = context.now;
   if (!sweep.started) sweep.started = context.now;
@@ -112,8 +120,16 @@ void start_sweep(const Context& context, Record& record) {
   record.sweeps.push_back(std::move(sweep));
 }
 
+void pause_sweep(Sweep& sweep, const std::string& why) {
+  sweep.underway = false;
+  for (Step& step : sweep.steps) {
+    if (step.state == StepState::kRunning) void_attempt(step, why);
+  }
+  if (sweep.soak && sweep.soak->state == StepState::kRunning) void_attempt(*sweep.soak, why);
+}
+
 void end_sweep(Sweep& sweep, Phase phase, Verdict verdict, std::string message, Time now) {
-  pause(sweep);
+  pause_sweep(sweep);
   sweep.phase = phase;
   sweep.verdict = verdict;
   sweep.message = std::move(message);
@@ -124,10 +140,20 @@ void fail_sweep(Sweep& sweep, const std::string& why, Time now) {
   end_sweep(sweep, Phase::kFailed, Verdict::kInconclusive, "The sweep failed. " + why, now);
 }
 
+void follow_policy(const Context& context, Sweep& sweep) {
+  const bool never = context.sweep_spec().promotion == api::Promotion::kNever;
+  if (never && (sweep.phase == Phase::kPromoting || sweep.phase == Phase::kSoaking)) {
+    end_sweep(sweep, Phase::kCompleted, Verdict::kPromotionDisabled, sweep.decision->message,
+              context.now);
+  }
+  if (sweep.verdict == Verdict::kAwaitingApproval || sweep.verdict == Verdict::kPromotionDisabled) {
+    sweep.verdict = never ? Verdict::kPromotionDisabled : Verdict::kAwaitingApproval;
+  }
+}
+
 void approve_winner(const Context& context, Sweep& sweep) {
   if (sweep.verdict != Verdict::kAwaitingApproval) return;
   if (sweep.workers_hash != workers_hash(context.layout)) return;
-  if (context.sweep_spec().promotion == api::Promotion::kNever) return;
   sweep.phase = Phase::kPromoting;
   sweep.underway = true;
   sweep.closed = false;
@@ -147,21 +173,20 @@ std::optional<Hold> advance_sweep(const Context& context, const Fleet& fleet, Re
   if (sweep->phase == Phase::kSoaking) update_soak(context, *sweep);
   sweep->spec = context.layout.raw_spec;
   if (context.sweep_spec().suspend) {
-    pause(*sweep);
+    pause_sweep(*sweep);
     return Hold{Hold::Kind::kSuspended, "spec.sweep.suspend is set; unset it to go on."};
   }
   if (sweep->phase == Phase::kMeasuring) update_steps(context, *sweep);
-  if (!sweep->underway) return get_underway(context, fleet, *sweep);
+  if (!sweep->underway) return get_underway(context, fleet, record);
   // Fetching has a deadline of its own.
   if (fleet.target.role == Target::Role::kStandIn) return std::nullopt;
 
-  std::optional<Hold> hold = watch_nodes(context, fleet, record);
+  std::optional<Hold> hold = watch_nodes(context, fleet, *sweep);
   if (!hold) hold = run_phase(context, fleet, record);
 
-  sweep = record.sweep();
   const Step* step = sweep->current_step();
   const bool measuring = step != nullptr && step->state == StepState::kRunning;
-  if (sweep->underway && !measuring && context.now >= wait_deadline(context, *sweep)) {
+  if (sweep->underway && !measuring && context.alarm.has_passed(wait_deadline(context, *sweep))) {
     fail_sweep(*sweep,
                fmt::format("It had been waiting since {}: {}.", format_time(*sweep->progressed),
                            hold ? hold->message : "the rollout did not finish"),

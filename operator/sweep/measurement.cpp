@@ -9,6 +9,7 @@
 #include "engines/engine.h"
 #include "sweep/health.h"
 #include "sweep/prefetch.h"
+#include "sweep/result.h"
 #include "workloads/jobs.h"
 
 namespace relayout::sweep {
@@ -30,9 +31,10 @@ int restarts_since_start(const Step& step, const Pod& pod) {
 
 bool is_staying(const Pod& pod) { return !pod.terminating && !pod.ended; }
 
-bool workers_were_replaced(const Fleet& fleet, const Step& step) {
+bool workers_were_disrupted(const Fleet& fleet, const Step& step) {
   const auto same = std::ranges::count_if(fleet.wanted, [&](const Pod* pod) {
-    return step.restarts_before.contains(pod->uid) && is_staying(*pod);
+    const bool rebooted = restarts_since_start(step, *pod) > 0 && went_down_with_its_node(*pod);
+    return step.restarts_before.contains(pod->uid) && is_staying(*pod) && !rebooted;
   });
   return same != std::ssize(fleet.seats);
 }
@@ -75,7 +77,7 @@ bool awaits_word_of_disruption(const Context& context, const Fleet& fleet, const
   if (step.restarts > 0 || !is_flawed(run)) return false;
   const Job* job = context.seen.find_job(step.config_map);
   if (job == nullptr || job->failure) return false;
-  if (job->succeeded && context.now >= *job->succeeded + kDisruptionNotice) return false;
+  if (job->succeeded && context.alarm.has_passed(*job->succeeded + kDisruptionNotice)) return false;
   if (!context.inquiry.ask(AskTraffic{}).problem.empty()) return true;
   return std::ranges::any_of(fleet.wanted, [&](const Pod* pod) {
     const Vetting vetting = vet(context, fleet, *pod);
@@ -87,26 +89,21 @@ bool awaits_word_of_disruption(const Context& context, const Fleet& fleet, const
 std::optional<std::string> cause_of_loss(const Context& context, const Step& step) {
   const Observed& seen = context.seen;
   if (seen.refusal && seen.refusal->name == step.config_map) return seen.refusal->message;
-  const auto result = seen.results.find(step.config_map);
-  if (result != seen.results.end() && result_of(seen, step) == nullptr) {
-    const std::string& damage = result->second.damage;
-    return fmt::format("The result in ConfigMap {} is refused: {}.", step.config_map,
-                       damage.empty() ? "it is of another measurement" : damage);
-  }
+  if (auto refusal = refusal_of_result(seen, step)) return refusal;
   const Job* job = seen.find_job(step.config_map);
   if (job == nullptr || job->terminating) {
     if (step.job_seen) return fmt::format("Job {} was deleted.", step.config_map);
-    if (context.now < *step.started + kJobStartAllowance) return std::nullopt;
+    if (!context.alarm.has_passed(*step.started + kJobStartAllowance)) return std::nullopt;
     return fmt::format("Job {} could not be created; the operator's log says why.",
                        step.config_map);
   }
   if (seen.find("ConfigMap", step.config_map) == nullptr) {
     return fmt::format("ConfigMap {} was deleted.", step.config_map);
   }
-  if (const auto failure = job_failure(seen, *job, context.now)) return failure->message;
+  if (const auto failure = job_failure(context, *job)) return failure->message;
   if (job->succeeded) return fmt::format("Job {} ended without a result.", job->name);
   const Time deadline = *step.started + api::deadline(suite_of(context, step)) + kJobStartAllowance;
-  if (context.now < deadline) return std::nullopt;
+  if (!context.alarm.has_passed(deadline)) return std::nullopt;
   return fmt::format("Job {} had not finished by {}.", job->name, format_time(deadline));
 }
 
@@ -160,15 +157,19 @@ Json order_config_map(const Context& context, const Record& record, const Fleet&
       order.gateway_admin_urls.push_back(pod.url(api::kGatewayAdminPort));
     }
   }
-  return config_map(context.layout.name, step.config_map, api::kBenchComponent, results::kOrderKey,
-                    dump(results::to_json(order)));
+  Json data;
+  data[results::kOrderKey] = dump(results::to_json(order));
+  return config_map(context.layout.name, step.config_map, api::kBenchComponent, std::move(data));
 }
 
 }  // namespace
 
 api::Suite suite_of(const Context& context, const Step& step) {
   const api::Sweep& sweep = context.sweep_spec();
-  return step.suite == api::kSoakSuite ? api::soak_suite(sweep) : *sweep.find_suite(step.suite);
+  if (step.suite == api::kSoakSuite) return api::soak_suite(sweep);
+  const api::Suite* suite = sweep.find_suite(step.suite);
+  if (suite == nullptr) throw BadInput("it names a suite \"{}\", which the spec lacks", step.suite);
+  return *suite;
 }
 
 std::optional<std::string> gateway_lag(const Context& context, const Record& record,
@@ -183,9 +184,11 @@ std::optional<std::string> gateway_lag(const Context& context, const Record& rec
   return "the gateway is catching up";
 }
 
-void begin_attempt(const Context& context, const Sweep& sweep, const Fleet& fleet, Step& step) {
+void begin_attempt(const Context& context, const Record& record, const Fleet& fleet, Step& step) {
+  const Sweep& sweep = *record.sweep();
   step.state = StepState::kRunning;
   step.started = context.now;
+  step.subject = subject_of(provenance_of(context, record, fleet, step));
   ++step.attempt;
   const std::string hash = short_hash(
       fmt::format("{}/{}/{}/{}/{}", sweep.id, step.pass, step.layout, step.suite, step.attempt), 5);
@@ -198,10 +201,10 @@ void begin_attempt(const Context& context, const Sweep& sweep, const Fleet& flee
 }
 
 std::optional<Failure> follow_attempt(const Context& context, const Fleet& fleet, Step& step) {
-  const bool replaced = workers_were_replaced(fleet, step);
-  if (!replaced) count_restarts(context, fleet, step);
-  if (replaced || gateway_spoilt_it(context, fleet, step)) {
-    void_attempt(step);
+  const bool disrupted = workers_were_disrupted(fleet, step);
+  if (!disrupted) count_restarts(context, fleet, step);
+  if (disrupted || gateway_spoilt_it(context, fleet, step)) {
+    void_attempt(step, disrupted ? "A worker was evicted or lost." : "A gateway replica was lost.");
     if (step.attempt < kMaxAttempts) return std::nullopt;
     return Failure{"Disrupted",
                    fmt::format("Pods were evicted or lost in each of {} attempts.", step.attempt)};
@@ -210,6 +213,7 @@ std::optional<Failure> follow_attempt(const Context& context, const Fleet& fleet
     if (awaits_word_of_disruption(context, fleet, step, *run)) return std::nullopt;
     step.state = StepState::kDone;
     step.restarts_before.clear();
+    step.setback.clear();
     return std::nullopt;
   }
   const std::optional<std::string> loss = cause_of_loss(context, step);
@@ -217,23 +221,14 @@ std::optional<Failure> follow_attempt(const Context& context, const Fleet& fleet
     step.job_seen = context.seen.find_job(step.config_map) != nullptr;
     return std::nullopt;
   }
-  void_attempt(step);
+  void_attempt(step, *loss);
   if (++step.losses < 2) return std::nullopt;
   return Failure{"BenchmarkLost", fmt::format("Suite {} was lost twice. {}", step.suite, *loss)};
 }
 
-void void_attempt(Step& step) {
+void void_attempt(Step& step, std::string why) {
   step = Step{Slot{step}, StepState::kWaiting, step.attempt, step.losses};
-}
-
-const results::Run* result_of(const Observed& seen, const Step& step) {
-  const auto found = seen.results.find(step.config_map);
-  if (found == seen.results.end() || !found->second.run) return nullptr;
-  const results::Run& run = *found->second.run;
-  const bool own =
-      run.provenance.candidate == step.layout && run.provenance.pass == step.pass &&
-      std::ranges::count(run.cases, step.suite, &results::Case::suite) == std::ssize(run.cases);
-  return own ? &run : nullptr;
+  step.setback = std::move(why);
 }
 
 results::Order telemetry_order(const Context& context, const Fleet& fleet) {
@@ -262,7 +257,9 @@ void add_measurement_actions(Actions& actions, const Context& context, const Rec
                              const Fleet& fleet, const Step& step) {
   if (context.seen.find_job(step.config_map) != nullptr) return;
   if (context.seen.find("ConfigMap", step.config_map) == nullptr) {
-    actions.push_back({Action::Verb::kCreate, order_config_map(context, record, fleet, step)});
+    actions.push_back({.verb = Action::Verb::kCreate,
+                       .object = order_config_map(context, record, fleet, step),
+                       .vital = true});
   }
   apply_changed(actions, context.seen, workloads::bench_access(context.site, step.config_map));
   const api::Suite suite = suite_of(context, step);

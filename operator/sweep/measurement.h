@@ -16,17 +16,14 @@ api::Suite suite_of(const Context& context, const Step& step);
 std::optional<std::string> gateway_lag(const Context& context, const Record& record,
                                        const Fleet& fleet);
 
-void begin_attempt(const Context& context, const Sweep& sweep, const Fleet& fleet, Step& step);
+void begin_attempt(const Context& context, const Record& record, const Fleet& fleet, Step& step);
 
 // Leaves a running step running, done, or waiting for another attempt. Fails once its Job has been
 // lost twice.
 std::optional<Failure> follow_attempt(const Context& context, const Fleet& fleet, Step& step);
 
-// The attempt does not count, and the step waits for another.
-void void_attempt(Step& step);
-
-// What the step has saved, whole or in part. Null if that is nothing, or is not its own.
-const results::Run* result_of(const Observed& seen, const Step& step);
+// The attempt does not count, and the step waits for another. `why` is a sentence, if it needs one.
+void void_attempt(Step& step, std::string why = "");
 
 // The part of an order that says where the workers and their telemetry are.
 results::Order telemetry_order(const Context& context, const Fleet& fleet);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/url.h"
+
 namespace relayout::sweep {
 namespace {
 
@@ -14,8 +16,7 @@ const T* first_where(const std::vector<T>& items, Predicate predicate) {
 }  // namespace
 
 std::string Pod::url(int port) const {
-  const bool ipv6 = ip.find(':') != std::string::npos;
-  return fmt::format("http://{}:{}", ipv6 ? "[" + ip + "]" : ip, port);
+  return "http://" + HostPort{ip, static_cast<uint16_t>(port)}.to_string();
 }
 
 const Object* Observed::find(std::string_view kind, std::string_view name) const {
@@ -27,7 +28,12 @@ const Job* Observed::find_job(std::string_view name) const {
 }
 
 const Pod* Observed::pod_of_job(std::string_view name) const {
-  return first_where(job_pods, [&](const Pod& pod) { return pod.job == name && !pod.terminating; });
+  const Pod* newest = nullptr;
+  for (const Pod& pod : job_pods) {
+    if (pod.job != name || pod.terminating) continue;
+    if (newest == nullptr || pod.created > newest->created) newest = &pod;
+  }
+  return newest;
 }
 
 }  // namespace relayout::sweep

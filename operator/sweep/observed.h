@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,6 +29,9 @@ struct Object {
   std::string applied;
   Time created;
   bool terminating = false;
+  // These two are filled in only in Observed::objects.
+  bool orphan = false;  // it has the layout's labels and no controller, as after a restore
+  std::shared_ptr<const Json> body;
 };
 
 // Why a Pod is not running, in Kubernetes' words.
@@ -41,7 +45,7 @@ struct Pod : Object {
   std::string node;
   std::string ip;
   bool ready = false;
-  Time unready_since;
+  Time unready_since;  // or, if it is ready, since when it has been
   bool ended = false;
   std::optional<Time> gone_by;  // the end of its grace period, once it is terminating
   int restarts = 0;
@@ -50,6 +54,7 @@ struct Pod : Object {
   std::optional<Obstacle> waiting;  // a container cannot be pulled or created
   std::optional<Obstacle> exit;     // its last, with the end of its log
   int exit_code = 0;
+  std::string rejection;  // why its node would not admit it, in which case it has ended
 
   std::string job;  // if it belongs to one
 
@@ -97,10 +102,12 @@ struct Observed {
   std::map<std::string, Result> results;  // by ConfigMap; only while a sweep is running
   std::optional<Refusal> refusal;         // of an action from the previous plan
 
+  std::string layout_name() const { return dig_string(layout, {"metadata", "name"}); }
+
   // Null where there is none.
   const Object* find(std::string_view kind, std::string_view name) const;
   const Job* find_job(std::string_view name) const;
-  const Pod* pod_of_job(std::string_view name) const;
+  const Pod* pod_of_job(std::string_view name) const;  // its newest
 };
 
 }  // namespace relayout::sweep

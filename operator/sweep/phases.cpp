@@ -27,7 +27,7 @@ std::optional<Failure> drive_step(const Context& context, const Fleet& fleet, Re
   if (const auto lag = gateway_lag(context, record, fleet)) {
     hold = Hold{Hold::Kind::kWaiting, *lag};
   } else {
-    begin_attempt(context, sweep, fleet, step);
+    begin_attempt(context, record, fleet, step);
   }
   return std::nullopt;
 }
@@ -49,7 +49,8 @@ void skip_steps(Sweep& sweep, const std::string& layout) {
 void judge_early(const Context& context, const Fleet& fleet, Sweep& sweep, const Step& step) {
   if (step.layout == api::kBaseline) return;
   const auto failure =
-      decision::certain_failure(context.sweep_spec(), trial_of(context, sweep, step.layout));
+      decision::certain_failure(context.sweep_spec(), trial_of(context, sweep, step.layout),
+                                trial_of(context, sweep, api::kBaseline));
   if (!failure) return;
   if (step.restarts > 0) {
     sweep.failures.emplace(step.layout, with_crash_cause(*failure, fleet, step));
@@ -124,7 +125,7 @@ std::optional<Hold> measure(const Context& context, const Fleet& fleet, Record& 
 
 void promote(const Context& context, Record& record, const std::string& epilogue) {
   Sweep& sweep = *record.sweep();
-  const api::Variant& winner = *context.layout.find_variant(sweep.decision->winner);
+  const api::Variant& winner = context.variant(sweep.decision->winner);
   const std::string message = sweep.decision->message + epilogue;
   record.promotion = Promotion{winner.name, winner.overrides,
                                api::overridden_fields(context.layout.raw_spec, winner.overrides),

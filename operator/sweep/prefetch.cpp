@@ -8,13 +8,18 @@
 #include "base/text.h"
 #include "sweep/health.h"
 #include "sweep/intent.h"
+#include "sweep/machine.h"
 #include "workloads/jobs.h"
 
 namespace relayout::sweep {
 namespace {
 
+constexpr size_t kNameDigits = 8;
+
 // Nothing is down while it runs, and a terabyte can take this long.
 constexpr Duration kPrefetchDeadline = std::chrono::hours{12};
+// A wrong name or a missing token ends a fetch sooner than this.
+constexpr Duration kSignOfLife = std::chrono::minutes{1};
 
 std::string commit_key(const api::Model& model) {
   return fmt::format("{}@{}", model.source, model.revision.value_or(""));
@@ -51,14 +56,18 @@ void note_commit(const Pod* pod, const api::Model& model, Record& record) {
   }
 }
 
+std::string prefetch_name(std::string_view layout_name, std::string_view hash) {
+  return api::child_name(layout_name, fmt::format("fetch-{}", hash));
+}
+
 // One node after another, so that a shared cache is filled once.
 std::optional<Prefetch> fetch_layout(const Context& context, Record& record, NamedWorkers layout) {
   if (is_fetched(record, layout.workers)) return std::nullopt;
   Prefetch prefetch{.layout = std::move(layout)};
   const api::WorkerSpec& workers = prefetch.layout.workers;
   for (const std::string& node : fetch_nodes(context, record, workers)) {
-    const std::string name = api::child_name(
-        context.layout.name, "fetch-" + short_hash(api::revision(workers) + node, 8));
+    const std::string name =
+        prefetch_name(context.layout.name, short_hash(api::revision(workers) + node, kNameDigits));
     const Job* job = context.seen.find_job(name);
     if (job != nullptr && job->succeeded) {
       note_commit(context.seen.pod_of_job(name), workers.model, record);
@@ -70,16 +79,48 @@ std::optional<Prefetch> fetch_layout(const Context& context, Record& record, Nam
       pinned.model.revision = std::move(commit);
     }
     prefetch.job = workloads::prefetch_job(context.site, name, pinned, node, kPrefetchDeadline);
-    if (job != nullptr) prefetch.failure = job_failure(context.seen, *job, context.now);
+    if (job != nullptr) prefetch.failure = job_failure(context, *job);
     if (const auto& refusal = context.seen.refusal; refusal && refusal->name == name) {
       prefetch.failure = Failure{refusal->reason, refusal->message};
     }
     return prefetch;
   }
   record.prefetched.push_back(download_key(workers));
-  if (Sweep* sweep = record.sweep(); sweep != nullptr && sweep->underway) {
-    sweep->progressed = context.now;
+  return std::nullopt;
+}
+
+// It stands through the retries, until one of them shows that it is getting somewhere.
+void note_fetch_failure(const Context& context, const std::optional<Prefetch>& prefetch,
+                        Record& record) {
+  auto& noted = record.fetch_failure;
+  if (!prefetch) return noted.reset();
+  const std::string fetched_for = identity(prefetch->layout.workers);
+  const Pod* pod = context.seen.pod_of_job(dig_string(prefetch->job, {"metadata", "name"}));
+  const auto is_thriving = [&] {
+    return pod != nullptr && pod->ready &&
+           context.alarm.has_passed(pod->unready_since + kSignOfLife);
+  };
+  if (prefetch->failure) {
+    noted = Rejection{*prefetch->failure, fetched_for};
+  } else if (noted && (noted->identity != fetched_for || is_thriving())) {
+    noted.reset();
   }
+}
+
+std::optional<Prefetch> fetch_candidates(const Context& context, Record& record, Sweep& sweep) {
+  bool finished_one = false;
+  for (const api::Variant& variant : context.layout.variants) {
+    if (variant.same_as || sweep.failures.contains(variant.name)) continue;
+    if (is_fetched(record, variant.workers)) continue;
+    if (auto prefetch = fetch_layout(context, record, {variant.name, variant.workers})) {
+      prefetch->for_sweep = true;
+      if (!prefetch->failure) return prefetch;
+      sweep.failures[variant.name] = *prefetch->failure;
+    }
+    finished_one = true;
+  }
+  // That may have taken hours, in which outside requests may have begun.
+  if (finished_one) pause_sweep(sweep);
   return std::nullopt;
 }
 
@@ -97,6 +138,11 @@ void forget_unused(const Context& context, const NamedWorkers& resting, Record& 
 
 }  // namespace
 
+bool is_prefetch_name(std::string_view layout_name, std::string_view job) {
+  return job.size() > kNameDigits &&
+         job == prefetch_name(layout_name, job.substr(job.size() - kNameDigits));
+}
+
 std::optional<Prefetch> advance_prefetch(const Context& context, Record& record) {
   const NamedWorkers resting = resting_layout(context.layout, record);
   forget_unused(context, resting, record);
@@ -104,20 +150,13 @@ std::optional<Prefetch> advance_prefetch(const Context& context, Record& record)
   if (!record.last_ready && !workloads::fills_cache(resting.workers)) {
     record.prefetched = {download_key(resting.workers)};
   }
-  if (auto prefetch = fetch_layout(context, record, resting)) return prefetch;
+  std::optional<Prefetch> prefetch = fetch_layout(context, record, resting);
+  note_fetch_failure(context, prefetch, record);
+  if (prefetch) return prefetch;
 
   Sweep* sweep = record.sweep();
   if (sweep == nullptr || !sweep->underway || sweep->phase != Phase::kMeasuring) return {};
-  for (const api::Variant& variant : context.layout.variants) {
-    if (variant.same_as || sweep->failures.contains(variant.name)) continue;
-    auto prefetch = fetch_layout(context, record, {variant.name, variant.workers});
-    if (!prefetch) continue;
-    prefetch->for_sweep = true;
-    if (!prefetch->failure) return prefetch;
-    sweep->failures[variant.name] = *prefetch->failure;
-    sweep->progressed = context.now;
-  }
-  return std::nullopt;
+  return fetch_candidates(context, record, *sweep);
 }
 
 std::string model_commit(const Record& record, const api::Model& model) {

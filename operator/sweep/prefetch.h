@@ -17,10 +17,12 @@ struct Prefetch {
 };
 
 // Notes what has been fetched, and returns what must be before any worker stops. A candidate whose
-// fetch fails is recorded as failed.
+// fetch fails is recorded as failed; the resting layout's is tried until it succeeds.
 std::optional<Prefetch> advance_prefetch(const Context& context, Record& record);
 
 // The commit that every worker of this model loads; empty until it has been resolved.
 std::string model_commit(const Record& record, const api::Model& model);
+
+bool is_prefetch_name(std::string_view layout_name, std::string_view job);
 
 }  // namespace relayout::sweep

@@ -39,6 +39,8 @@ std::optional<Hold> has_outside_traffic(const Context& context, const Fleet&) {
   const Traffic traffic = context.inquiry.ask(AskTraffic{});
   const auto& quiet_for = traffic.seconds_since_outside_request;
   if (!quiet_for || *quiet_for >= to_seconds(kQuietTime)) return std::nullopt;
+  context.alarm.set(context.now + kQuietTime -
+                    std::chrono::floor<Duration>(std::chrono::duration<double>(*quiet_for)));
   return Hold{Hold::Kind::kLiveTraffic,
               "The gateway has had outside requests in the last five minutes. The sweep starts "
               "when they stop, or when spec.sweep.liveTraffic is Serve or Refuse."};
@@ -72,9 +74,9 @@ std::optional<Hold> lacks_gpu_data(const Context& context, const Fleet& fleet) {
   }
   const std::vector<std::string> fields = fields_without(data);
   if (fields.empty()) return std::nullopt;
-  // For a ready Pod, unready_since is when it became ready.
-  const bool just_ready = std::ranges::any_of(
-      fleet.wanted, [&](const Pod* pod) { return context.now < pod->unready_since + kScrapeLag; });
+  const bool just_ready = std::ranges::any_of(fleet.wanted, [&](const Pod* pod) {
+    return !context.alarm.has_passed(pod->unready_since + kScrapeLag);
+  });
   return Hold{just_ready ? Hold::Kind::kPending : Hold::Kind::kTelemetryMissing,
               fmt::format("The sweep starts once there is GPU data for {}: {}.", join_words(fields),
                           data.problem)};

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,10 +36,12 @@ struct Step : Slot {
   std::map<std::string, int> restarts_before;  // by Pod uid, as the attempt began
   int restarts = 0;                            // of workers, during it
   int gateway_restarts = 0;
+  std::string subject;  // a hash of what the attempt measures, which its result must bear out
+  std::string setback;  // why the last attempt did not count
 };
 BOOST_DESCRIBE_STRUCT(Step, (Slot),
                       (state, attempt, losses, config_map, job_seen, started, restarts_before,
-                       restarts, gateway_restarts))
+                       restarts, gateway_restarts, subject, setback))
 
 struct Sweep {
   int number = 0;
@@ -102,6 +105,14 @@ struct QuotaWait {
 };
 BOOST_DESCRIBE_STRUCT(QuotaWait, (), (pod, since))
 
+// A worker that its node has turned away since then, however often its Pod was made again.
+struct AdmissionWait {
+  std::string pod;
+  Time since;
+  std::optional<Failure> failure;  // once that has gone on for too long
+};
+BOOST_DESCRIBE_STRUCT(AdmissionWait, (), (pod, since, failure))
+
 struct Record {
   int schema_version = 1;
   Json spec;  // the last one that was accepted: it stays in force while an edit is refused
@@ -115,23 +126,33 @@ struct Record {
   std::map<std::string, std::string> model_commits;  // by source@revision
   std::optional<Outage> outage;
   std::optional<QuotaWait> quota_wait;
+  std::optional<AdmissionWait> admission_wait;
+  std::optional<Rejection> fetch_failure;  // stands while the fetch is tried again
+  // By Pod uid. Kubernetes does not say since when a container cannot be pulled or created.
+  std::map<std::string, Time> blocked_since;
 
+  // The ConfigMaps of all its sweeps.
+  std::set<std::string> result_names() const;
   // The sweep that spec.sweep asked for, if there is one.
   Sweep* sweep() { return sweep_fingerprint.empty() || sweeps.empty() ? nullptr : &sweeps.back(); }
   const Sweep* sweep() const { return const_cast<Record*>(this)->sweep(); }
 };
 BOOST_DESCRIBE_STRUCT(Record, (),
                       (schema_version, spec, promotion, last_ready, rejection, sweep_fingerprint,
-                       sweeps, last_handled, prefetched, model_commits, outage, quota_wait))
+                       sweeps, last_handled, prefetched, model_commits, outage, quota_wait,
+                       admission_wait, fetch_failure, blocked_since))
 
 inline constexpr std::string_view kRecordKey = "record.json";
+inline constexpr std::string_view kChecksumKey = "record.sha256";
 
 // The name of the ConfigMap.
 std::string record_name(std::string_view layout_name);
 
-// Throws BadInput for a damaged record, or one from a later release.
+// Throws BadInput for a damaged record, or one from a later release. Its checksum is optional.
 Record read_record(const Json& config_map);
 std::string write_record(const Record& record);
+// The ConfigMap's data, for what write_record() returned.
+Json record_data(const std::string& text);
 
 // A stored spec, resolved under the name of `layout`, a ServingLayout object.
 api::Resolved resolve_stored(const Json& layout, const Json& spec);

@@ -179,6 +179,11 @@ std::vector<Seat> seats_of(const std::string& layout_name, const api::WorkerSpec
   return seats;
 }
 
+int rollout_budget(const api::Resolved& layout, const api::WorkerSpec& from) {
+  const bool stated = layout.baseline().workers.gpus.budget.has_value();
+  return stated ? layout.budget : std::max(layout.budget, from.gpu_total());
+}
+
 bool interrupts_service(const api::WorkerSpec& from, const api::WorkerSpec& to, int budget,
                         bool recreate, bool relaunch) {
   Rollout rollout{.seats = seats_of("layout", to), .budget = budget, .recreate = recreate};

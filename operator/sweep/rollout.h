@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "api/spec.h"
+#include "api/resolve.h"
 #include "base/time.h"
 
 namespace relayout::sweep {
@@ -48,6 +48,10 @@ std::vector<Move> next_moves(const Rollout& rollout, Time now);
 
 // The seats of a layout, under the names that its Pods get.
 std::vector<Seat> seats_of(const std::string& layout_name, const api::WorkerSpec& workers);
+
+// The budget for leaving `from`. One that the spec states is strict. One that it only implies
+// shrinks with the layout, and takes effect once the larger layout is gone.
+int rollout_budget(const api::Resolved& layout, const api::WorkerSpec& from);
 
 // Whether a moment comes at which no worker serves, with all of them on one node. `relaunch`
 // replaces even those workers that are already right.

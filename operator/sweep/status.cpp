@@ -6,11 +6,13 @@
 #include "base/text.h"
 #include "sweep/intent.h"
 #include "sweep/measurement.h"
+#include "sweep/steering.h"
 
 namespace relayout::sweep {
 namespace {
 
 constexpr size_t kMaxMessageBytes = 4096;
+constexpr char kRepeated[] = "MeasurementRepeated";
 
 const Json& entry_where(const Json& list, std::string_view key, const Json& value) {
   static const Json kNone;
@@ -82,6 +84,11 @@ Json candidate_status(const Sweep& sweep, const api::Variant& variant) {
       put_figure(status, "changeHighPercent", change->high_percent);
     }
   }
+  if (const Step* step = sweep.current_step();
+      step != nullptr && step->layout == variant.name && !step->setback.empty()) {
+    status["reason"] = kRepeated;
+    status["message"] = fmt::format("Suite {} runs again. {}", step->suite, step->setback);
+  }
   if (const auto failure = sweep.failures.find(variant.name); failure != sweep.failures.end()) {
     status["reason"] = failure->second.reason;
     status["message"] = failure->second.message;
@@ -138,6 +145,33 @@ Json serving_status(const Fleet& fleet, const Record& record) {
   return status;
 }
 
+std::optional<Event> event_of_condition(const Json& old, const Json& condition) {
+  const std::string type = condition["type"];
+  const bool holds = condition["status"] == "True";
+  const bool flipped = condition["status"] != dig(old, {"status"});
+  const bool new_reason = condition["reason"] != dig(old, {"reason"});
+  const auto event_if = [&](bool is_news, bool warning) -> std::optional<Event> {
+    if (!is_news) return std::nullopt;
+    return Event{warning, condition["reason"], condition["message"]};
+  };
+  if (type == "Available") return event_if(!holds && flipped && !old.is_null(), true);
+  if (type == "Stalled") return event_if(holds && (flipped || new_reason), true);
+  if (type == "Benchmarked") return event_if(new_reason, false);
+  return event_if(holds && flipped, false);
+}
+
+std::optional<Event> event_of_candidate(const Json& old, const Json& candidate) {
+  const std::string message = dig_string(candidate, {"message"});
+  const std::string note = fmt::format("{}: {}", dig_string(candidate, {"name"}), message);
+  if (candidate["state"] == "Failed" && dig(old, {"state"}) != "Failed") {
+    return Event{true, "CandidateFailed", note};
+  }
+  if (dig(candidate, {"reason"}) == kRepeated && message != dig_string(old, {"message"})) {
+    return Event{true, kRepeated, note};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Json status_of(const Context& context, const Standing& standing) {
@@ -160,9 +194,8 @@ Json stalled_status(const Observed& seen, const Failure& why, Time now) {
                       std::ranges::any_of(seen.gateways, &Pod::ready);
   Json status = {{"observedGeneration", dig_int(seen.layout, {"metadata", "generation"})}};
   // Commands wait for this echo. There is nothing for them to act on.
-  for (const std::string command : {"approve", "abort", "rerun", "revert"}) {
-    const Json& value = dig(seen.layout, {"metadata", "annotations", "relayout.dev/" + command});
-    if (value.is_string()) status["lastHandled"][command] = value;
+  if (const auto commands = commands_on(seen.layout); !commands.empty()) {
+    status["lastHandled"] = commands;
   }
   for (const Condition& condition : {
            Condition{"Available", serves, serves ? "Serving" : "NoWorker",
@@ -179,26 +212,12 @@ Json stalled_status(const Observed& seen, const Failure& why, Time now) {
 std::vector<Event> events_between(const Json& before, const Json& after) {
   std::vector<Event> events;
   for (const Json& condition : dig(after, {"conditions"})) {
-    const std::string type = condition["type"];
-    const Json& old = entry_where(dig(before, {"conditions"}), "type", type);
-    const bool holds = condition["status"] == "True";
-    const bool flipped = condition["status"] != dig(old, {"status"});
-    const bool new_reason = condition["reason"] != dig(old, {"reason"});
-    const bool outage = type == "Available" && !holds && flipped && !old.is_null();
-    const bool is_news = type == "Benchmarked" ? new_reason
-                                               : holds && type != "Available" &&
-                                                     (flipped || (type == "Stalled" && new_reason));
-    if (is_news || outage) {
-      events.push_back({outage || type == "Stalled", condition["reason"], condition["message"]});
-    }
+    const Json& old = entry_where(dig(before, {"conditions"}), "type", condition["type"]);
+    if (auto event = event_of_condition(old, condition)) events.push_back(std::move(*event));
   }
   for (const Json& candidate : dig(after, {"sweep", "candidates"})) {
     const Json& old = entry_where(dig(before, {"sweep", "candidates"}), "name", candidate["name"]);
-    if (candidate["state"] == "Failed" && dig(old, {"state"}) != "Failed") {
-      events.push_back({true, "CandidateFailed",
-                        fmt::format("{}: {}", dig_string(candidate, {"name"}),
-                                    dig_string(candidate, {"message"}))});
-    }
+    if (auto event = event_of_candidate(old, candidate)) events.push_back(std::move(*event));
   }
   return events;
 }

@@ -1,5 +1,6 @@
 #include "sweep/steering.h"
 
+#include "api/names.h"
 #include "sweep/intent.h"
 #include "sweep/machine.h"
 #include "workloads/worker.h"
@@ -7,13 +8,30 @@
 namespace relayout::sweep {
 namespace {
 
+// "approve", for relayout.dev/approve.
+std::string command_name(std::string_view annotation) {
+  return std::string{annotation.substr(annotation.find('/') + 1)};
+}
+
 // The annotation's value, once. One that came with a new layout was meant for an earlier one.
-std::optional<std::string> take_command(const Observed& seen, const std::string& command,
+std::optional<std::string> take_command(const Observed& seen, std::string_view annotation,
                                         Record& record) {
-  const std::string value =
-      dig_string(seen.layout, {"metadata", "annotations", "relayout.dev/" + command});
-  if (value.empty() || std::exchange(record.last_handled[command], value) == value) return {};
+  const std::string value = dig_string(seen.layout, {"metadata", "annotations", annotation});
+  if (value.empty()) return std::nullopt;
+  if (std::exchange(record.last_handled[command_name(annotation)], value) == value) return {};
   return seen.record ? std::optional{value} : std::nullopt;
+}
+
+// Annotations do not tell which came first. An approval can be given again, so it is what yields.
+bool is_withdrawn(const Observed& seen, const Record& record) {
+  const auto value_in = [](const Record& of, std::string_view annotation) {
+    const auto handled = of.last_handled.find(command_name(annotation));
+    return handled != of.last_handled.end() ? handled->second : "";
+  };
+  const auto was_just_taken = [&](std::string_view annotation) {
+    return seen.record && value_in(*seen.record, annotation) != value_in(record, annotation);
+  };
+  return was_just_taken(api::kAbortAnnotation) || was_just_taken(api::kRevertAnnotation);
 }
 
 // An approval may begin with the id of the sweep that it is for, as `relayout approve` has it do.
@@ -50,7 +68,7 @@ api::Resolved checked(api::Resolved layout) {
 }  // namespace
 
 Accepted accept_spec(const Observed& seen, Time now, Record& record) {
-  if (take_command(seen, "revert", record)) revert_promotion(record, now);
+  if (take_command(seen, api::kRevertAnnotation, record)) revert_promotion(record, now);
   Accepted accepted;
   try {
     api::Resolved layout = checked(api::resolve(seen.layout));
@@ -74,9 +92,9 @@ Accepted accept_spec(const Observed& seen, Time now, Record& record) {
 
 void steer(const Context& context, bool objection, Record& record) {
   const api::Resolved& layout = context.layout;
-  const auto approval = take_command(context.seen, "approve", record);
-  const bool rerun = take_command(context.seen, "rerun", record) && !objection;
-  if (take_command(context.seen, "abort", record)) {
+  const auto approval = take_command(context.seen, api::kApproveAnnotation, record);
+  const bool rerun = take_command(context.seen, api::kRerunAnnotation, record) && !objection;
+  if (take_command(context.seen, api::kAbortAnnotation, record)) {
     abort_sweep(record, "The sweep was aborted on request.", context.now);
   }
   if (rerun || (record.rejection &&
@@ -89,9 +107,24 @@ void steer(const Context& context, bool objection, Record& record) {
     record.sweep_fingerprint.clear();
   } else if (rerun || starts_sweep(layout, record)) {
     start_sweep(context, record);
-  } else if (approval && !objection && !names_another_sweep(*approval, *record.sweep())) {
-    approve_winner(context, *record.sweep());
+  } else {
+    Sweep& sweep = *record.sweep();
+    follow_policy(context, sweep);
+    if (approval && !objection && !names_another_sweep(*approval, sweep) &&
+        !is_withdrawn(context.seen, record)) {
+      approve_winner(context, sweep);
+    }
   }
+}
+
+std::map<std::string, std::string> commands_on(const Json& layout) {
+  std::map<std::string, std::string> commands;
+  for (const char* annotation : {api::kApproveAnnotation, api::kAbortAnnotation,
+                                 api::kRerunAnnotation, api::kRevertAnnotation}) {
+    const std::string value = dig_string(layout, {"metadata", "annotations", annotation});
+    if (!value.empty()) commands[command_name(annotation)] = value;
+  }
+  return commands;
 }
 
 }  // namespace relayout::sweep

@@ -1,7 +1,7 @@
 #include "sweep/trials.h"
 
 #include "base/text.h"
-#include "sweep/measurement.h"
+#include "sweep/result.h"
 
 namespace relayout::sweep {
 namespace {
@@ -16,7 +16,7 @@ void add_step(decision::Trial& trial, const Observed& seen, const Step& step) {
 }  // namespace
 
 decision::Trial trial_of(const Context& context, const Sweep& sweep, const std::string& layout) {
-  decision::Trial trial{.variant = *context.layout.find_variant(layout)};
+  decision::Trial trial{.variant = context.variant(layout)};
   for (const Step& step : sweep.steps) {
     if (step.layout == layout) add_step(trial, context.seen, step);
   }
@@ -36,8 +36,7 @@ std::vector<decision::Trial> trials_of(const Context& context, const Sweep& swee
 }
 
 decision::Trial soak_trial(const Context& context, const Step& soak) {
-  decision::Trial trial{.variant = *context.layout.find_variant(soak.layout),
-                        .restarts = soak.gateway_restarts};
+  decision::Trial trial{.variant = context.variant(soak.layout), .restarts = soak.gateway_restarts};
   add_step(trial, context.seen, soak);
   return trial;
 }

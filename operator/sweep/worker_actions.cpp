@@ -19,7 +19,7 @@ Worker as_worker(const Context& context, const Fleet& fleet, const Pod& pod) {
                 .node = pod.node,
                 .wanted = std::ranges::count(fleet.wanted, &pod) > 0,
                 .serving = pod.serves(),
-                .dead = pod.ended && context.now >= pod.created + kRemakePause,
+                .dead = pod.ended && context.alarm.has_passed(pod.created + kRemakePause),
                 .terminating = pod.terminating,
                 .drain_by = pod.drain_by};
   if (pod.drain_by && !pod.terminating) {
@@ -35,9 +35,11 @@ Worker as_worker(const Context& context, const Fleet& fleet, const Pod& pod) {
 }
 
 Rollout as_rollout(const Context& context, const Record& record, const Fleet& fleet) {
+  const api::WorkerSpec& to = fleet.target.workers;
+  const api::WorkerSpec& from = record.last_ready ? record.last_ready->workers : to;
   // Nobody is served while outside requests are refused, so the quicker way costs nothing.
   Rollout rollout{.seats = fleet.seats,
-                  .budget = std::max(context.layout.budget, fleet.target.workers.gpu_total()),
+                  .budget = std::max(rollout_budget(context.layout, from), to.gpu_total()),
                   .recreate = context.layout.spec.rollout.strategy == api::Strategy::kRecreate ||
                               refuses_outside(context, record, fleet)};
   for (const Pod& pod : context.seen.workers) {
@@ -92,7 +94,8 @@ void add_claim_actions(Actions& actions, const Context& context, const Fleet& fl
   for (int index = 0; index < std::ssize(fleet.seats); ++index) {
     if (context.seen.find("ResourceClaim", fleet.seats[index].name) != nullptr) continue;
     if (auto claim = workloads::worker_claim(context.site, fleet.target.workers, index)) {
-      actions.push_back({Action::Verb::kCreate, std::move(*claim)});
+      actions.push_back(
+          {.verb = Action::Verb::kCreate, .object = std::move(*claim), .vital = true});
     }
   }
 }
@@ -110,7 +113,9 @@ void add_worker_actions(Actions& actions, const Context& context, const Record& 
     const std::vector<std::string>& nodes = fleet.target.nodes;
     if (!nodes.empty() && !context.inquiry.ask(AskUnusableNodes{nodes}).empty()) return;
     if (fleet.wanted.empty()) {
-      actions.push_back({Action::Verb::kTryCreate, pod_for_seat(context, record, fleet, 0)});
+      actions.push_back({.verb = Action::Verb::kTryCreate,
+                         .object = pod_for_seat(context, record, fleet, 0),
+                         .vital = true});
     }
   }
   for (const Move& move : moves) {

@@ -15,14 +15,14 @@ namespace relayout::telemetry {
 
 inline constexpr double kMaxWatts = 5000;
 
-// In the exporter's units. A value that is missing, a sentinel or impossible is absent.
+// A value that is missing, a sentinel or impossible is absent.
 struct GpuValues {
-  std::optional<double> used_mib;
-  std::optional<double> free_mib;
-  std::optional<double> reserved_mib;
+  std::optional<double> used_bytes;
+  std::optional<double> free_bytes;
+  std::optional<double> reserved_bytes;
   std::optional<double> utilization_percent;
   std::optional<double> power_watts;
-  std::optional<double> energy_millijoules;
+  std::optional<double> energy_joules;
   std::optional<double> ecc_errors;
   std::optional<double> corrected_ecc_errors;
   std::optional<double> last_xid;
@@ -31,11 +31,12 @@ struct GpuValues {
 };
 
 struct GpuReading : GpuValues {
-  std::string uuid;
+  std::string uuid;  // for a MIG slice, its GPU's and then "/" and the instance's number
   std::string model;
   size_t worker = 0;  // an index into the workers
   int dropped = 0;
   bool shared = false;
+  bool is_slice = false;  // only its memory is its own; the rest is the whole GPU's
 };
 
 using GpuScrape = std::vector<GpuReading>;

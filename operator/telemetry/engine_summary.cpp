@@ -17,18 +17,22 @@ double combined(Combine how, double a, double b) {
   return how == Combine::kSum ? a + b : std::max(a, b);
 }
 
-// Ranks of one scheduler repeat each other. All other labels part a total into shares, except that
-// priority="" is the total of the other priorities.
-std::optional<double> value_of(std::span<const Sample> samples, std::string_view name, Combine how,
-                               double most = 1e18) {
+// SGLang breaks a count of requests down by priority, and gives its total under priority="". On its
+// counters of tokens, by contrast, that label is one share among the others.
+void drop_breakdown(std::vector<Sample>& samples, std::string_view name) {
   const auto is_total = [&](const Sample& sample) {
     return sample.name == name && sample.label("priority").empty();
   };
-  const bool has_total = std::ranges::any_of(samples, is_total);
+  if (std::ranges::none_of(samples, is_total)) return;
+  std::erase_if(samples, [&](const Sample& each) { return each.name == name && !is_total(each); });
+}
+
+// Ranks of one scheduler repeat each other. All other labels part a total into shares.
+std::optional<double> value_of(std::span<const Sample> samples, std::string_view name, Combine how,
+                               double most = 1e15) {
   std::map<decltype(Sample::labels), double> shares;
   for (const Sample& sample : samples) {
-    if (sample.name != name || (has_total && !is_total(sample))) continue;
-    if (!(sample.value >= 0 && sample.value <= most)) continue;
+    if (sample.name != name || !(sample.value >= 0 && sample.value <= most)) continue;
     auto labels = sample.labels;
     for (const char* rank : {"tp_rank", "pp_rank", "moe_ep_rank"}) labels.erase(rank);
     double& share = shares[std::move(labels)];
@@ -122,10 +126,12 @@ std::optional<int64_t> slots_of(std::span<const results::OrderWorker> workers) {
 }  // namespace
 
 EngineReading read_engine(std::string_view page, const engines::MetricNames& names) {
-  const std::vector<Sample> samples = parse_exposition(
+  std::vector<Sample> samples = parse_exposition(
       page, {names.running, names.waiting, names.pool_use, names.cache_hits, names.cache_queries,
              names.accept_rate, names.accept_length, names.accepted_tokens, names.drafted_tokens,
              names.drafts, names.preemptions});
+  drop_breakdown(samples, names.running);
+  drop_breakdown(samples, names.waiting);
   return {.running = value_of(samples, names.running, Combine::kSum),
           .waiting = value_of(samples, names.waiting, Combine::kSum),
           .pool_use = value_of(samples, names.pool_use, Combine::kMax, 1),

@@ -4,17 +4,27 @@
 #include "kube/fetch.h"
 
 namespace relayout::telemetry {
+namespace {
+
+template <typename Integer>
+Integer count_at(const Json& object, const char* key) {
+  check_integers<Integer>(object.at(key));
+  return object.at(key).get<Integer>();
+}
+
+}  // namespace
 
 GatewayStatus parse_gateway_status(std::string_view body) {
   const Json json = parse_json(body, "a gateway's status");
   try {
-    GatewayStatus status{.outside_requests = json.at("outsideRequests").get<int64_t>(),
-                         .bench_requests = json.at("benchRequests").get<int64_t>(),
+    GatewayStatus status{.outside_requests = count_at<int64_t>(json, "outsideRequests"),
+                         .bench_requests = count_at<int64_t>(json, "benchRequests"),
                          .refusing_outside = json.at("refusingOutside").get<bool>()};
     dig(json, {"secondsSinceOutsideRequest"}).get_to(status.seconds_since_outside_request);
     for (const Json& worker : json.at("workers").get_ref<const Json::array_t&>()) {
       status.workers.push_back({worker.at("name").get<std::string>(),
-                                worker.at("routed").get<bool>(), worker.at("inFlight").get<int>()});
+                                worker.at("routed").get<bool>(),
+                                count_at<int>(worker, "inFlight")});
     }
     return status;
   } catch (const Json::exception& error) {

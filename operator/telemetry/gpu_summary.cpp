@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/text.h"
 #include "results/storage.h"
@@ -12,8 +13,6 @@ namespace {
 using results::GpuTelemetry;
 using results::Series;
 using ValueHistory = std::vector<Timed<GpuValues>>;
-
-constexpr double kBytesPerMebibyte = 1 << 20;
 
 struct DeviceHistory {
   GpuReading latest;
@@ -44,7 +43,7 @@ ValueHistory distinct_readings(const ValueHistory& all) {
   ValueHistory distinct;
   for (const auto& reading : all) {
     if (reading.seconds < 0) continue;
-    const bool would_move = reading.value.power_watts || reading.value.energy_millijoules;
+    const bool would_move = reading.value.power_watts || reading.value.energy_joules;
     if (would_move && !distinct.empty() && reading.value == distinct.back().value) continue;
     distinct.push_back(reading);
   }
@@ -57,10 +56,9 @@ class FreshReadings {
   FreshReadings(ValueHistory readings, double window_seconds)
       : readings_(std::move(readings)), window_seconds_(window_seconds) {}
 
-  std::optional<Series> series(std::optional<double> GpuValues::* field, double scale = 1) const {
+  std::optional<Series> series(std::optional<double> GpuValues::* field) const {
     Series series = series_of(readings_, field);
     if (!covers(series, window_seconds_)) return std::nullopt;
-    for (double& value : series.values) value *= scale;
     return series;
   }
   double window_seconds() const { return window_seconds_; }
@@ -71,9 +69,9 @@ class FreshReadings {
 };
 
 void add_memory(const FreshReadings& fresh, GpuTelemetry& gpu) {
-  const auto free = fresh.series(&GpuValues::free_mib, kBytesPerMebibyte);
-  const auto used = fresh.series(&GpuValues::used_mib, kBytesPerMebibyte);
-  const auto reserved = fresh.series(&GpuValues::reserved_mib, kBytesPerMebibyte);
+  const auto free = fresh.series(&GpuValues::free_bytes);
+  const auto used = fresh.series(&GpuValues::used_bytes);
+  const auto reserved = fresh.series(&GpuValues::reserved_bytes);
   if (free) gpu.min_free_bytes = std::ranges::min(free->values);
   if (used) {
     gpu.peak_used_bytes = peak_of(*used);
@@ -98,7 +96,7 @@ void add_load(const FreshReadings& fresh, GpuTelemetry& gpu) {
     gpu.mean_utilization_percent = mean_over(*utilization, fresh.window_seconds());
     gpu.utilization_percent = results::thin(*utilization);
   }
-  if (const auto joules = fresh.series(&GpuValues::energy_millijoules, 1e-3)) {
+  if (const auto joules = fresh.series(&GpuValues::energy_joules)) {
     gpu.mean_power_watts = watts_by_counter(*joules);
   }
   if (const auto power = fresh.series(&GpuValues::power_watts); power && peak_of(*power) > 0) {
@@ -123,13 +121,14 @@ void add_errors(const ValueHistory& all, const FreshReadings& fresh, GpuTelemetr
   gpu.ecc_errors = growth(&GpuValues::ecc_errors);
   gpu.corrected_ecc_errors = growth(&GpuValues::corrected_ecc_errors);
 
-  // The gauge holds the last code, so only a change tells of a new error.
-  const std::vector<double> codes = series_of(all, &GpuValues::last_xid).values;
+  // The gauge holds the last code, so only a change tells of a new error. Recent exporters leave
+  // the series out until there has been one.
+  double known = all.front().value.last_xid.value_or(0);
   int64_t changes = 0;
-  for (size_t at = 1; at < codes.size(); ++at) {
-    if (codes[at] == codes[at - 1] || codes[at] == 0) continue;
+  for (const double code : series_of(all, &GpuValues::last_xid).values) {
+    if (std::exchange(known, code) == code || code == 0) continue;
     ++changes;
-    gpu.last_xid = static_cast<int64_t>(codes[at]);
+    gpu.last_xid = static_cast<int64_t>(code);
   }
   gpu.xid_errors = report(&GpuValues::last_xid, changes);
 }
@@ -147,7 +146,11 @@ GpuTelemetry summarize_device(const DeviceHistory& device, double window_seconds
 
   const FreshReadings fresh(std::move(readings), window_seconds);
   add_memory(fresh, gpu);
-  add_load(fresh, gpu);
+  if (device.latest.is_slice) {
+    gpu.notes.emplace_back("a MIG slice has no load or power of its own");
+  } else {
+    add_load(fresh, gpu);
+  }
   add_errors(device.all, fresh, gpu);
   if (gpu.frozen) {
     gpu.notes.emplace_back("no reading moved: the exporter is frozen, or slower than the round");

@@ -58,24 +58,27 @@ Available probe(const results::Order& order, Duration timeout) {
     return {.problem = std::move(problem)};
   }
 
-  std::vector<std::string> lacking;
-  const auto all_have = [&](std::string_view metric, auto has) {
-    const bool all = std::ranges::all_of(
-        found.gpus, [&](const auto& gpu) { return bool(std::invoke(has, gpu.second)); });
-    if (!all) lacking.push_back(fmt::format("DCGM_FI_DEV_{}", metric));
-    return all;
+  const auto all = [&](auto test) {
+    return std::ranges::all_of(found.gpus, [&](const auto& gpu) { return test(gpu.second); });
   };
+  const bool whole = all([](const GpuReading& gpu) { return !gpu.is_slice; });
   Available available{
-      .memory = all_have("FB_FREE", &GpuReading::free_mib),
-      .utilization = all_have("GPU_UTIL", &GpuReading::utilization_percent),
-      .energy = all_have("TOTAL_ENERGY_CONSUMPTION",
-                         [](const auto& gpu) { return gpu.energy_millijoules || gpu.power_watts; }),
-      .ecc = all_have("ECC_DBE_VOL_TOTAL", &GpuReading::ecc_errors),
-      .xid = all_have("XID_ERRORS", &GpuReading::last_xid)};
+      .memory = all([](const GpuReading& gpu) { return gpu.free_bytes.has_value(); }),
+      .energy =
+          whole && all([](const GpuReading& gpu) { return gpu.energy_joules || gpu.power_watts; }),
+      .ecc = all([](const GpuReading& gpu) { return gpu.ecc_errors.has_value(); })};
+
+  std::vector<std::string> lacking;
+  if (!available.memory) lacking.emplace_back("DCGM_FI_DEV_FB_FREE");
+  if (!available.energy && whole) lacking.emplace_back("DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION");
+  if (!available.ecc) lacking.emplace_back("DCGM_FI_DEV_ECC_DBE_VOL_TOTAL");
+  std::vector<std::string> problems;
+  if (!whole) problems.emplace_back("a MIG slice has no energy figure of its own");
   if (!lacking.empty()) {
-    available.problem = fmt::format("the exporter has no value for {}; add to its list of counters",
-                                    join_words(lacking));
+    problems.push_back(fmt::format("the exporter has no value for {}; add to its list of counters",
+                                   join_words(lacking)));
   }
+  available.problem = join_words(problems);
   return available;
 }
 

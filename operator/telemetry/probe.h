@@ -7,13 +7,12 @@
 
 namespace relayout::telemetry {
 
-// Each kind is true only if it can be had for every GPU of every worker.
+// The data that a gate or an objective can need. Each kind is true only if it can be had for every
+// GPU of every worker.
 struct Available {
   bool memory = false;
-  bool utilization = false;
   bool energy = false;  // from the energy counter, or from power
   bool ecc = false;
-  bool xid = false;
   // Why a kind is missing, with the way out. Empty when all are there.
   std::string problem;
 };

@@ -1,7 +1,6 @@
 #include "telemetry/prometheus.h"
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 
 #include "base/json.h"
@@ -59,11 +58,7 @@ bool take_labels(std::string_view& text, Sample& sample) {
 
 std::optional<double> parse_value(std::string_view word) {
   if (word.starts_with('+')) word.remove_prefix(1);
-  double value = 0;
-  const char* end = word.data() + word.size();
-  const auto result = std::from_chars(word.data(), end, value);
-  if (result.ec != std::errc{} || result.ptr != end) return std::nullopt;
-  return value;
+  return to_number<double>(word);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include "telemetry/sources.h"
 
+#include "base/url.h"
 #include "kube/fetch.h"
-#include "kube/resource.h"
 
 namespace relayout::telemetry {
 namespace {
@@ -16,12 +16,13 @@ std::vector<Sample> query_prometheus(const std::string& url, const std::string& 
       kube::fetch({.url = without_end_slash(url) + "/api/v1/query",
                    .method = "POST",
                    .headers = {{"Content-Type", "application/x-www-form-urlencoded"}},
-                   .body = "query=" + kube::url_escape(query),
+                   .body = "query=" + url_escape(query),
                    .timeout = timeout});
   try {
     return parse_query_reply(response.body);
   } catch (const Error& error) {
-    throw Error("{} answered with HTTP {}: {}", url, response.status, error.what());
+    throw Error("{} answered with HTTP {}: {}", parse_url(url, {.credentials = true}).to_string(),
+                response.status, error.what());
   }
 }
 

@@ -142,7 +142,12 @@ Json prefetch_job(const Site& site, const std::string& name, const api::WorkerSp
     spec["affinity"].erase("podAntiAffinity");
   }
   Json pod = {{"metadata", {{"labels", labels_for(site, kPrefetch)}}}, {"spec", std::move(spec)}};
-  return new_job(site, name, kPrefetch, std::move(pod), deadline);
+  Json job = new_job(site, name, kPrefetch, std::move(pod), deadline);
+  // An eviction says nothing about the image or the weights, so Kubernetes starts another Pod.
+  Json rule = {{"action", "Ignore"}};
+  rule["onPodConditions"].push_back({{"type", "DisruptionTarget"}, {"status", "True"}});
+  job["spec"]["podFailurePolicy"]["rules"].push_back(std::move(rule));
+  return job;
 }
 
 }  // namespace relayout::workloads

@@ -1,5 +1,5 @@
-// A Job here runs once: whether to repeat it is the controller's decision. Its name must be at most
-// 63 characters long.
+// A Job here ends at its first failure: whether to repeat it is the controller's decision. Its name
+// must be at most 63 characters long.
 #pragma once
 
 #include <string>

@@ -4,6 +4,7 @@
 
 #include "api/names.h"
 #include "base/encoding.h"
+#include "base/gateway_names.h"
 #include "workloads/parts.h"
 #include "workloads/pod_template.h"
 
@@ -113,7 +114,7 @@ Json workers_service(const Site& site, bool refuse_outside) {
   service["spec"]["clusterIP"] = "None";
   service["spec"]["selector"][api::kServingLabel] = "true";
   // Kubernetes copies a Service's labels to the EndpointSlices that the gateways watch.
-  if (refuse_outside) service["metadata"]["labels"][api::kLiveTrafficLabel] = "refuse";
+  if (refuse_outside) service["metadata"]["labels"][kLiveTrafficLabel] = kRefuseLiveTraffic;
   return service;
 }
 

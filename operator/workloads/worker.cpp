@@ -14,6 +14,10 @@ constexpr char kGpuRequest[] = "gpus";
 // Long enough for the gateways to hear of an eviction before the engine stops listening.
 constexpr int kWorkerPreStopSeconds = 3;
 
+std::string name_of_seat(const Site& site, std::string_view revision, std::string_view index) {
+  return name_with(site, fmt::format("{}-{}", revision, index));
+}
+
 Json worker_object(const Site& site, std::string_view api_version, std::string_view kind,
                    const api::WorkerSpec& workers, int index) {
   Json object =
@@ -152,7 +156,14 @@ void hold_to_nodes(Json& spec, const std::vector<std::string>& nodes) {
 }  // namespace
 
 std::string worker_name(const Site& site, const api::WorkerSpec& workers, int index) {
-  return name_with(site, fmt::format("{}-{}", api::revision(workers), index));
+  return name_of_seat(site, api::revision(workers), std::to_string(index));
+}
+
+bool has_worker_name(const Site& site, const Json& object) {
+  const Json& labels = dig(object, {"metadata", "labels"});
+  return dig(object, {"metadata", "name"}) ==
+         name_of_seat(site, dig_string(labels, {api::kRevisionLabel}),
+                      dig_string(labels, {api::kIndexLabel}));
 }
 
 Json worker_pod(const Site& site, const api::WorkerSpec& workers, const Launch& launch) {

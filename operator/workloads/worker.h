@@ -22,6 +22,8 @@ struct Launch {
 };
 
 std::string worker_name(const Site& site, const api::WorkerSpec& workers, int index);
+// Whether a Pod or claim is named as its own labels say that a worker would be.
+bool has_worker_name(const Site& site, const Json& object);
 
 // Throws api::InvalidSpec where check() would.
 Json worker_pod(const Site& site, const api::WorkerSpec& workers, const Launch& launch);

@@ -5,6 +5,7 @@
 namespace relayout {
 namespace {
 
+using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 
@@ -40,6 +41,33 @@ TEST(Json, DigsThroughMissingAndMistypedLevels) {
   EXPECT_EQ(dig_int(pod, {"spec", "priority"}), 3);
   EXPECT_TRUE(dig(pod, {"spec", "nodeName", "deeper"}).is_null());
   EXPECT_EQ(dig_int(pod, {"status", "count"}, -1), -1);
+}
+
+TEST(Json, ANumberThatDoesNotFitIsRefusedAndNotCast) {
+  for (const char* number : {"2147483648", "-2147483649", "1e300", "18446744073709551615"}) {
+    const Json json = {{"outputTokens", Json::parse(number)}};
+    EXPECT_THAT([&] { json.get<Sample>(); },
+                ThrowsMessage<BadInput>(ContainsRegex("outputTokens: .* is out of range")));
+  }
+  using Counts = std::map<std::string, std::optional<std::vector<int>>>;
+  EXPECT_NO_THROW(check_integers<Counts>(R"({"a": [2147483647, -2147483648, 3.0]})"_json));
+  EXPECT_THROW(check_integers<Counts>(R"({"a": [0, 2147483648.0]})"_json), BadInput);
+  EXPECT_NO_THROW(check_integers<uint64_t>(UINT64_MAX));
+  EXPECT_THROW(check_integers<uint64_t>(-1), BadInput);
+  EXPECT_THROW(check_integers<int64_t>(0x1p63), BadInput);
+}
+
+TEST(Json, ANegativeDurationThatWasStoredOpensAgain) {
+  EXPECT_EQ(Json(Duration{-90'000}).get<Duration>(), Duration{-90'000});
+}
+
+TEST(Json, LimitsCountStructureAndNotText) {
+  const JsonLimits limits{.depth = 2, .values = 5};
+  EXPECT_EQ(parse_json(R"([["[[,,\"[[,,", "\\"], 1])", "a", limits)[0][1], "\\");
+  EXPECT_THAT([&] { parse_json(R"(["\\", [[]]])", "a", limits); },
+              ThrowsMessage<BadInput>(HasSubstr("a is nested more than 2 deep")));
+  EXPECT_THAT([&] { parse_json("[1, 2, 3, 4, 5]", "a", limits); },
+              ThrowsMessage<BadInput>(HasSubstr("a is too large: the limit is 5 values")));
 }
 
 TEST(Json, RefusesBottomlessNesting) {

@@ -13,5 +13,15 @@ TEST(Suggest, OffersOnlyWhatIsClose) {
   EXPECT_EQ(did_you_mean("image", fields), "");
 }
 
+TEST(Suggest, AllowsOneSlipForEveryThreeLettersAndTakesTheNearest) {
+  for (const char* slip : {"bacdfe", "abcde", "abcdefgh", "xbcdex", "xabcde"}) {
+    EXPECT_EQ(closest_match(slip, {"abcdef"}), "abcdef") << slip;
+  }
+  for (const char* other : {"badcfe", "abc", "xxxdef", ""}) {
+    EXPECT_EQ(closest_match(other, {"abcdef"}), std::nullopt) << other;
+  }
+  EXPECT_EQ(closest_match("abcdef", {"abcdxx", "abcdex", "abcdey"}), "abcdex");
+}
+
 }  // namespace
 }  // namespace relayout

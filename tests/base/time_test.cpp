@@ -34,6 +34,7 @@ TEST(Time, ReadsFractionsAndZones) {
   EXPECT_EQ(parse_time("2026-03-02T12:00:00.250000Z"), noon + 250ms);
   EXPECT_EQ(parse_time("2026-03-02T14:30:00+02:30"), noon);
   EXPECT_THROW(parse_time("2026-03-02"), BadInput);
+  EXPECT_THROW(parse_time("2026-03-02T12:00:00Z or so"), BadInput);
 }
 
 }  // namespace

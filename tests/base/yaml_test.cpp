@@ -30,6 +30,11 @@ TEST(Yaml, ScalarsHaveTheTypesThatKubectlGivesThem) {
   for (const auto& [text, wanted] : cases) EXPECT_EQ(dump(parse_yaml(text, "f")), wanted);
 }
 
+TEST(Yaml, EveryEscapeGivesUtf8) {
+  const Json expected = {{"a\u00A0b", "\u0085\u00A0\u2028\u2029\u00A0\u00E0\u2026\U0001F600"}};
+  EXPECT_EQ(parse_yaml(R"("a\_b": "\N\_\L\P\xA0à…\U0001F600")", "input"), expected);
+}
+
 TEST(Yaml, AMappingsOwnKeysBeatMergedOnesAndEarlierMergesBeatLater) {
   EXPECT_EQ(parse_yaml("a: &a {p: 1, q: 1}\nb: &b {q: 2, r: 2}\nc: {p: 0, <<: [*a, *b]}", "f")["c"],
             R"({"p":0,"q":1,"r":2})"_json);
@@ -71,6 +76,7 @@ TEST(Yaml, RefusalsNameTheLineAndTheCause) {
       {"a: &a [*a]", "refers to a value that contains it"},
       {"a: {<<: 1}", "takes a mapping"},
       {"a: 1\nb: caf\xE9", "f:2: this is not UTF-8"},
+      {"a: 1\nb: x\x04y", "f:2: not valid YAML: it holds the control character U+0004"},
       {"a: 1\n---\nb: 1", "f:3: a second document"},
       {bomb, "too large"},
       {wide, "too large"},
@@ -104,9 +110,13 @@ TEST(Yaml, TextStaysTextWhenWrittenAndRead) {
        {"",     "no",    "null", "~",  "0755", "1e3",      "-",      "- a",  "--a=b", "---",
         "a: b", "a:",    "a #b", "*a", " a",   "a ",       "a\nb\n", "\t",   "'",     "\"'",
         "a\\b", "4×TP2", "[a]",  "@a", "?",    "hf://a/b", ".inf",   "\x01", "<<"}) {
-    const Json value = {{"key", text}, {"list", {text}}};
+    const Json value = {{"key", text}, {"list", {text}}, {text, 1}};
     EXPECT_EQ(parse_yaml(to_yaml(value), "f"), value) << to_yaml(value);
   }
+}
+
+TEST(Yaml, CharactersThatKubectlWouldRefuseOrFoldAreEscaped) {
+  EXPECT_EQ(to_yaml("é\x7F\u0085\u2028"), R"("é\u007f\u0085\u2028")" + std::string("\n"));
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ class FlakyApi : public kube::Transport {
   kube::Response send(const kube::Request& request) override {
     const std::scoped_lock lock(mutex_);
     if (request.method == "GET") return {200, dump(config_map)};
-    if (failures > 0 && --failures % 2 == 0) return {500, "{}"};
+    if (failures > 0 && --failures % 2 == 0) return {failure_status, "{}"};
     if (failures > 0) throw Error("connection refused");
     const Json patch = Json::parse(request.body);
     saved.push_back(
@@ -32,6 +32,7 @@ class FlakyApi : public kube::Transport {
 
   Json config_map;
   int failures = 0;
+  int failure_status = 500;
   std::vector<results::Run> saved;
 
  private:
@@ -78,8 +79,11 @@ TEST_F(Job, SavesRoundByRoundWithProvenance) {
 }
 
 TEST_F(Job, OutlastsAFlakyApiServerButNotADeadOne) {
-  api_->failures = 3;
-  EXPECT_TRUE(carry_out(rounds_of_four(1)).complete);
+  for (const int status : {403, 409, 429, 500}) {
+    api_->failures = 3;
+    api_->failure_status = status;
+    EXPECT_TRUE(carry_out(rounds_of_four(1)).complete) << status;
+  }
   api_->failures = 1000;
   options_.api_patience = Duration(200);
   EXPECT_THAT([&] { carry_out(rounds_of_four(1)); },

@@ -108,6 +108,19 @@ TEST(Conversations, NameTheLineThatIsWrong) {
   }
 }
 
+TEST(Conversations, AreRefusedPastTheLimits) {
+  std::string parts;
+  for (int i = 0; i < 1'000'000; ++i) parts += "0,";
+  const std::string half = R"({"messages": [{"role": "user", "content": [)" + parts + "0]}]}\n";
+  const std::pair<std::string, const char*> cases[] = {
+      {std::string(1'000'001, '\n'), "f: it is over the limit of 1,000,000 lines"},
+      {half + half, "f:2: the messages so far are over the limit of 2,000,000 JSON values"}};
+  for (const auto& [text, message] : cases) {
+    EXPECT_THAT([&text = text] { parse_conversations(text, "f"); },
+                testing::ThrowsMessage<BadInput>(testing::HasSubstr(message)));
+  }
+}
+
 TEST(Png, HasTheChunksOfTheStandard) {
   using namespace std::string_literals;
   const std::string png = solid_png({.red = 255}, 1);

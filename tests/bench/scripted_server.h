@@ -81,6 +81,7 @@ class ScriptedServer : public testing::Test {
 
   std::function<void(const Asked&)> script_ = [](const Asked& asked) { answer(asked); };
   bool tokenizes_ = true;
+  std::map<std::string, int> ignores_;              // So many more requests for a path.
   std::map<std::string, Json, std::less<>> pages_;  // For GET.
   std::vector<Asked> asked_;                        // Completions only.
   Settings settings_{.seed = 1};
@@ -95,7 +96,9 @@ class ScriptedServer : public testing::Test {
  private:
   void serve(const std::shared_ptr<http::Exchange>& exchange) {
     const http::Request& request = exchange->request();
-    if (request.path().ends_with("/completions")) {
+    if (ignores_[std::string(request.path())]-- > 0) {
+      exchange->on_leave([exchange] {});
+    } else if (request.path().ends_with("/completions")) {
       asked_.push_back({Json::parse(request.body), request.headers, exchange});
       script_(asked_.back());
     } else if (request.path() == "/tokenize" && tokenizes_) {

@@ -188,6 +188,7 @@ TEST_F(Suites, PrefixCacheIsAllMissesAndThenAllHits) {
   const results::Run result =
       run("{name: p, rounds: 2, prefixCache: {concurrency: 4, repeats: 3, outputTokens: 32, "
           "documents: [{tokens: 100}, {tokens: 300}]}}");
+  EXPECT_EQ(result.cases.at(0).kind, results::SuiteKind::kPrefixCache);
   for (const int number : {0, 1}) {
     const results::Round& cold = results::find_case(result, "p", "cold")->rounds.at(number);
     const results::Round& warm = results::find_case(result, "p", "warm")->rounds.at(number);

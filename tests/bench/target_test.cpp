@@ -28,11 +28,49 @@ TEST_F(Addressing, RefusesAQueryWithoutRepeatingIt) {
 }
 
 TEST_F(Addressing, LeavesAConnectionOnWhichALookUpWasRefused) {
-  EXPECT_FALSE(target_.look_up("/tokenize", {{"prompt", "a b"}}).is_null());
-  EXPECT_TRUE(target_.look_up("/v1/tokenize", {{"prompt", "a b"}}).is_null());
+  EXPECT_FALSE(target_.look_up("/tokenize", {{"prompt", "a b"}}).answer.is_null());
+  EXPECT_TRUE(target_.look_up("/v1/tokenize", {{"prompt", "a b"}}).answer.is_null());
   EXPECT_EQ(server_.connections_accepted(), 1);
   target_.ask({{.input = user_says("Why?")}}, {});
   EXPECT_EQ(server_.connections_accepted(), 2);
+}
+
+class SlowLookUps : public ScriptedServer {
+ protected:
+  results::Run run_matrix() {
+    const auto suites = suites_in(
+        "{name: m, rounds: 1, matrix: {cases: [{inputTokens: 64, "
+        "outputTokens: 4, concurrency: 1, requests: 1}]}}");
+    return run_suites(impatient_, suites, settings_);
+  }
+  bool sent_token_ids() const { return asked_.back().opening().is_array(); }
+
+  Target impatient_{loop_,
+                    {.url = url(), .model = "m", .look_up_timeout = std::chrono::seconds(1)}};
+};
+
+TEST_F(SlowLookUps, TokenizingOutlastsOneTimeoutAndAnotherRoutesSilence) {
+  ignores_ = {{"/server_info", 2}, {"/tokenize", 1}};
+  EXPECT_FALSE(impatient_.look_up("/v1/models").unsettled);
+  EXPECT_TRUE(impatient_.look_up("/server_info").unsettled);
+  EXPECT_THAT(run_matrix(), testing::Not(HasWarning("Tokenizing failed")));
+  EXPECT_TRUE(sent_token_ids());
+}
+
+TEST_F(SlowLookUps, ASilentTokenizeRouteIsAWarningAndAMissingOneIsNot) {
+  tokenizes_ = false;
+  EXPECT_THAT(run_matrix(), testing::Not(HasWarning("Tokenizing failed")));
+  tokenizes_ = true;
+  ignores_ = {{"/tokenize", 2}};
+  EXPECT_THAT(run_matrix(), HasWarning("m: Tokenizing failed (/tokenize: "));
+  EXPECT_FALSE(sent_token_ids());
+}
+
+TEST_F(SlowLookUps, AServerThatWasNeverHeardIsWaitedForOnce) {
+  ignores_ = {{"/v1/models", 1}};
+  EXPECT_TRUE(impatient_.look_up("/v1/models").unsettled);
+  EXPECT_TRUE(impatient_.look_up("/version").unsettled);
+  EXPECT_EQ(server_.connections_accepted(), 1);
 }
 
 }  // namespace

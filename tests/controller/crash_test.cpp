@@ -1,50 +1,102 @@
+// e2e/test_crash.py runs the short sweep's tests against the real API server too.
 #include <random>
 
+#include "tests/controller/real_api.h"
 #include "tests/controller/world.h"
 
 namespace relayout::controller {
 namespace {
 
-void expect_usual_end(World& world) {
-  world.edit("sweep: {soak: 1h}");
-  world.run_until_rest();
-  EXPECT_EQ(world.condition("Promoted"), "True/CandidatePromoted");
-  EXPECT_EQ(world.condition("Benchmarked"), "True/Completed");
-  EXPECT_EQ(world.workers(), "4×TP2");
-  EXPECT_THAT(world.measured,
-              ::testing::ElementsAre("baseline/chat", "tp4/chat", "tp2/chat", "tp2/soak"));
-}
+struct Course {
+  std::string name;
+  std::string edit;  // of kSweepSpec
+  std::string final_workers;
+  std::vector<std::string> measured;
 
-// The reconciler remembers nothing, so an exception from a write is as good as a kill. Being killed
-// before a write is being killed after the one before it.
-TEST(Crash, AfterAnyWriteTheSweepReachesTheSameEnd) {
-  World undisturbed{kSweepSpec};
-  expect_usual_end(undisturbed);
-  ASSERT_GT(undisturbed.api->writes, 50);
-
-  for (int fatal = 1; fatal <= undisturbed.api->writes && !HasFailure(); ++fatal) {
-    SCOPED_TRACE(fmt::format("the reply to write {} is lost", fatal));
-    World world{kSweepSpec};
-    world.api->after_write = [fatal](int write) {
-      if (write == fatal) throw Error("killed");
-    };
-    expect_usual_end(world);
+  friend std::ostream& operator<<(std::ostream& out, const Course& course) {
+    return out << course.name;
   }
-}
+};
 
-TEST(Crash, ItAdvancesThoughAThirdOfAllWritesFail) {
-  World world{kSweepSpec};
-  world.api->before_write = [random = std::mt19937{1}](int) mutable {
-    if (random() % 3 == 0) throw Error("connection reset");
-  };
+class Crash : public ::testing::TestWithParam<Course> {
+ protected:
+  static void expect_usual_end(World& world) {
+    world.edit(GetParam().edit);
+    world.run_until_rest();
+    EXPECT_EQ(world.condition("Promoted"), "True/CandidatePromoted");
+    EXPECT_EQ(world.condition("Benchmarked"), "True/Completed");
+    EXPECT_EQ(world.workers(), GetParam().final_workers);
+    EXPECT_EQ(world.measured, GetParam().measured);
+  }
+
+  // One sweep for each write of a sweep, which lands and is followed by `fault`.
+  static void strike_after_each_write(const std::function<void()>& fault) {
+    int struck = 0;
+    for (int write = 1; struck == write - 1 && !HasFailure(); ++write) {
+      SCOPED_TRACE(fmt::format("after write {}", write));
+      World world{kSweepSpec, real_api_if_given()};
+      world.api->after_write = [&](int number) {
+        if (number != write) return;
+        struck = write;
+        fault();
+      };
+      expect_usual_end(world);
+    }
+    EXPECT_GT(struck, 50);
+    fmt::print("The sweep has {} writes.\n", struck);
+  }
+
+  static void kill() { throw Killed{}; }
+  static void reset_connection() { throw Error("connection reset"); }
+
+  static std::function<void(int)> a_third_of_the_time(void (*fault)()) {
+    return [fault, random = std::mt19937{1}](int) mutable {
+      if (random() % 3 == 0) fault();
+    };
+  }
+};
+
+// Being killed before a write is being killed after the one before it.
+TEST_P(Crash, AfterAnyWriteAKillChangesNothing) { strike_after_each_write(kill); }
+
+TEST_P(Crash, AfterAnyWriteALostReplyChangesNothing) { strike_after_each_write(reset_connection); }
+
+TEST_P(Crash, ItAdvancesThoughAThirdOfAllWritesFail) {
+  World world{kSweepSpec, real_api_if_given()};
+  world.api->before_write = a_third_of_the_time(reset_connection);
   expect_usual_end(world);
 }
 
-TEST(Crash, ALaggingCacheChangesNothing) {
-  World world{kSweepSpec};
+TEST_P(Crash, ALaggingCacheChangesNothing) {
+  World world{kSweepSpec, real_api_if_given()};
   world.stale_ticks = 3;
   expect_usual_end(world);
 }
+
+TEST_P(Crash, ItAdvancesThoughItIsKilledAtAThirdOfAllWritesAndItsCacheLags) {
+  World world{kSweepSpec, real_api_if_given()};
+  world.stale_ticks = 3;
+  world.api->after_write = a_third_of_the_time(kill);
+  expect_usual_end(world);
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    , Crash,
+    ::testing::Values(
+        Course{"Short",
+               "sweep: {soak: 1h, candidates: [{name: tp4, layout: {tensorParallel: 4}}]}",
+               "2×TP4",
+               {"baseline/chat", "tp4/chat", "tp4/soak"}},
+        // The winner is not the last to be measured, so it is rolled to a second time.
+        Course{"Long",
+               R"(
+sweep:
+  soak: 1h
+  candidates: [{name: tp2, layout: {tensorParallel: 2}}, {name: tp4, layout: {tensorParallel: 4}}]
+)",
+               "4×TP2",
+               {"baseline/chat", "tp2/chat", "tp4/chat", "tp2/soak"}}),
+    ::testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace relayout::controller

@@ -41,6 +41,19 @@ TEST_F(Serving, AnEditRollsOutWithoutAnOutage) {
   EXPECT_EQ(world.ticks_without_service, 0);
 }
 
+TEST(Shrinking, NeedsNoOutageUnlessAStatedBudgetForcesOne) {
+  for (const bool stated : {false, true}) {
+    World world{"layout: {replicas: 2, tensorParallel: 4}"};
+    world.run_until_rest();
+    world.ticks_without_service = 0;
+    world.edit("layout: {tensorParallel: 2}");
+    if (stated) world.edit("gpus: {budget: 4}");
+    world.run_until_rest();
+    EXPECT_EQ(world.workers(), "2×TP2");
+    EXPECT_EQ(world.ticks_without_service > 0, stated);
+  }
+}
+
 TEST_F(Serving, AnUnavoidableOutageIsTimed) {
   world.edit("layout: {replicas: 1, tensorParallel: 8}");
   world.run_until_rest();
@@ -92,6 +105,32 @@ TEST_F(Serving, NoWorkerStopsForAnImageThatCannotBeFetched) {
   EXPECT_EQ(world.worker_uids(), before);
 }
 
+TEST_F(Serving, ItStaysStalledWhileAFailedFetchIsTriedAgain) {
+  world.edit("engine: {image: absent}");
+  world.run_until([&] { return world.condition("Stalled") == "True/WorkerFailed"; });
+  std::set<std::string> tries;
+  world.run_until([&] {
+    EXPECT_EQ(world.condition("Stalled"), "True/WorkerFailed");
+    for (const Json* job : world.api->all("Job")) tries.insert(kube::uid(*job));
+    return tries.size() == 3;
+  });
+  world.edit("engine: {image: mended}");
+  world.tick();
+  EXPECT_EQ(world.condition("Stalled"), "False/NotStalled");
+}
+
+TEST(Pulling, AnErrorGetsItsMinuteHoweverOldThePodIs) {
+  World world{"{engine: {image: hang}, rollout: {startupTimeout: 1h}}"};
+  world.run_until([&] { return !world.api->all("Pod", "worker").empty(); });
+  world.api->now += std::chrono::minutes{10};
+  (*world.api->all("Pod", "worker").front())["status"]["containerStatuses"][0]["state"]["waiting"] =
+      {{"reason", "ErrImagePull"}, {"message", "unexpected EOF"}};
+  const Time first_error = world.api->now;
+  world.run_until([&] { return world.condition("Stalled") == "True/WorkerFailed"; });
+  EXPECT_GE(world.api->now - first_error, std::chrono::minutes{1});
+  EXPECT_THAT(world.message("Stalled"), HasSubstr("cannot pull its image: unexpected EOF"));
+}
+
 TEST_F(Serving, NoWorkerStopsForAPodThatWouldBeRefused) {
   world.api->admission = [](const Json& object) {
     return kube::kind(object) == "Pod" ? "violates PodSecurity" : "";
@@ -135,6 +174,23 @@ TEST_F(Serving, AQuotaThatIsTooSmallBringsTheLastLayoutBack) {
   EXPECT_EQ(world.workers(), "4×TP2");
 }
 
+TEST_F(Serving, ANodeThatKeepsTurningAWorkerAwayBringsTheLastLayoutBack) {
+  world.edit("layout: {replicas: 2, tensorParallel: 4}");
+  std::set<std::string> rejected;
+  world.run_until([&] {
+    for (Json* pod : world.api->all("Pod", "worker")) {
+      if (kube::annotation(*pod, sweep::kGpusAnnotation) != "4") continue;
+      (*pod)["status"] = {{"phase", "Failed"}, {"message", "Pod was rejected: no healthy devices"}};
+      rejected.insert(kube::uid(*pod));
+    }
+    return world.condition("Stalled") == "True/WorkerFailed";
+  });
+  EXPECT_GT(rejected.size(), 1) << "one rejection may be a race";
+  world.run_until_rest();
+  EXPECT_THAT(world.message("Stalled"), HasSubstr("no healthy devices"));
+  EXPECT_EQ(world.workers(), "4×TP2");
+}
+
 TEST(Crowding, AWorkerMayWaitForRoomWhileAnotherLoads) {
   for (const std::string gpus : {"gpus: {budget: 8}", "gpus: {budget: 8, claim: {}}"}) {
     World world{"{layout: {tensorParallel: 4}, rollout: {startupTimeout: 1h}, " + gpus + "}"};
@@ -168,27 +224,6 @@ TEST_F(Serving, AWorkerThatCannotStopNeedsAPerson) {
   world.unusable_nodes.clear();
   world.run_until_rest();
   EXPECT_EQ(world.condition("Ready"), "True/Serving");
-}
-
-TEST_F(Serving, ADamagedRecordIsKeptAndReported) {
-  Json& record = *world.api->find("ConfigMap", "chat-record");
-  record["data"]["record.json"] = R"({"schemaVersion": 2})";
-  world.run_until_rest();
-  EXPECT_EQ(world.condition("Stalled"), "True/RecordUnreadable");
-  EXPECT_EQ(record["data"]["record.json"], R"({"schemaVersion": 2})");
-  EXPECT_EQ(world.worker_uids(), before);
-}
-
-TEST(Ownership, AStrangersObjectOfTheSameNameIsNeverChanged) {
-  for (const auto& [kind, name] :
-       {std::pair{"Service", "chat"}, {"ConfigMap", "chat-record"}, {"Secret", "chat-keys"}}) {
-    World world;
-    const Json stranger = world.api->add({{"apiVersion", "v1"},
-                                          {"kind", kind},
-                                          {"metadata", {{"name", name}, {"namespace", "prod"}}}});
-    world.run_until([&] { return world.condition("Stalled") == "True/NameTaken"; });
-    EXPECT_EQ(*world.api->find(kind, name), stranger);
-  }
 }
 
 }  // namespace

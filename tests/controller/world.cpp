@@ -4,6 +4,7 @@
 
 #include "api/names.h"
 #include "base/encoding.h"
+#include "base/gateway_names.h"
 #include "base/yaml.h"
 #include "kube/object.h"
 #include "results/storage.h"
@@ -60,29 +61,34 @@ class World::Witness : public Investigator {
       if (is_routed(*pod)) traffic.routed.insert(kube::name(*pod));
       if (is_routed(*pod) || world_.streams_open) traffic.in_use.insert(kube::name(*pod));
     }
-    const Json* service = world_.api->find("Service", "chat-workers");
-    traffic.refusing = kube::label(*service, api::kLiveTrafficLabel) == "refuse" ? 1 : 0;
+    const Json* service = world_.api->find("Service", api::child_name(world_.name_, "workers"));
+    traffic.refusing = kube::label(*service, kLiveTrafficLabel) == "refuse" ? 1 : 0;
     return traffic;
   }
 
   World& world_;
 };
 
-World::World(const std::string& spec) {
+World::World(const std::string& spec, std::shared_ptr<TestApi> server, std::string name)
+    : api(std::move(server)), name_(std::move(name)) {
   spdlog::set_level(spdlog::level::warn);
-  api->now = parse_time("2027-01-01T00:00:00Z");
-  api->add(parse_yaml(R"(
+  Json base = parse_yaml(R"(
 apiVersion: relayout.dev/v1alpha1
 kind: ServingLayout
-metadata: {name: chat, namespace: prod}
 spec:
   model: {source: /models/m, servedName: m}
   engine: {type: SGLang, image: engine}
   layout: {replicas: 1, tensorParallel: 8}
   rollout: {startupTimeout: 2m}
 )",
-                      "the base"));
+                         "the base");
+  base["metadata"] = {{"name", name_}, {"namespace", api->namespace_name}};
+  api->add(base);
   edit(spec);
+  start_operator();
+}
+
+void World::start_operator() {
   reconciler_ = std::make_unique<Reconciler>(client_, Settings{.image = "relayout"},
                                              std::make_shared<Witness>(*this));
 }
@@ -101,7 +107,7 @@ void World::command(const std::string& name, const std::string& value) {
 Cached World::snapshot() {
   Cached cached{std::make_shared<const Json>(layout())};
   for (const auto& [path, object] : api->objects) {
-    if (kube::kind(object) != "Secret" && kube::label(object, api::kLayoutLabel) == "chat") {
+    if (kube::kind(object) != "Secret" && has_labels_of(object, *cached.layout)) {
       cached.children.push_back(std::make_shared<const Json>(object));
     }
   }
@@ -111,11 +117,16 @@ Cached World::snapshot() {
 }
 
 void World::tick() {
+  api->publish();
   const int writes = api->writes;
   try {
-    at_rest_ = !reconciler_->reconcile(snapshot(), api->now) && api->writes == writes;
+    wake_after = reconciler_->reconcile(snapshot(), api->now, wait_in_place);
+    at_rest_ = !wake_after && api->writes == writes;
   } catch (const Error&) {
-    at_rest_ = false;  // It is retried, or the operator is started again.
+    at_rest_ = false;  // It is retried.
+  } catch (const Killed&) {
+    at_rest_ = false;
+    start_operator();
   }
   int gpus = 0;
   for (const Json* pod : api->all("Pod", "worker")) gpus += gpus_of(*pod);
@@ -143,17 +154,22 @@ void World::run_until_rest() {
 }
 
 void World::run_gateway() {
-  Json* deployment = api->find("Deployment", "chat-gateway");
-  if (deployment == nullptr || deployment->contains("status")) return;
-  (*deployment)["status"] = {
-      {"observedGeneration", 1}, {"replicas", 2}, {"updatedReplicas", 2}, {"availableReplicas", 2}};
-  Json metadata = (*deployment)["spec"]["template"]["metadata"];
-  metadata.update({{"name", "chat-gateway-0"},
-                   {"namespace", "prod"},
+  Json* deployment = api->find("Deployment", api::child_name(name_, "gateway"));
+  if (deployment == nullptr || !dig(*deployment, {"status"}).empty()) return;
+  (*deployment)["status"] = {{"observedGeneration", 1},
+                             {"replicas", 2},
+                             {"updatedReplicas", 2},
+                             {"readyReplicas", 2},
+                             {"availableReplicas", 2}};
+  const Json& pod_template = (*deployment)["spec"]["template"];
+  Json metadata = pod_template["metadata"];
+  metadata.update({{"name", kube::name(*deployment) + "-0"},
+                   {"namespace", api->namespace_name},
                    {"ownerReferences", Json::array({kube::owner_reference(*deployment)})}});
   api->add({{"apiVersion", "v1"},
             {"kind", "Pod"},
             {"metadata", metadata},
+            {"spec", pod_template["spec"]},
             {"status", {{"conditions", conditions_with("Ready", {{"status", "True"}})}}}});
 }
 
@@ -183,15 +199,14 @@ void World::run_worker(Json& pod) {
     pod["status"]["containerStatuses"][0]["state"]["terminated"] = {
         {"exitCode", 1}, {"message", "RuntimeError: See root cause above."}};
     api->logs[kube::name(pod)] = "torch.OutOfMemoryError: CUDA out of memory.\nTraceback\n";
-  } else if (image != "hang") {
+  } else if (image != "hang" && !kube::condition_is_true(pod, "Ready")) {
     pod["status"]["conditions"] = conditions_with("Ready", {{"status", "True"}});
   }
 }
 
 void World::run_job(Json& job) {
   const std::string name = kube::name(job);
-  const auto created = job["metadata"]["creationTimestamp"].get<Time>();
-  if (job.contains("status") || api->now < created + std::chrono::seconds{2}) return;
+  if (!dig(job, {"status"}).empty() || ++job_ages_[kube::uid(job)] < 2) return;
   if (job["spec"]["template"]["spec"]["containers"][0]["image"] == "absent") {
     job["status"]["conditions"] = conditions_with(
         "Failed", {{"status", "True"}, {"reason", "DeadlineExceeded"}, {"message", "no image"}});
@@ -205,8 +220,11 @@ void World::run_job(Json& job) {
     (*config_map)["binaryData"][results::kResultKey] = base64_encode(results::pack(measure(order)));
     measured.push_back(order.provenance.candidate + "/" + order.suite.name);
   }
-  job["status"]["conditions"] =
-      conditions_with("Complete", {{"status", "True"}, {"lastTransitionTime", api->now}});
+  job["status"] = {{"startTime", api->now}, {"completionTime", api->now}};
+  for (const char* type : {"SuccessCriteriaMet", "Complete"}) {
+    job["status"]["conditions"].push_back(
+        {{"type", type}, {"status", "True"}, {"lastTransitionTime", api->now}});
+  }
 }
 
 results::Run World::measure(const results::Order& order) {

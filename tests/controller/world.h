@@ -16,6 +16,13 @@
 
 namespace relayout::controller {
 
+// Thrown from a write, it is as good as SIGKILL: no handler of the operator's catches it, and the
+// World starts a new operator.
+struct Killed {};
+
+// The Patience of a test with one layout.
+inline void wait_in_place(const std::function<void()>& call) { call(); }
+
 // How one candidate does, by name.
 struct Conduct {
   double tokens_per_second = 1000;
@@ -26,7 +33,9 @@ struct Conduct {
 class World {
  public:
   // `spec` is YAML, merged over one TP8 worker. An image named "oom", "absent" or "hang" does so.
-  explicit World(const std::string& spec = "{}");
+  explicit World(const std::string& spec = "{}",
+                 std::shared_ptr<TestApi> server = std::make_shared<FakeApi>(),
+                 std::string name = "chat");
 
   void edit(const std::string& spec);
   void command(const std::string& name, const std::string& value = "1");
@@ -37,7 +46,7 @@ class World {
   void run_until(const std::function<bool()>& done);
   void run_until_rest();
 
-  Json& layout() { return *api->find("ServingLayout", "chat"); }
+  Json& layout() { return *api->find("ServingLayout", name_); }
   Json status() { return dig(layout(), {"status"}); }
   // "True/Completed", or "" if it is absent.
   std::string condition(const std::string& type);
@@ -48,14 +57,15 @@ class World {
   std::set<std::string> worker_uids();
   bool is_measuring(const std::string& candidate);
 
-  std::shared_ptr<FakeApi> api = std::make_shared<FakeApi>();
+  std::shared_ptr<TestApi> api;
   std::map<std::string, Conduct> conduct{{"tp4", {1500}}, {"tp2", {2000}}};
   std::vector<std::string> measured;  // "baseline/chat", as each Job finishes
   bool jobs_finish = true;
   int node_gpus = 8;
   std::string node = "node1";  // where new workers go
   int ticks_without_service = 0;
-  int stale_ticks = 0;  // how far the operator's cache lags
+  int stale_ticks = 0;                 // how far the operator's cache lags
+  std::optional<Duration> wake_after;  // what the last reconcile that ended well asked for
 
   // What its questions are answered with.
   std::optional<double> seconds_since_outside_request;
@@ -67,15 +77,18 @@ class World {
  private:
   class Witness;
 
+  void start_operator();
   Cached snapshot();
   void run_gateway();
   void run_worker(Json& pod);
   void run_job(Json& job);
   results::Run measure(const results::Order& order);
 
+  std::string name_;
   kube::Client client_{api};
   std::unique_ptr<Reconciler> reconciler_;
   std::vector<Cached> snapshots_;
+  std::map<std::string, int> job_ages_;  // in ticks, by uid
   bool at_rest_ = false;
 };
 

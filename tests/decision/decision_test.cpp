@@ -101,9 +101,9 @@ TEST_F(Decide, BarsAFasterCandidateThatFails) {
   EXPECT_EQ(decision.layouts[3].reason, "GateUnknown");
   EXPECT_THAT(decision.layouts[4].message, HasSubstr("maxRestarts"));
   EXPECT_EQ(decision.layouts[5].reason, "OutOfMemory");
-  EXPECT_FALSE(certain_failure(sweep, trials[0]));
+  EXPECT_FALSE(certain_failure(sweep, trials[0], trials[0]));
   for (const Trial& trial : std::span(trials).subspan(1))
-    EXPECT_TRUE(certain_failure(sweep, trial)) << trial.variant.name;
+    EXPECT_TRUE(certain_failure(sweep, trial, trials[0])) << trial.variant.name;
 }
 
 TEST_F(Decide, PromotesNoLoserWhenTheBaselinesTelemetryDropsOut) {
@@ -156,7 +156,7 @@ TEST_F(Decide, ShowsProgressButPromotesNothingUnfinished) {
   add("tp4", 4, {2000}).measurements[0].run.complete = false;
   EXPECT_EQ(decided().layouts[1].output_tokens_per_second, 2000);
   EXPECT_EQ(decided().winner, "");
-  EXPECT_FALSE(certain_failure(sweep, trials[1]));
+  EXPECT_FALSE(certain_failure(sweep, trials[1], trials[0]));
 }
 
 TEST_F(Decide, ASecondPassExposesALuckyLaunch) {
@@ -195,6 +195,23 @@ TEST_F(Decide, OneRegressedCaseOutweighsAGoodAverage) {
   EXPECT_THAT(decided().layouts[1].message, AllOf(HasSubstr("20.0% worse"), HasSubstr("users=1")));
   cases[1] = fixtures::case_at({70, 90, 115}, "users=1");
   EXPECT_EQ(outcome(), Outcome::kWinner) << "that loss is within noise";
+}
+
+TEST_F(Decide, ARegressionIsCertainOnceBothHaveFinishedItsSuite) {
+  sweep.gates.max_regression_percent = 5;
+  sweep.suites.push_back(sweep.suites[0]);
+  sweep.suites[1].name = "later";
+  Trial& baseline = steady("baseline", 8, 1000);
+  Trial& slower = steady("tp4", 4, 800);
+  EXPECT_FALSE(certain_failure(sweep, slower, baseline)) << "the baseline has a suite to go";
+
+  baseline.measurements.push_back(
+      {1, "later", {.cases = {fixtures::case_at({1, 1, 1}, "users=32", "later")}}});
+  EXPECT_TRUE(certain_failure(sweep, slower, baseline));
+  EXPECT_THAT(decided().layouts[1].message, HasSubstr("failed maxRegressionPercent"));
+
+  slower.measurements[0].run.complete = false;
+  EXPECT_FALSE(certain_failure(sweep, slower, baseline)) << "more rounds may change it";
 }
 
 TEST_F(Decide, FollowsTheObjectivesMetric) {

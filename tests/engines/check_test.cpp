@@ -1,3 +1,4 @@
+#include "api/schema.h"
 #include "engines/engine.h"
 #include "tests/engines/support.h"
 
@@ -17,6 +18,34 @@ std::string check_with_sweep(std::string_view engine, std::string_view base,
   return check_on(engine, dump(patch));
 }
 
+TEST(Engines, AreThoseThatTheCrdNames) {
+  Json names;
+  for (const Engine* engine : all_engines()) names.push_back(engine->name);
+  EXPECT_EQ(names, api::spec_schema({"engine", "type"}).at("enum"));
+}
+
+TEST(Check, RefusesAFlagWithWhichTheRoutesAreNotServed) {
+  const std::pair<const char*, const char*> cases[] = {{"SGLang", "--grpc-mode"},
+                                                       {"SGLang", "--smg-grpc"},
+                                                       {"vLLM", "--grpc"},
+                                                       {"vLLM", "--headless"},
+                                                       {"LlamaCpp", "--api-prefix, /llama"}};
+  for (const auto& [engine, args] : cases) {
+    EXPECT_THAT(check_on(engine, fmt::format("engine: {{args: [{}]}}", args)),
+                HasSubstr("keeps out the gateway"))
+        << args;
+  }
+  EXPECT_EQ(check_on("vLLM", "engine: {args: [--grpc-port=9000]}"), "");
+}
+
+TEST(CommandLine, MergesDottedKeysAsVllmReadsThem) {
+  const api::WorkerSpec workers = workers_on("vLLM", R"(
+    layout: {speculative: {method: MTP}}
+    engine: {args: [-sc.a+=p, "-sc.a+=q,r", -sc.max_model_len=8K]})");
+  EXPECT_THAT(command_line(workers).args,
+              Contains(R"({"a":["p","q","r"],"max_model_len":8192,"method":"mtp"})"));
+}
+
 TEST(Check, RefusesAnArgumentThatContradictsAFieldInAnySpelling) {
   const struct {
     const char* engine;
@@ -26,6 +55,8 @@ TEST(Check, RefusesAnArgumentThatContradictsAFieldInAnySpelling) {
   } cases[] = {
       {"SGLang", "", "--tp-size, '2'", "layout.tensorParallel"},
       {"SGLang", "", "--tp=2", "layout.tensorParallel"},
+      {"SGLang", "cudaGraphMaxBatchSize: 8", "--disable-decode-cuda-graph",
+       "layout.cudaGraphMaxBatchSize"},
       {"SGLang", "", "--tensor-parallel, '2', --tp, '4'", "layout.tensorParallel"},
       {"SGLang", "", "--dp, '2'", "layout.tensorParallel"},
       {"SGLang", "", "--model, other", "model.source"},

@@ -132,6 +132,20 @@ TEST(Import, KeepsKeysOutOfTheManifestAndTheNotes) {
   EXPECT_THAT(imported.notes, Contains(HasSubstr("B has no value")));
 }
 
+TEST(Import, KeepsSGLangsOtherSecretsOutToo) {
+  const Imported imported = import_layout(
+      "sglang serve a/b --admin-api-key sesame --ssl-keyfile k --ssl-keyfile-password sesame", {});
+  EXPECT_THAT(dump(imported.manifest) + joined(imported.notes), Not(HasSubstr("sesame")));
+  EXPECT_THAT(imported.notes, Contains(HasSubstr("The admin key was left out")));
+}
+
+TEST(Import, RefusesScriptsThatMultiply) {
+  std::string text;
+  for (int i = 0; i < 9; ++i)
+    text += R"(sh -c "sh -c :; sh -c :; sh -c :; sh -c :; sh -c :; sh -c :; sh -c :";)";
+  EXPECT_THAT(complaint_of([&] { import_layout(text, {}); }), HasSubstr("more than 64 scripts"));
+}
+
 TEST(Import, KeepsTheNameThatClientsUseWhenTheModelMoves) {
   EXPECT_EQ(spec_from("vllm serve ./weights", {.model = "pvc://models/w"})["model"],
             yaml("{source: 'pvc://models/w', servedName: ./weights}"));
@@ -163,6 +177,14 @@ TEST(Import, PointsOutFilesThatAWorkerWillLack) {
   EXPECT_THAT(notes_for("--tokenizer org/name"), IsEmpty());
 }
 
+TEST(Import, EscapesOnlyTextThatKubernetesWouldRewrite) {
+  const Json engine = spec_from(
+      "A='$(B)' B='$5' vllm serve a/b --chat-template '$$x$$ for $5' --response-role '^a$'")
+      ["engine"];
+  EXPECT_EQ(engine["args"], yaml("[--chat-template, '$$$$x$$$$ for $$5', --response-role, '^a$']"));
+  EXPECT_EQ(engine["env"], yaml("[{name: A, value: '$$(B)'}, {name: B, value: '$5'}]"));
+}
+
 TEST(Import, TurnsDataParallelRanksIntoReplicas) {
   EXPECT_EQ(spec_from("sglang serve org/name --tp 2 --dp 4")["layout"],
             yaml("{replicas: 4, tensorParallel: 2}"));
@@ -181,7 +203,7 @@ TEST(Import, SweepsTheWidthsThatFitWithPromptsThatFit) {
 
 TEST(Import, SaysWhatIsWrongAndTheWayOut) {
   const std::tuple<const char*, ImportOptions, const char*> cases[] = {
-      {"", {}, "found no `vllm serve`"},
+      {"", {}, "`vllm serve`"},
       {"vllm serve a/b\nvllm serve c/d", {}, "one command at a time"},
       {"vllm serve $MODEL", {}, "add --model"},
       {"vllm serve ~/weights", {}, "add --model"},

@@ -1,29 +1,30 @@
-// Whatever an exporter or an engine sends, reading it neither fails nor gives an impossible figure.
-#include <cstdint>
-#include <cstdlib>
-
+// Prometheus' text format and query replies, and a gateway's status.
+#include "fuzz.h"
 #include "telemetry/dcgm.h"
 #include "telemetry/engine_summary.h"
+#include "telemetry/gateway_status.h"
 
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  using namespace relayout;
-  const std::string_view text(reinterpret_cast<const char*>(data), size);
+namespace relayout {
+
+void fuzz(std::string_view input) {
+  using namespace telemetry;
   const results::OrderWorker workers[] = {{.pod = "w0", .namespace_name = "lab", .gpus = 1},
                                           {.pod = "w1", .gpu_uuids = {"GPU-1"}, .gpus = 1}};
-
-  std::vector<telemetry::Sample> samples = telemetry::parse_exposition(text);
-  try {
-    samples = telemetry::parse_query_reply(text);
-  } catch (const Error&) {
-    // It was the text format, or neither.
-  }
-  for (const telemetry::GpuReading& gpu : telemetry::read_gpus(samples, workers)) {
+  const std::vector<Sample> samples = unless_refused<Error>([&] {
+                                        return parse_query_reply(input);
+                                      }).value_or(parse_exposition(input));
+  for (const GpuReading& gpu : read_gpus(samples, workers)) {
     const double utilization = gpu.utilization_percent.value_or(0);
-    if (gpu.uuid.empty() || !(utilization >= 0 && utilization <= 100)) std::abort();
+    expect(!gpu.uuid.empty() && utilization >= 0 && utilization <= 100,
+           "a GPU's figure is possible");
   }
   for (const engines::Engine* engine : engines::all_engines()) {
-    const double pool_use = telemetry::read_engine(text, engine->metrics).pool_use.value_or(0);
-    if (!(pool_use >= 0 && pool_use <= 1)) std::abort();
+    const double pool_use = read_engine(input, engine->metrics).pool_use.value_or(0);
+    expect(pool_use >= 0 && pool_use <= 1, "an engine's figure is possible");
   }
-  return 0;
+  if (unless_refused<Error>([&] { return parse_gateway_status(input); })) {
+    expect(parse_json(input, "input").contains("workers"), "no odd reply reads as an idle gateway");
+  }
 }
+
+}  // namespace relayout

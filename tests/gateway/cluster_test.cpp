@@ -8,7 +8,7 @@
 namespace relayout::gateway {
 namespace {
 
-Json slice_of(std::string_view service, std::string_view pod, const http::HostPort& address,
+Json slice_of(std::string_view service, std::string_view pod, const HostPort& address,
               const Json& conditions = {{"ready", true}}) {
   const Json endpoint = {{"addresses", Json::array({address.host})},
                          {"conditions", conditions},
@@ -126,6 +126,22 @@ TEST_F(InCluster, ATerminatingWorkerFinishesItsStreamsAndGetsNoMore) {
   workers[0].held([](auto& exchange) { exchange.end(); });
   EXPECT_EQ(worker_of(stream.read_response()), "w0");
   EXPECT_TRUE(workers_become(R"([{"name":"w1","routed":true,"inFlight":0}])"));
+}
+
+TEST_F(InCluster, ADrainedWorkerIsReportedUntilItsLastStreamEndsAndThenForgotten) {
+  Json slice = worker_slice(0);
+  server->put(slice);
+  gateway.emplace(options, &client);
+  RawSocket stream(gateway->port());
+  open_stream(stream);
+
+  slice["endpoints"] = nullptr;
+  server->put(slice);
+  EXPECT_TRUE(workers_become(R"([{"name":"w0","routed":false,"inFlight":1}])"));
+  EXPECT_TRUE(gateway->has_metric(R"(requests_in_flight{worker="w0"} 1)"));
+  workers[0].held([](auto& exchange) { exchange.end(); });
+  EXPECT_EQ(worker_of(stream.read_response()), "w0");
+  EXPECT_THAT(gateway->admin("/metrics").body, Not(HasSubstr("w0")));
 }
 
 TEST_F(InCluster, KeepsItsWorkersWhileTheApiServerIsAway) {

@@ -83,9 +83,34 @@ TEST_F(WorkerFailure, AStreamThatBreaksEndsWithAnErrorEventAndNoRetry) {
     });
   }
   const std::string body = gateway->post("{}").body;
-  EXPECT_THAT(body, testing::StartsWith("data: 1\n\ndata: cu\n\ndata: {\"error\":{"));
+  EXPECT_THAT(body, testing::StartsWith("data: 1\n\ndata: {\"error\":{"));
   EXPECT_THAT(body, testing::EndsWith("}}\n\n"));
   EXPECT_EQ(workers[0].requests().size() + workers[1].requests().size(), 1);
+}
+
+TEST_F(WorkerFailure, AnEventThatTheClientHasPartOfIsNeverEnded) {
+  start();
+  // One is split into chunks, and the other is too large to withhold.
+  for (const char* script : {"8\r\ndata: cu\r\n", "fffff\r\ndata: cu"}) {
+    workers[0].answer_with([script](const ExchangePtr& exchange) {
+      begin_events(*exchange);
+      exchange->write_raw(script);
+    });
+    RawSocket client(gateway->port());
+    client.send(post_text("{}"));
+    client.read_until("\r\n\r\n");
+    EXPECT_EQ(client.read_to_end(), "8\r\ndata: cu\r\n") << script;
+  }
+}
+
+TEST_F(WorkerFailure, TheErrorEventHasATypeForAnthropicsClients) {
+  start();
+  workers[0].answer_with([](const ExchangePtr& exchange) {
+    begin_events(*exchange);
+    exchange->write("event: ping\r\ndata: {}\r\n\r\n");
+  });
+  EXPECT_THAT(gateway->post("{}", "", "/v1/messages?beta=true").body,
+              HasSubstr("\r\n\r\nevent: error\ndata: {\"error\":{"));
 }
 
 TEST_F(WorkerFailure, AnyOtherAnswerThatBreaksIsCutShort) {
@@ -108,10 +133,8 @@ TEST_F(WorkerFailure, SilenceBeforeTheAnswerIs504) {
 TEST_F(WorkerFailure, OnlySilenceEndsAStream) {
   options.limits.idle_timeout = 1500ms;
   start();
-  workers[0].hold_requests();
   RawSocket client(gateway->port());
-  client.send(post_text("{}"));
-  workers[0].held(begin_events);
+  open_stream(client);
   for (const auto end = http::Clock::now() + 2s; http::Clock::now() < end;) {
     workers[0].held([](auto& exchange) { exchange.write("data: 1\n\n"); });
     ASSERT_THAT(client.read_until("\n\n"), Not(HasSubstr("error")));

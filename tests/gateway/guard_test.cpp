@@ -21,6 +21,7 @@ TEST_F(Guard, AdministrativeRoutesAreRefusedInEverySpelling) {
                            "/%66lush_c%61che",
                            "/%2573leep",
                            "/%u0073leep",
+                           "/%U0073leep",
                            "/SLEEP",
                            "/%2fsleep",
                            "/\\sleep",
@@ -184,11 +185,11 @@ TEST_F(Guard, LogsHoldNeitherPromptsNorKeys) {
 }
 
 TEST(GatewayOptions, MistakesNameTheFlag) {
-  const http::Url worker = http::parse_url("http://127.0.0.1:1");
+  const Url worker = parse_url("http://127.0.0.1:1");
   const std::pair<Options, std::string> cases[] = {
       {{}, "--worker URL"},
       {{.workers = {worker, worker}}, "twice"},
-      {{.workers = {http::parse_url("http://127.0.0.1:1/v1")}}, "without a path"},
+      {{.workers = {parse_url("http://127.0.0.1:1/v1")}}, "without a path"},
       {{.workers = {worker}, .peers = {worker}}, "--admin-key-file"},
       {{.workers = {worker}, .limits = {.idle_timeout = 0s}}, "--idle-timeout"}};
   for (const auto& [options, words] : cases) {

@@ -92,10 +92,8 @@ TEST_F(Proxy, SpeaksIpv6AndIpv4OnOnePort) {
 
 TEST_F(Proxy, PassesOnTheHeadAndEachPieceAsItArrives) {
   start();
-  workers[0].hold_requests();
   RawSocket client(gateway->port());
-  client.send(post_text("{}"));
-  workers[0].held(begin_events);
+  open_stream(client);
   EXPECT_THAT(client.read_until("\r\n\r\n"), HasSubstr("X-Accel-Buffering: no"));
   for (const char* piece : {"data: \xe4\xbd", "\xa0\n\n", ": comment\r\n"}) {
     workers[0].held([&](auto& exchange) { exchange.write(piece); });
@@ -105,6 +103,37 @@ TEST_F(Proxy, PassesOnTheHeadAndEachPieceAsItArrives) {
   workers[0].held([](auto& exchange) { exchange.end(); });
   EXPECT_EQ(client.read_until("0\r\n\r\n"), "\r\n0\r\n\r\n");
   EXPECT_EQ(gateway->in_flight(), 0);
+}
+
+TEST_F(Proxy, AChunkOfEventsThatArrivesInPartsIsPassedOnWhole) {
+  start();
+  RawSocket client(gateway->port());
+  open_stream(client);
+  client.read_until("\r\n\r\n");
+  // Each whole event shows that the gateway has read the start of the next.
+  const std::pair<const char*, const char*> steps[] = {
+      {"9\r\ndata: 1\n\n\r\n9\r\nda", "9\r\ndata: 1\n\n\r\n"},
+      {"ta: 2\n\n\r\n9\r\ndata: 3\n", "9\r\ndata: 2\n\n\r\n"},
+      {"\n\r\n", "9\r\ndata: 3\n\n\r\n"}};
+  for (const auto& step : steps) {
+    workers[0].held([&](auto& exchange) { exchange.write_raw(step.first); });
+    EXPECT_EQ(client.read_until("\n\n\r\n"), step.second);
+  }
+}
+
+TEST_F(Proxy, ARedirectToTheWorkerLeadsBackToTheGateway) {
+  start();
+  workers[0].answer_with([](const ExchangePtr& exchange) {
+    exchange->reply({307, {{"location", exchange->request().body}}});
+  });
+  const auto redirected = [&](const std::string& location) {
+    return std::string(gateway->post(location).header("Location"));
+  };
+  const std::string worker = "http://" + workers[0].name();
+  EXPECT_EQ(redirected(worker + "/v1/models?a=1"), "/v1/models?a=1");
+  for (const std::string& other : {worker + "0/a", worker + "//host/a", std::string("/a")}) {
+    EXPECT_EQ(redirected(other), other);
+  }
 }
 
 TEST_F(Proxy, TranslatesBetweenChunksAndClosing) {
@@ -177,10 +206,8 @@ TEST_F(Proxy, CountsByWorker) {
 
 TEST_F(Proxy, ShuttingDownFinishesRunningStreams) {
   start();
-  workers[0].hold_requests();
   RawSocket client(gateway->port());
-  client.send(post_text("{}"));
-  workers[0].held(begin_events);
+  open_stream(client);
   // A head that was relayed after the signal would already close the connection.
   client.read_until("\r\n\r\n");
   gateway->shut_down();
@@ -202,10 +229,8 @@ TEST_F(Proxy, ShuttingDownFinishesRunningStreams) {
 TEST_F(Proxy, AStreamThatOutlastsTheDrainEndsWithAnError) {
   options.drain_timeout = 10ms;
   start();
-  workers[0].hold_requests();
   RawSocket client(gateway->port());
-  client.send(post_text("{}"));
-  workers[0].held(begin_events);
+  open_stream(client);
   client.read_until("\r\n\r\n");
   gateway->shut_down();
   gateway->wait_for_exit();

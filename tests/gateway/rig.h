@@ -40,7 +40,7 @@ class FakeWorker {
   }
 
   std::string name() const { return address_.to_string(); }
-  http::Url url() const { return {.address = address_}; }
+  Url url() const { return {.address = address_}; }
 
   // Runs on the worker's thread, and waits for the result.
   template <typename Task>
@@ -99,7 +99,7 @@ class FakeWorker {
   }
 
   http::Loop loop_;
-  http::HostPort address_;
+  HostPort address_;
   std::atomic<bool> healthy_ = true;
   std::atomic<int> misses_left_ = 0;
   std::atomic<int> checks_ = 0;
@@ -215,6 +215,13 @@ class GatewayRig : public testing::Test {
     for (const FakeWorker& worker : workers) options.workers.push_back(worker.url());
     gateway.emplace(options);
     ASSERT_TRUE(eventually([&] { return gateway->is_ready(); }));
+  }
+
+  // Leaves the first worker's answer open, for its held() to go on with.
+  void open_stream(const RawSocket& client) {
+    workers[0].hold_requests();
+    client.send(post_text("{}"));
+    workers[0].held(begin_events);
   }
 
   const std::filesystem::path folder = testing::TempDir() + "relayout-" + random_key();

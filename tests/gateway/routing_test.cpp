@@ -83,6 +83,7 @@ TEST(Placements, GossipSurvivesTheWire) {
   const std::string bytes = encode(gossip);
   EXPECT_EQ(decode_gossip(bytes), gossip);
   EXPECT_THROW(decode_gossip(bytes.substr(0, bytes.size() - 1)), BadInput);
+  EXPECT_THROW(decode_gossip(encode({.loads = {{1, 0, 1e16}}})), BadInput);
 }
 
 }  // namespace

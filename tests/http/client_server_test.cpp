@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <fstream>
+
 #include "http/client.h"
 #include "http/server.h"
 #include "tests/http/raw_socket.h"
@@ -90,6 +92,23 @@ TEST_F(ClientServer, AStreamArrivesPieceByPieceAndCancellingReachesTheServer) {
   EXPECT_EQ(seen, "onetwo");
   EXPECT_TRUE(open->client_left());
   EXPECT_EQ(open.use_count(), 1);
+}
+
+TEST_F(ClientServer, TheKernelIsDueToProbeASilentServer) {
+  std::string sockets;
+  handler = [&](const auto& exchange) {
+    // The answer acknowledges the request, so that no other timer runs.
+    exchange->on_leave([exchange] {});
+    exchange->begin(200, {});
+  };
+  client.send({}, {}, {.on_head = [&](int, const Headers&) {
+                std::getline(std::ifstream("/proc/net/tcp"), sockets, '\0');
+                loop.stop();
+              }});
+  loop.run();
+  // The remote port, the state "established", the queues, and the timer "keepalive".
+  EXPECT_THAT(sockets,
+              testing::ContainsRegex(fmt::format(":{:04X} 01 [0-9A-F:]+ 02:", server.port())));
 }
 
 TEST_F(ClientServer, FailuresHaveKinds) {

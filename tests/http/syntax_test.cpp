@@ -1,31 +1,10 @@
 #include <gtest/gtest.h>
 
 #include "base/error.h"
-#include "http/url.h"
 #include "http/wire.h"
 
 namespace relayout::http {
 namespace {
-
-TEST(Url, IsTakenApartAndPutTogether) {
-  EXPECT_EQ(parse_url("HTTP://host/"), (Url{false, {"host", 80}, ""}));
-  EXPECT_EQ(parse_url("https://[::1]:8443/v1/#top"), (Url{true, {"::1", 8443}, "/v1"}));
-  EXPECT_EQ(parse_url("https://[::1]:8443/v1").to_string(), "https://[::1]:8443/v1");
-  EXPECT_EQ(parse_url("https://host:443").authority(), "host");
-  for (const char* bad :
-       {"", "host:80", "ftp://host", "http://", "http://host:", "http://host:0",
-        "http://host:65536", "http://::1", "http://[::1", "http://me:pw@host", "http://host/a b"}) {
-    EXPECT_THROW(parse_url(bad), BadInput) << bad;
-  }
-}
-
-TEST(HostPort, NeedsAPort) {
-  EXPECT_EQ(parse_host_port(":8000"), (HostPort{"", 8000}));
-  EXPECT_EQ(parse_host_port("[::]:0"), (HostPort{"::", 0}));
-  for (const char* bad : {"", "8000", "host", "host:-1", "::1:80", "[::1]80", "host:80x"}) {
-    EXPECT_THROW(parse_host_port(bad), BadInput) << bad;
-  }
-}
 
 TEST(Wire, ReadsAMessageHoweverItIsSplit) {
   const std::string_view message =

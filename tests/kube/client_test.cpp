@@ -36,8 +36,12 @@ TEST_F(ClientTest, ListStartsOverWhenItsPageTokenExpires) {
 }
 
 TEST_F(ClientTest, AStrayReplyIsNotAnEmptyList) {
-  server->replies = {json_reply({{"hello", "world"}}), {200, "<html>"}};
-  EXPECT_THAT(thrown_by([&] { client.list({kPods}); }), HasSubstr("has no items"));
+  for (const char* stray :
+       {R"({"hello": "world"})", R"({"items": [1]})", R"({"items": "x"})", "[]"}) {
+    server->replies = {{200, stray}};
+    EXPECT_THAT(thrown_by([&] { client.list({kPods}); }), HasSubstr("has no items")) << stray;
+  }
+  server->replies = {{200, "<html>"}};
   EXPECT_THAT(thrown_by([&] { client.list({kPods}); }), HasSubstr("not valid JSON"));
 }
 

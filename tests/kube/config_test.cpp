@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "kube/credentials.h"
-#include "kube/url.h"
+#include "kube/proxy.h"
 #include "tests/kube/fakes.h"
 
 namespace relayout::kube {
@@ -53,7 +53,7 @@ TEST(Kubeconfig, RefusesWhatItCannotHonour) {
       {kubeconfig_with("{client-certificate: nowhere}"), "user \"u\": client-certificate: "},
       {kubeconfig_with("{client-key-data: aGk=}"), "client-key: it is not in PEM form"},
       {kubeconfig_with("{exec: {args: [a]}}"), "exec needs a command"},
-      {kubeconfig_with("{}", "ftp://host"), "is not an address"},
+      {kubeconfig_with("{}", "ftp://host"), "is not a URL"},
       {kubeconfig_with("{}", ""), "cluster \"c\" has no server"},
       {"- a list", "is not a kubeconfig"},
       {"kind: Config", "no current-context"}};
@@ -136,18 +136,7 @@ TEST(Credentials, AFailingPluginIsNamedAndItsOutputIsNot) {
   EXPECT_THAT(failure("relayout-absent-plugin", ""), testing::EndsWith("\ninstall it"));
 }
 
-TEST(Url, SplitsEveryPart) {
-  const Url url = parse_url("HTTPS://me:p%40ss@[FD00::1]:6443/prefix?a=b://c");
-  EXPECT_EQ(fmt::format("{} {} {} {} {} {}", url.scheme, url.user, url.password, url.host, url.port,
-                        url.path),
-            "https me p@ss fd00::1 6443 /prefix?a=b://c");
-  EXPECT_EQ(parse_url("host", "https").port, 443);
-  EXPECT_THROW(parse_url("http://host/a\r\nb"), BadInput);
-  EXPECT_THAT(thrown_by([] { parse_url("http://me:secret@host:99999"); }),
-              testing::StartsWith("\"http://host:99999\" is not"));
-}
-
-TEST(Url, NoProxyFollowsGosRules) {
+TEST(Proxy, NoProxyFollowsGosRules) {
   const std::tuple<const char*, const char*, bool> cases[] = {
       {"https://api.example", "", false},
       {"https://127.0.0.5", "", true},
@@ -163,7 +152,7 @@ TEST(Url, NoProxyFollowsGosRules) {
       {"https://[2001:db8::1]", "0.0.0.0/0", false},
       {"https://[2001:db8::1]", "2001:db8:0::1", true}};
   for (const auto& [url, rules, direct] : cases) {
-    EXPECT_EQ(bypasses_proxy(parse_url(url), rules), direct) << url << " under " << rules;
+    EXPECT_EQ(bypasses_proxy(parse_url(url).address, rules), direct) << url << " under " << rules;
   }
 }
 

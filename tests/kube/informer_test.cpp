@@ -11,6 +11,7 @@
 namespace relayout::kube {
 namespace {
 
+using namespace std::chrono_literals;
 using testing::ElementsAre;
 
 struct WatchLoop : testing::Test {
@@ -19,6 +20,7 @@ struct WatchLoop : testing::Test {
   Cache cache;
   WatchState state;
   std::string failure;
+  bool may_be_unserved = false;
   std::vector<std::string> changes;
 
   void advance(std::deque<Response> replies) {
@@ -28,6 +30,7 @@ struct WatchLoop : testing::Test {
         step(state, client,
              {.selection = {kPods},
               .key = [](const Json& pod) { return label(pod, "app"); },
+              .may_be_unserved = may_be_unserved,
               .on_change = [&](const std::string& key) { changes.push_back(key); }},
              cache);
     state = result.next;
@@ -93,6 +96,22 @@ TEST_F(WatchLoop, AListThatFailsHalfwayChangesNothing) {
   EXPECT_THAT(changes, ElementsAre());
 }
 
+TEST_F(WatchLoop, AnOptionalApiIsEmptyUntilTheClusterServesIt) {
+  advance({status_reply(404, "NotFound")});
+  EXPECT_EQ(failure, "cannot list pods: it is NotFound");
+
+  may_be_unserved = true;
+  advance({status_reply(403, "Forbidden")});
+  EXPECT_EQ(failure, "cannot list pods: it is Forbidden");
+  advance({status_reply(404, "NotFound")});
+  EXPECT_EQ(failure, "");
+  EXPECT_TRUE(std::holds_alternative<Unserved>(state));
+
+  advance({list_reply({test_pod("p", "1")}, "1")});
+  EXPECT_THAT(names_under("a"), ElementsAre("p"));
+  EXPECT_EQ(resumes_at(), "1");
+}
+
 TEST_F(WatchLoop, ResumesOnlyWhereThatCanWork) {
   const std::pair<Response, std::string> cases[] = {
       {{0, event_line("ADDED", test_pod("p", "2"))}, "2"},
@@ -105,6 +124,32 @@ TEST_F(WatchLoop, ResumesOnlyWhereThatCanWork) {
     EXPECT_EQ(resumes_at(), wanted) << reply.body;
     EXPECT_THAT(failure, testing::StartsWith("cannot watch pods: "));
   }
+}
+
+TEST(Pacer, ListsAtOnceWhenTheServerIsBack) {
+  Pacer pacer;
+  for (int i = 0; i < 100; ++i) {
+    EXPECT_EQ(pacer.pause_after(Watching{}, {Watching{}, "cannot connect", true}, 0s), 3s);
+  }
+  EXPECT_EQ(pacer.pause_after(Watching{}, {Watching{}, "no answer"}, 10s), 800ms);
+  EXPECT_EQ(pacer.pause_after(Watching{}, {MustList{}}, 0s), 0s);
+  EXPECT_EQ(pacer.pause_after(MustList{}, {Watching{}}, 0s), 0s);
+}
+
+TEST(Pacer, SparesAServerThatEndsEveryWatchAtOnce) {
+  Pacer pacer;
+  std::vector<Duration> pauses;
+  for (int i = 0; i < 7; ++i) {
+    pacer.pause_after(MustList{}, {Watching{}}, 0s);
+    pauses.push_back(pacer.pause_after(Watching{}, {MustList{}}, 0s));
+  }
+  EXPECT_THAT(pauses, ElementsAre(800ms, 1600ms, 3200ms, 6400ms, 12800ms, 25s, 25s));
+  EXPECT_EQ(pacer.pause_after(Watching{}, {Watching{}}, 50s), 0s);
+  EXPECT_EQ(pacer.pause_after(Watching{}, {Watching{}}, 0s), 800ms);
+}
+
+TEST(Pacer, AsksForAMissingApiAboutOnceAMinute) {
+  EXPECT_EQ(Pacer{}.pause_after(MustList{}, {Unserved{}}, 0s), 50s);
 }
 
 TEST(Informer, FollowsARealSocketAndStopsWhileItIsSilent) {

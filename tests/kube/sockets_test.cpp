@@ -102,6 +102,24 @@ TEST(Fetch, AnEndlessReplyRunsOutOfTime) {
               testing::HasSubstr("no answer within"));
 }
 
+TEST(Fetch, TellsARefusedConnectionFromSilence) {
+  const auto is_refused = [](const std::string& url) {
+    try {
+      fetch({.url = url, .timeout = Duration{200}});
+      ADD_FAILURE() << url << " answered";
+    } catch (const NoListener&) {
+      return true;
+    } catch (const Error&) {
+    }
+    return false;
+  };
+  std::optional<RawServer> server([](const RawServer::Peer& peer) { peer.wait_for_hang_up(); });
+  const std::string url = server->url();
+  EXPECT_FALSE(is_refused(url));
+  server.reset();
+  EXPECT_TRUE(is_refused(url));
+}
+
 TEST(PageServer, DoesNotShareItsPort) {
   const PageServer first("127.0.0.1:0", {});
   EXPECT_THAT(

@@ -5,7 +5,6 @@
 #include "api/resolve.h"
 #include "base/encoding.h"
 #include "base/text.h"
-#include "report/summary.h"
 #include "report/sweep_study.h"
 #include "results/order.h"
 #include "results/storage.h"
@@ -119,9 +118,25 @@ TEST(Report, SaysThatAFileHasNoResults) {
 TEST(Report, ReadsItsOwnJson) {
   const Study study = published_study();
   EXPECT_EQ(render_html(compose(parse_study(to_json(study)))), render_html(compose(study)));
-  Json damaged = to_json(study);
-  damaged.erase("layouts");
-  EXPECT_THROW(parse_study(damaged), BadInput);
+}
+
+TEST(Report, NamesTheDamageInItsOwnJson) {
+  const struct {
+    const char* pointer;
+    Json value;
+    const char* message;
+  } cases[] = {{"/layouts", nullptr, "layouts: a list"},
+               {"/layouts/256", Json::object(), "layouts: it lists 257, and the limit is 256"},
+               {"/layouts/1/results", "none", "layouts[1].results: a list"},
+               {"/layouts/1/results/0/cases/2/name", "", "layouts[1].results[0].cases[2].name"},
+               {"/warnings", 7, "damaged"}};
+  for (const auto& c : cases) {
+    Json file = to_json(published_study());
+    file[Json::json_pointer(c.pointer)] = c.value;
+    EXPECT_THAT([&] { parse_study(file); },
+                ::testing::ThrowsMessage<BadInput>(::testing::HasSubstr(c.message)))
+        << c.pointer;
+  }
 }
 
 TEST(Report, OfASweepSaysWhichResultsAreLost) {

@@ -56,6 +56,9 @@ TEST(ResultFile, NamesWhatIsWrong) {
       {"/schemaVersion", 2, "schemaVersion is 2"},
       {"/schemaVersion", nullptr, "not a result file"},
       {"/cases", "none", "cases: a list"},
+      {"/cases/2048", Json::object(), "cases: it lists 2049, and the limit is 2048"},
+      {"/cases/0/rounds/10000", Json::object(), "rounds: it lists 10001, and the limit"},
+      {"/provenance/gpuCount", 1e300, "provenance: gpuCount: 1e+300 is out of range"},
       {"/cases/0/name", nullptr, "cases[0].name"},
       {"/cases/1", minimal_file()["cases"][0], "has the case c twice"},
       {"/cases/0/rounds/0/valid", nullptr, "rounds[0].valid: a count is required"},
@@ -70,6 +73,14 @@ TEST(ResultFile, NamesWhatIsWrong) {
     EXPECT_THAT([&] { parse_run(file); }, ThrowsMessage<BadInput>(HasSubstr(c.message)))
         << c.pointer;
   }
+}
+
+TEST(ResultFile, HasALimitOnSuites) {
+  results::Run run;
+  for (int i = 0; i < 64; ++i) run.cases.push_back({.suite = std::to_string(i), .name = "c"});
+  EXPECT_EQ(parse_run(to_json(run)).cases.size(), 64);
+  run.cases.push_back({.suite = "one more", .name = "c"});
+  EXPECT_THAT([&] { parse_run(to_json(run)); }, ThrowsMessage<BadInput>(HasSubstr("64 suites")));
 }
 
 TEST(Storage, KeepsARunAsItIs) {
@@ -114,8 +125,33 @@ TEST(Storage, BoundsEvidenceWhateverItHolds) {
 }
 
 TEST(Storage, RefusesDamageAndBombs) {
-  EXPECT_THROW(unpack(pack(fixtures::run_at({1})).substr(0, 40)), BadInput);
-  EXPECT_THROW(unpack(gzip(dump(minimal_file()) + std::string(kMaxUnpackedBytes, ' '))), BadInput);
+  const auto with_list_of = [](std::string_view item, size_t count) {
+    std::string text = R"({"schemaVersion": 1, "cases": [], "later": [0)";
+    for (size_t i = 0; i < count; ++i) text.append(",").append(item);
+    return gzip(text + "]}");
+  };
+  const struct {
+    std::string packed;
+    const char* message;
+  } cases[] = {
+      {pack(fixtures::run_at({1})).substr(0, 40), "damaged"},
+      {std::string(kMaxPackedBytes + 1, 'x'), "the limit is 786432"},
+      {gzip(dump(minimal_file()) + std::string(kMaxUnpackedBytes, ' ')), "unpacks to more"},
+      {with_list_of("0", kMaxStoredValues), "500,000 values"},
+      {with_list_of("{}", kMaxStoredValues / 10), "50,000 objects"},
+      {with_list_of(std::string(1000, '[') + std::string(1000, ']'), 1), "deep"}};
+  for (const auto& c : cases) {
+    EXPECT_THAT([&] { unpack(c.packed); }, ThrowsMessage<BadInput>(HasSubstr(c.message)));
+  }
+}
+
+TEST(Storage, NeverPacksWhatItWouldRefuse) {
+  // Flat series pack into very few bytes.
+  const std::vector<double> flat(kMaxSeriesPoints, 1);
+  results::Run run = fixtures::run_at({1});
+  run.cases[0].rounds[0].gpus.resize(kMaxStoredValues / (2 * kMaxSeriesPoints),
+                                     {.power_watts = Series{flat, flat}});
+  EXPECT_THAT(unpack(pack(run)).warnings, ::testing::ElementsAre(HasSubstr("60 points")));
 }
 
 TEST(Order, SurvivesJson) {

@@ -25,7 +25,7 @@ class Rig {
       exit_status = status;
       loop_.stop();
     });
-    client_.emplace(loop_, http::Url{.address = {"127.0.0.1", worker->port()}});
+    client_.emplace(loop_, Url{.address = {"127.0.0.1", worker->port()}});
   }
 
   // Status 0 if no whole response came.

@@ -29,6 +29,15 @@ sglang:cached_tokens_total{cache_source="host"} 20
   EXPECT_FALSE(reading.cache_queries);
 }
 
+TEST(Engines, SglangsTokensWithoutAPriorityAreNotTheTotal) {
+  const EngineReading reading = read_as(api::EngineType::kSGLang, R"(
+sglang:prompt_tokens_total{is_streaming="true",priority=""} 100
+sglang:prompt_tokens_total{is_streaming="false",priority=""} 20
+sglang:prompt_tokens_total{is_streaming="true",priority="1"} 3
+)");
+  EXPECT_EQ(reading.cache_queries, 123);
+}
+
 TEST(Engines, VllmsCountsAddUpAndItsRatiosDoNot) {
   const EngineReading reading = read_as(api::EngineType::kvLLM, R"(
 vllm:num_requests_running{engine="0",model_name="m"} 2.0

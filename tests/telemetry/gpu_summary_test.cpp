@@ -58,6 +58,49 @@ TEST(Gpus, ASteadyGpuHasEveryFigure) {
   EXPECT_FALSE(gpu.frozen || gpu.shared);
 }
 
+TEST(Gpus, TheNamesAndUnitsOfExporter49GiveTheSameFigures) {
+  const GpuTelemetry gpu = watch_one([](double now, Fields& fields) {
+    fields = {{"FB_USED_BYTES", 70'000 * kMib},  {"FB_FREE_BYTES", 10'000 * kMib},
+              {"FB_RESERVED_BYTES", 500 * kMib}, {"GPU_UTIL_RATIO", now == 50 ? 90 : 0.75},
+              {"BOARD_POWER_WATTS", 590},        {"GPU_ENERGY_JOULES_TOTAL", 5e6 + 600 * now},
+              {"XID_ERROR", now < 50 ? 0 : 79}};
+  });
+  EXPECT_EQ(gpu.min_free_bytes, 10'000 * kMib);
+  EXPECT_EQ(gpu.memory_total_bytes, 80'500 * kMib);
+  EXPECT_EQ(gpu.mean_utilization_percent, 75);
+  EXPECT_EQ(gpu.dropped_samples, 1);
+  EXPECT_EQ(gpu.peak_power_watts, 590);
+  EXPECT_EQ(gpu.energy_joules, 60'000);
+  EXPECT_EQ(gpu.last_xid, 79);
+}
+
+TEST(Gpus, TheOldNamespaceOfLabelsHasItsOwnSpellingOfUuid) {
+  const auto samples = parse_exposition(
+      R"(DCGM_FI_DEV_FB_FREE{gpu="0",uuid="GPU-a",pod_name="w0",pod_namespace="lab"} 9)"
+      "\n");
+  EXPECT_EQ(read_gpus(samples, {{our_worker()}}).at(0).uuid, "GPU-a");
+}
+
+TEST(Gpus, EachMigSliceHasItsOwnMemoryAndIsNotChargedTheWholeGpusEnergy) {
+  results::OrderWorker second = our_worker();
+  second.pod = "w1";
+  const auto gpus = watch(
+      [](double now) {
+        Fields tighter = busy_fields(now);
+        tighter["FB_FREE"] = 7;
+        return dcgm_page(busy_fields(now), "GPU-a", R"(GPU_I_ID="1",namespace="lab",pod="w0")") +
+               dcgm_page(tighter, "GPU-a", R"(GPU_I_ID="2",namespace="lab",pod="w1")");
+      },
+      {.workers = {our_worker(), second}});
+  EXPECT_EQ(gpus.at(0).min_free_bytes, 10'000 * kMib);
+  EXPECT_EQ(gpus.at(1).min_free_bytes, 7 * kMib);
+  EXPECT_EQ(gpus.at(1).uuid, "GPU-a/2");
+  for (const GpuTelemetry& gpu : gpus) {
+    EXPECT_FALSE(gpu.energy_joules || gpu.mean_utilization_percent);
+    EXPECT_THAT(gpu.notes, testing::ElementsAre(testing::HasSubstr("MIG")));
+  }
+}
+
 TEST(Gpus, EachShapeOfLabelsIsUnderstoodAndNoNeighbourIsCharged) {
   const std::pair<const char*, bool> cases[] = {
       {kOurLabels, true},
@@ -195,6 +238,16 @@ TEST(Gpus, ErrorsOfTheWarmUpCountAndOlderOnesDoNot) {
   EXPECT_EQ(gpu.ecc_errors, 2);
   EXPECT_EQ(gpu.xid_errors, 1);
   EXPECT_EQ(gpu.last_xid, 79);
+}
+
+TEST(Gpus, TheFirstXidCountsThoughItsSeriesOnlyThenAppears) {
+  const GpuTelemetry gpu = watch_one([](double now, Fields& fields) {
+    fields["XID_ERRORS"] = 79;
+    if (now < 50 || now == 70) fields.erase("XID_ERRORS");
+  });
+  EXPECT_EQ(gpu.xid_errors, 1);
+  EXPECT_EQ(gpu.last_xid, 79);
+  EXPECT_FALSE(watch_one([](double, Fields& fields) { fields.erase("XID_ERRORS"); }).xid_errors);
 }
 
 TEST(Gpus, AnHoursSeriesIsThinnedAndKeepsItsWorstMoment) {

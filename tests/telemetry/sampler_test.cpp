@@ -141,12 +141,31 @@ TEST(Probe, NamesTheCounterThatIsOff) {
   const PageServer exporter([](const std::string&) {
     Fields fields = busy_fields(0);
     fields.erase("ECC_DBE_VOL_TOTAL");
+    fields.erase("XID_ERRORS");  // as on any healthy GPU
     return dcgm_page(fields);
   });
   const Available available = probe(order_for(exporter), kPatient);
-  EXPECT_TRUE(available.memory && available.utilization && available.energy && available.xid);
+  EXPECT_TRUE(available.memory && available.energy);
   EXPECT_FALSE(available.ecc);
-  EXPECT_THAT(available.problem, HasSubstr("DCGM_FI_DEV_ECC_DBE_VOL_TOTAL"));
+  EXPECT_THAT(available.problem, HasSubstr("no value for DCGM_FI_DEV_ECC_DBE_VOL_TOTAL;"));
+}
+
+TEST(Probe, SaysThatAMigSliceHasNoEnergy) {
+  const PageServer exporter([](const std::string&) {
+    return dcgm_page(busy_fields(0), "GPU-a", R"(GPU_I_ID="1",namespace="lab",pod="w0")");
+  });
+  const Available available = probe(order_for(exporter), kPatient);
+  EXPECT_TRUE(available.memory);
+  EXPECT_FALSE(available.energy);
+  EXPECT_THAT(available.problem, HasSubstr("MIG"));
+}
+
+TEST(Probe, NeverQuotesThePasswordForPrometheus) {
+  const PageServer prometheus([](const std::string&) { return "<html>"; });
+  std::string url = prometheus.url();
+  url.insert(url.find("127"), "reader:hunter2@");
+  EXPECT_THAT(probe({.workers = {our_worker()}, .prometheus_url = url}, kPatient).problem,
+              testing::StartsWith(prometheus.url() + " answered"));
 }
 
 TEST(Probe, NeedsEveryGpuButNotEveryExporter) {
@@ -191,6 +210,9 @@ TEST(GatewayStatus, IsReadWholeOrNotAtAll) {
                                               "benchRequests": 0, "refusingOutside": false})"}) {
     EXPECT_THROW(parse_gateway_status(odd), Error) << odd;
   }
+  Json wrapping = Json::parse(status_page(1, 2));
+  wrapping["workers"][0]["inFlight"] = int64_t{1} << 32;
+  EXPECT_THROW(parse_gateway_status(dump(wrapping)), Error);
 }
 
 }  // namespace

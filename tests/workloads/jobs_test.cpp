@@ -49,6 +49,14 @@ TEST(PrefetchJob, IsPlacedLikeAWorkerButHoldsNoGpu) {
   EXPECT_FALSE(spec.contains("resourceClaims"));
 }
 
+TEST(PrefetchJob, OutlivesAnEvictionButNoOtherFailure) {
+  const Json job =
+      prefetch_job(test_site(), "fetch", workers_on("vLLM"), "", std::chrono::hours{1});
+  EXPECT_EQ(job["spec"]["backoffLimit"], 0);
+  EXPECT_EQ(job["spec"]["podFailurePolicy"], yaml(R"(
+    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget, status: "True"}]}])"));
+}
+
 TEST(PrefetchJob, OnlyPullsTheImageWhereThereIsNothingToDownload) {
   for (const auto& [engine, patch] :
        {std::pair{"vLLM", "{}"},

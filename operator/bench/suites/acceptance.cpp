@@ -55,10 +55,6 @@ class Examiner {
   std::string faults_;
 };
 
-Json question(const Json& content) {
-  return Json::array({{{"role", "user"}, {"content", content}}});
-}
-
 // Empty if it is the call that the question asks for.
 std::string fault_in(const ToolCall& call) {
   if (call.name != "get_weather") return "an unknown tool was called: " + ellipsize(call.name, 80);

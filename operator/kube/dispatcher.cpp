@@ -1,0 +1,56 @@
+#include "kube/dispatcher.h"
+
+#include <spdlog/spdlog.h>
+
+#include <future>
+#include <list>
+#include <system_error>
+
+namespace relayout::kube {
+
+void Dispatcher::run(const std::function<void(const std::string&)>& handle,
+                     const std::stop_token& stop) {
+  std::list<std::future<void>> handlers;  // Each one's destructor waits for it.
+  while (await_free_place(stop)) {
+    const std::optional<std::string> key = queue_.take(stop);
+    if (!key) return;
+    handlers.remove_if([](const std::future<void>& handler) {
+      return handler.wait_for(Duration::zero()) == std::future_status::ready;
+    });
+    add_places(-1);
+    try {
+      handlers.push_back(std::async(std::launch::async, [this, &handle, key] {
+        handle(*key);
+        add_places(1);
+      }));
+    } catch (const std::system_error& error) {
+      add_places(1);
+      spdlog::warn("{}: cannot start a thread: {}; trying again in {}", *key, error.what(),
+                   format_duration(queue_.fail(*key)));
+    }
+  }
+}
+
+void Dispatcher::step_aside(const std::function<void()>& wait) {
+  add_places(1);
+  try {
+    wait();
+  } catch (...) {
+    add_places(-1);
+    throw;
+  }
+  add_places(-1);
+}
+
+bool Dispatcher::await_free_place(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  return place_freed_.wait(lock, stop, [this] { return free_places_ > 0; });
+}
+
+void Dispatcher::add_places(int count) {
+  const std::scoped_lock lock(mutex_);
+  free_places_ += count;
+  place_freed_.notify_one();
+}
+
+}  // namespace relayout::kube

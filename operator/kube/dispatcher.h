@@ -1,0 +1,36 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <stop_token>
+#include <string>
+
+#include "kube/work_queue.h"
+
+namespace relayout::kube {
+
+// Handles a queue's keys a few at a time, each on a thread of its own. A handler that steps aside
+// to wait is not counted, so however many wait, the other keys are handled as usual.
+class Dispatcher {
+ public:
+  Dispatcher(WorkQueue& queue, int most_at_work) : queue_(queue), free_places_(most_at_work) {}
+
+  // Returns after `stop`, once all handlers have. A handler must not throw, and must end by giving
+  // its key back to the queue.
+  void run(const std::function<void(const std::string& key)>& handle, const std::stop_token& stop);
+
+  // For a handler: gives up its place while `wait` runs.
+  void step_aside(const std::function<void()>& wait);
+
+ private:
+  bool await_free_place(const std::stop_token& stop);
+  void add_places(int count);
+
+  WorkQueue& queue_;
+  std::mutex mutex_;
+  std::condition_variable_any place_freed_;
+  int free_places_;  // Below zero while those that came back are too many.
+};
+
+}  // namespace relayout::kube

@@ -1,0 +1,42 @@
+#include "controller/investigator.h"
+
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include "api/names.h"
+#include "kube/http.h"
+#include "tests/controller/world.h"
+
+namespace relayout::controller {
+namespace {
+
+TEST(Traffic, AGatewayThatIsLeavingHoldsItsWorkersUntilItStopsListeningOrItsTimeIsUp) {
+  World world;
+  world.run_until_rest();
+  // The port is fixed, so each run of this test has a loopback address of its own.
+  sweep::Pod gateway;
+  gateway.ip = fmt::format("127.1.{}.{}", getpid() / 256 % 256, getpid() % 256);
+  gateway.terminating = true;
+  sweep::Pod worker;
+  worker.name = "chat-0";
+  sweep::Observed seen{.layout = world.layout(), .workers = {worker}, .gateways = {gateway}};
+  kube::Client client{world.api};
+  const auto ask = [&] {
+    sweep::Answers answers;
+    cluster_investigator(client)->answer(sweep::AskTraffic{}, seen, answers);
+    EXPECT_EQ(answers.traffic->problem, "");
+    return answers.traffic->in_use;
+  };
+  {
+    const kube::PageServer without_status(HostPort{gateway.ip, api::kGatewayAdminPort}.to_string(),
+                                          {});
+    seen.gateways[0].gone_by = wall_clock() - std::chrono::hours{1};
+    EXPECT_THAT(ask(), testing::IsEmpty());
+    seen.gateways[0].gone_by = wall_clock() + std::chrono::hours{1};
+    EXPECT_THAT(ask(), testing::ElementsAre("chat-0"));
+  }
+  EXPECT_THAT(ask(), testing::IsEmpty());
+}
+
+}  // namespace
+}  // namespace relayout::controller

@@ -1,0 +1,60 @@
+// What relayout stores and reads again: results, saved reports, orders and the sweep record.
+#include "fuzz.h"
+#include "report/compose.h"
+#include "results/order.h"
+#include "results/storage.h"
+#include "sweep/record.h"
+
+namespace relayout {
+namespace {
+
+void check_formats(const report::Study& study) {
+  const report::Document document = report::compose(study);
+  const std::string plain = report::render_text(document, {.width = 60}, true) +
+                            report::render_markdown(document) + report::render_csv(study);
+  expect(plain.find('\x1b') == std::string::npos, "no file steers a terminal");
+  expect(report::render_html(document).find("<script") == std::string::npos, "nor a browser");
+}
+
+void fuzz_result(const Json& json) {
+  const auto run = unless_refused([&] { return results::parse_run(json); });
+  if (!run) return;
+  expect(results::unpack(results::pack(*run)).cases.size() == run->cases.size(),
+         "a stored result keeps its cases");
+  check_formats(report::study_of_files({{"old", *run}, {"new", *run}}));
+}
+
+void fuzz_order(const Json& json) {
+  const auto order = unless_refused([&] { return results::parse_order(json); });
+  if (!order) return;
+  const Json written = results::to_json(*order);
+  expect(results::to_json(results::parse_order(written)) == written, "an order reads back");
+}
+
+sweep::Record record_in(std::string_view text) {
+  Json config_map;
+  config_map["data"][sweep::kRecordKey] = text;
+  return sweep::read_record(config_map);
+}
+
+void fuzz_record(std::string_view text) {
+  const auto record = unless_refused([&] { return record_in(text); });
+  if (!record) return;
+  const std::string written = sweep::write_record(*record);
+  expect(sweep::write_record(record_in(written)) == written, "a record reads back");
+}
+
+}  // namespace
+
+void fuzz(std::string_view input) {
+  const auto json = unless_refused([&] { return parse_json(input, "input"); });
+  if (!json) return;
+  fuzz_result(*json);
+  fuzz_order(*json);
+  fuzz_record(input);
+  if (!report::is_study(*json)) return;
+  const auto study = unless_refused([&] { return report::parse_study(*json); });
+  if (study) check_formats(*study);
+}
+
+}  // namespace relayout

@@ -1,0 +1,5 @@
+- {name: a, rounds: 2, chat: {users: [1, 8], window: 1m, corpus: "pvc://c/d", documents: [{tokens: 9}]}}
+- {name: b, prefixCache: {repeats: 2}, extraBody: {temperature: 0}}
+- {name: c, matrix: {cases: [{inputTokens: 1, outputTokens: 2, concurrency: 3, requests: 4}]}}
+- {name: d, arrival: {rates: [0.5], goodput: {maxTtft: 1s}}, requestTimeout: 90s}
+- {name: e, acceptance: {checks: [Tools]}}
