@@ -29,11 +29,27 @@ test: build-tests ## the linters, the unit tests and the end-to-end tests
 	ctest --test-dir build --parallel $(JOBS) --output-on-failure --no-tests=error --progress
 	@$(MAKE) --jobs 2 run-lint run-e2e
 
-.PHONY: test-long
-test-long: build-tests ## the long end-to-end tests, the sanitizers and the fuzzers
-	@scripts/setup long
-	scripts/e2e -m long
-	scripts/sanitize asan tsan fuzz
+long_parts = test-slow test-faults test-sanitizers test-fuzz test-soak
+
+# One part at a time, since each fills the machine. One that fails does not hide the others.
+.PHONY: test-long $(long_parts)
+test-long: ## each of the next five
+	@$(MAKE) --jobs 1 --keep-going $(long_parts)
+
+test-slow: build-tests long-tools ## the end-to-end tests that are only too slow for every commit
+	scripts/e2e -m 'long and not fault and not soak'
+
+test-faults: build-tests long-tools ## faults in the cluster, under load
+	scripts/e2e -m fault
+
+test-sanitizers: long-tools ## the unit tests with ASan, UBSan and TSan; the end-to-end ones with the first two
+	scripts/sanitize asan tsan e2e
+
+test-fuzz: long-tools ## each fuzzer, for FUZZ_SECONDS
+	scripts/sanitize fuzz
+
+test-soak: build-tests long-tools ## load through the gateway, for RELAYOUT_SOAK_MINUTES
+	RELAYOUT_E2E_JOBS=0 scripts/e2e -m soak --capture=no
 
 .PHONY: lint
 lint: ## the linters alone
@@ -58,12 +74,14 @@ package: build ## a .deb and a tarball in build/packages
 
 .PHONY: help
 help:
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
 
-.PHONY: build-tests run-lint run-e2e
+.PHONY: build-tests long-tools run-lint run-e2e
 build-tests:
 	@scripts/setup test
 	@scripts/build release all
+long-tools:
+	@scripts/setup long
 run-lint:
 	@nice -n 19 scripts/lint
 run-e2e:

@@ -15,12 +15,15 @@ import pytest
 
 from harness import ROOT, TOOLS, Cluster, Json, Kube, Layout, Operator, run, wait_until
 from harness.cluster import locked, wait_for_crd
+from harness.replica import Replica
+from harness.sanitizers import SANITIZED, SUFFIX, Reports, symbolized
 
 KEEP = os.environ.get("RELAYOUT_E2E_KEEP") == "1"
 # Inherited by the processes of pytest-xdist.
 RUN = os.environ.setdefault("RELAYOUT_E2E_RUN", str(os.getpid()))
-SHARED = Cluster(Path("/var/tmp/relayout-e2e" + ("" if KEEP else f"-{RUN}")))
+SHARED = Cluster(Path(f"/var/tmp/relayout-e2e{SUFFIX}" + ("" if KEEP else f"-{RUN}")))
 SHARED_LOCK = SHARED.folder.with_suffix(".lock")
+REPORTS = Reports(SHARED.folder.with_suffix(".reports"))
 NAMESPACES = pytest.StashKey[list[Kube]]()
 
 
@@ -31,12 +34,22 @@ def pytest_configure() -> None:
     # Whatever a test gets wrong, it cannot reach a cluster of the user's.
     os.environ["KUBECONFIG"] = os.devnull
     os.environ.pop("KUBERNETES_SERVICE_HOST", None)
+    if SANITIZED and str(os.getpid()) == RUN:
+        REPORTS.start()
+
+
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    if SANITIZED and str(os.getpid()) == RUN:
+        for report in REPORTS.files():
+            print(f"\nA sanitizer's report fails the run:\n{symbolized(report)}")
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 def pytest_unconfigure() -> None:
     if not KEEP and str(os.getpid()) == RUN:
         SHARED.down()
         SHARED_LOCK.unlink(missing_ok=True)
+        REPORTS.remove()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -103,8 +116,7 @@ def bare_kube(request: pytest.FixtureRequest, bare_cluster: Cluster) -> Iterator
 def operator(kube: Kube) -> Operator:
     """The chart, installed for this namespace alone."""
     release = Operator(kube)
-    alone = {"crd": {"install": False}, "rbac": {"userRoles": False}}
-    release.install({"watchNamespace": kube.namespace, **alone})
+    release.install_for_namespace()
     return release
 
 
@@ -112,6 +124,29 @@ def operator(kube: Kube) -> Operator:
 def serve(kube: Kube, operator: Operator) -> Callable[[Json], Layout]:
     """Applies a ServingLayout: serve(small_layout()).wait_for("Ready")."""
     return partial(Layout.apply, kube)
+
+
+@pytest.fixture
+def start_replica(kube: Kube, tmp_path: Path) -> Iterator[Callable[..., Replica]]:
+    """Starts an operator as a local process, with flags, and waits until it has logged `until`."""
+    replicas = []
+
+    def start(name: str, *flags: str | Path, until: str = "the leader") -> Replica:
+        replicas.append(Replica(kube, name, tmp_path, *flags))
+        replicas[-1].logged(until)
+        return replicas[-1]
+
+    yield start
+    for replica in replicas:
+        replica.process.kill()
+        replica.process.wait()
+        print(replica.log.read_text())
+
+
+@pytest.fixture
+def reports() -> Reports:
+    """What the sanitizers have reported so far."""
+    return REPORTS
 
 
 @pytest.fixture

@@ -15,25 +15,18 @@ from pathlib import Path
 
 import pytest
 
-from harness import BINARY, Json, relayout, run, wait_until
+from harness import BINARY, Json, listening, relayout, run
 
 CASE = {"inputTokens": 200, "outputTokens": 8, "concurrency": 2, "requests": 4}
 MATRIX = {"name": "matrix", "rounds": 1, "matrix": {"cases": [CASE]}}
 
 
 @pytest.fixture
-def simulator(tmp_path: Path) -> Iterator[str]:
-    log = tmp_path / "simulator.log"
+def simulator() -> Iterator[str]:
     command = "sim vllm serve m --host 127.0.0.1 --port 0 --enable-prompt-tokens-details "
     command += "--reasoning-parser qwen3 --tool-call-parser hermes --enable-auto-tool-choice"
-    with (
-        log.open("w") as output,
-        subprocess.Popen([BINARY, *command.split()], stdout=output, stderr=output) as process,
-    ):
-        try:
-            yield wait_until(lambda: re.search(r"running on (\S+)", log.read_text()), "its URL")[1]
-        finally:
-            process.kill()
+    with listening(*command.split()) as (_, url):
+        yield url
 
 
 def arguments(url: str, folder: Path, *suites: Json) -> list[str]:

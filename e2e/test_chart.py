@@ -16,6 +16,7 @@ from harness import (
     chat_suite,
     run,
     small_layout,
+    uids,
     wait_until,
 )
 
@@ -36,10 +37,6 @@ def rendered(kind, **values):
 def may(kube, user, verb, resource, namespace):
     question = ["auth", "can-i", verb, resource, "--as", user, "--namespace", namespace]
     return kube.kubectl(*question, status=None).stdout.strip() == "yes"
-
-
-def uids(pods):
-    return {pod["metadata"]["uid"] for pod in pods}
 
 
 def test_the_chart_carries_the_crd_unchanged():

@@ -5,7 +5,6 @@ import json
 import os
 import pty
 import re
-import shutil
 import subprocess
 from collections.abc import Callable
 from contextlib import suppress
@@ -60,7 +59,9 @@ def test_a_namespace_that_contradicts_the_manifest_is_refused(command: str) -> N
         ("status", "NAME is required"),
         ("status chat -o xml", "xml"),
         ("status chat --timeout 1m", "--timeout needs --wait or --watch"),
-        ("status chat --wait --timeout soon", '"soon" is not a duration'),
+        ("status chat --wait --timeout soon", '--timeout: "soon" is not a duration'),
+        ("abort chat --timeout soon", '--timeout: "soon" is not a duration'),
+        ("report chat --brief -o json", "--brief: -o json is always whole"),
         ("status chat --kubeconfig /nowhere", "/nowhere"),
         ("--context other status chat", 'no context "other"'),
         ("operator --image i --dcgm-service exporter", "is not NAMESPACE/NAME"),
@@ -102,8 +103,6 @@ COMPLETERS = {
 
 @pytest.mark.parametrize("shell", COMPLETERS)
 def test_completion(shell: str) -> None:
-    if not shutil.which(shell):
-        pytest.skip(f"{shell} is not installed")
     options = ["-o", "extendedglob"] if shell == "zsh" else []
     for typed, word in [("stat", "status"), ("status --wat", "--watch"), ("export -o j", "json")]:
         offered = run(shell, *options, "-c", COMPLETERS[shell], BINARY, f"relayout {typed}")
@@ -120,8 +119,8 @@ def set_status(layout: Layout, *conditions: str, **fields: object) -> None:
     """A condition is written as "Ready True Serving"."""
     keys = ("type", "status", "reason")
     listed = [dict(zip(keys, condition.split(), strict=True)) for condition in conditions]
-    patch = json.dumps({"status": {"observedGeneration": 1, "conditions": listed, **fields}})
-    layout.kube.kubectl("patch", "slay/chat", "--subresource=status", "--type=merge", "-p", patch)
+    status = {"observedGeneration": 1, "conditions": listed, **fields}
+    layout.kube.patch("servinglayouts", "chat/status", {"status": status})
 
 
 def test_status_finds_the_layout_and_waits_for_a_current_status(kube: Kube, layout: Layout) -> None:

@@ -1,9 +1,7 @@
 """The gateway in a cluster, and as a command."""
 
 import json
-import re
 import signal
-import subprocess
 import threading
 from collections import Counter
 from contextlib import closing, contextmanager
@@ -13,7 +11,7 @@ from urllib.parse import urlsplit
 import openai
 import pytest
 
-from harness import BINARY, is_ready, relayout, sim_env, small_layout, wait_until
+from harness import is_ready, listening, relayout, sim_env, small_layout, wait_until
 
 QUICK = {"env": sim_env(ttft="20ms", tpot="20ms", answer_tokens=12)}
 
@@ -122,18 +120,6 @@ def test_api_keys_come_from_a_secret_and_change_without_a_restart(kube, serve):
     [after] = layout.pods("gateway")
     assert after["metadata"]["uid"] == pod["metadata"]["uid"]
     assert after["status"]["containerStatuses"][0]["restartCount"] == 0
-
-
-@contextmanager
-def listening(*arguments):
-    """Yields the process, and the URL of the first address that it logs."""
-    command = [BINARY, *arguments]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
-        try:
-            found = (re.search(rb"127\.0\.0\.1:[1-9]\d*", line) for line in process.stdout)
-            yield process, f"http://{next(filter(None, found))[0].decode()}"
-        finally:
-            process.kill()
 
 
 def test_sigterm_lets_a_stream_finish(monkeypatch):

@@ -1,59 +1,14 @@
 """Leader election, health and metrics, with real operator processes and a real API server."""
 
 import json
-import os
 import re
 import signal
-import subprocess
-from collections.abc import Callable, Iterator
-from pathlib import Path
 from urllib.error import HTTPError
-from urllib.request import urlopen
 
 import pytest
 
-from harness import BINARY, Kube, Layout, Operator, small_layout, wait_until
+from harness import Kube, Layout, Operator, small_layout, wait_until
 from harness.api_relay import ApiRelay
-
-
-class Replica:
-    """An operator outside the cluster, where a test can send it signals."""
-
-    def __init__(self, kube: Kube, name: str, folder: Path) -> None:
-        self.log = folder / f"{name}.log"
-        command = [BINARY, "operator", "--image=localhost/relayout:dev", "--listen=127.0.0.1:0"]
-        command += ["--watch-namespace", kube.namespace]
-        pod = {"POD_NAME": name, "POD_NAMESPACE": kube.namespace}
-        with self.log.open("w") as log:
-            self.process = subprocess.Popen(command, env=os.environ | pod, stderr=log)
-
-    def logged(self, pattern: str) -> re.Match[str]:
-        return wait_until(lambda: re.search(pattern, self.log.read_text()), pattern)
-
-    def page(self, path: str) -> str:
-        with urlopen(f"http://127.0.0.1:{self.logged(r'on port ([0-9]+)')[1]}{path}") as response:
-            return response.read().decode()
-
-
-@pytest.fixture
-def start(kube: Kube, tmp_path: Path) -> Iterator[Callable[..., Replica]]:
-    replicas = []
-
-    def start_one(name: str, until: str = "the leader") -> Replica:
-        replicas.append(Replica(kube, name, tmp_path))
-        replicas[-1].logged(until)
-        return replicas[-1]
-
-    yield start_one
-    for replica in replicas:
-        replica.process.kill()
-        replica.process.wait()
-        print(replica.log.read_text())
-
-
-def holder(kube: Kube) -> str | None:
-    leases = kube.list("leases")
-    return leases[0]["spec"].get("holderIdentity") if leases else None
 
 
 def apply_without_room(kube: Kube, name: str) -> Layout:
@@ -64,23 +19,23 @@ def apply_without_room(kube: Kube, name: str) -> Layout:
 
 def test_a_standby_pod_is_ready_and_takes_over(kube: Kube, operator: Operator) -> None:
     operator.install({"replicas": 2})
-    leader = wait_until(lambda: holder(kube), "a leader")
+    leader = wait_until(operator.leader, "a leader")
     assert leader in [pod["metadata"]["name"] for pod in operator.pods()]
 
     kube.kubectl("delete", "pod", leader)
-    wait_until(lambda: holder(kube) not in (None, leader), "another leader")
+    wait_until(lambda: operator.leader() not in (None, leader), "another leader")
     wait_until(apply_without_room(kube, "chat").workers, "the new leader to create workers")
 
 
-def test_a_frozen_leader_is_replaced_and_exits_when_it_thaws(kube: Kube, start) -> None:
-    first, second = start("first"), start("second")
-    assert holder(kube) == "first"
+def test_a_frozen_leader_is_replaced_and_exits_when_it_thaws(kube: Kube, start_replica) -> None:
+    first, second = start_replica("first"), start_replica("second")
+    assert Operator(kube).leader() == "first"
     assert second.page("/readyz") == "ok\n"
     assert "relayout_operator_leader 1" in first.page("/metrics")
     assert "relayout_operator_leader 0" in second.page("/metrics")
 
     first.process.send_signal(signal.SIGSTOP)
-    wait_until(lambda: holder(kube) == "second", "the standby to take over")
+    wait_until(lambda: Operator(kube).leader() == "second", "the standby to take over")
 
     # With its successor frozen in turn, only the old leader could act on this layout.
     second.process.send_signal(signal.SIGSTOP)
@@ -92,8 +47,8 @@ def test_a_frozen_leader_is_replaced_and_exits_when_it_thaws(kube: Kube, start) 
     assert kube.list("configmaps", "relayout.dev/layout") == []
 
 
-def test_sigterm_releases_the_lease(kube: Kube, start) -> None:
-    leader = start("only")
+def test_sigterm_releases_the_lease(kube: Kube, start_replica) -> None:
+    leader = start_replica("only")
     layout = apply_without_room(kube, "chat")
     wait_until(lambda: layout.condition("Ready"), "a status")
     series = f'{{layout_namespace="{kube.namespace}",layout="chat",type="Ready"'
@@ -103,10 +58,10 @@ def test_sigterm_releases_the_lease(kube: Kube, start) -> None:
 
     leader.process.terminate()
     assert leader.process.wait() == 0
-    assert holder(kube) is None
+    assert Operator(kube).leader() is None
 
 
-def test_only_labelled_objects_are_cached(kube: Kube, start) -> None:
+def test_only_labelled_objects_are_cached(kube: Kube, start_replica) -> None:
     labels = {"app.kubernetes.io/managed-by": "relayout", "relayout.dev/layout": "absent"}
     # More of ours than fit on one page of a list.
     items = [
@@ -115,16 +70,18 @@ def test_only_labelled_objects_are_cached(kube: Kube, start) -> None:
     ]
     listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
     kube.kubectl("create", "-f", "-", stdin=listed)
-    metrics = start("only").page("/metrics")
+    metrics = start_replica("only").page("/metrics")
     assert re.search(r'cached_objects\{kind="ConfigMap"\} 60\b', metrics), metrics
 
 
-def test_it_waits_for_the_api_server_and_resigns_without_it(kube: Kube, start, tmp_path) -> None:
+def test_it_waits_for_the_api_server_and_resigns_without_it(
+    kube: Kube, start_replica, tmp_path
+) -> None:
     with ApiRelay() as relay:
         relay.away = True
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("KUBECONFIG", str(relay.kubeconfig(kube, tmp_path)))
-            replica = start("only", until="waiting to start")
+            replica = start_replica("only", until="waiting to start")
         assert replica.page("/healthz") == "ok\n"
         with pytest.raises(HTTPError, match="503"):
             replica.page("/readyz")

@@ -26,8 +26,7 @@ def test_the_demo_layout_promotes_its_winner_though_the_operator_is_killed(kube,
     assert layout.outcome() == ("Completed", "CandidatePromoted")
     assert layout.status["serving"]["candidate"] == "tp2-dspark"
     assert layout.shape() == "4×TP2"
-    jobs = [write for write in operator.writes() if write.startswith("create jobs/")]
-    assert len(jobs) == 3, "each layout is measured once"
+    assert kube.created("jobs").total() == 3, "each layout is measured once"
 
     client = layout.openai()
     whole = client.chat.completions.create(model=layout.model, messages=QUESTION)

@@ -128,6 +128,24 @@ def test_an_imported_sweep_applies(kube):
     assert len(of_kind(render(manifest, "--candidate", "tp2"), "Pod")) == 4
 
 
+def test_imported_dollar_signs_reach_the_container_as_written(kube):
+    template = "$$x$$ or $(A) for $5$"
+    command = f"A=1 B='{template}' vllm serve org/name --chat-template '{template}'"
+    (worker,) = of_kind(render(relayout("import", "-", stdin=command).stdout), "Pod")
+    (engine,) = worker["spec"]["containers"]
+    printer = {
+        "name": "printer",
+        "image": SIMULATOR_IMAGE,
+        "command": ["sh", "-c", 'printf "%s\\n" "B=$B" "$@"', "sh"],
+        "args": engine["args"],
+        "env": engine["env"],
+    }
+    spec = {"containers": [printer], "restartPolicy": "Never"}
+    kube.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "once"}, "spec": spec})
+    wait_until(lambda: kube.get("pods", "once")["status"]["phase"] == "Succeeded", "the Pod")
+    assert {template, f"B={template}"} <= set(kube.kubectl("logs", "once").stdout.splitlines())
+
+
 def test_import_runs_nothing(tmp_path):
     command = f"vllm serve org/name --seed $(touch {tmp_path}/ran)"
     refusal = relayout("import", "-", stdin=command, status=2)

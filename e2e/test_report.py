@@ -55,6 +55,41 @@ def test_bad_input_is_named(old):
         assert words in relayout(*arguments, stdin=stdin, status=2).stderr
 
 
+SOUND = gzip.compress(result(1).encode())
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        pytest.param(lambda: b"", "not valid JSON", id="empty"),
+        pytest.param(lambda: result(1).encode()[:-9], "not valid JSON", id="cut"),
+        pytest.param(lambda: SOUND[:-9], "gzip data is damaged", id="cut-gzip"),
+        pytest.param(lambda: SOUND[:-8] + bytes(8), "gzip data is damaged", id="checksum"),
+        pytest.param(lambda: b'{"kind": "Pod"}', "not a result file", id="foreign"),
+        pytest.param(lambda: b"[" * 100_000, "nested more than", id="deep"),
+        pytest.param(
+            lambda: gzip.compress(b"[" + b"{}," * 10**6 + b"{}]"), "1,000,000 objects", id="wide"
+        ),
+        pytest.param(lambda: gzip.compress(bytes(257 << 20), 1), "unpacks to more", id="bomb"),
+    ],
+)
+def test_a_damaged_result_file_is_refused_with_the_reason(old, tmp_path, content, reason):
+    damaged = tmp_path / "damaged.json"
+    damaged.write_bytes(content())
+    for command in (["compare", old], ["report", "-f"]):
+        refusal = relayout(*command, damaged, status=2)
+        assert str(damaged) in refusal.stderr
+        assert reason in refusal.stderr
+        assert refusal.stdout == ""
+
+
+def test_a_brief_report_ends_with_its_first_section():
+    golden = ROOT / "tests/results/golden/every-suite.json"
+    whole, brief = (relayout("report", "-f", golden, *flag).stdout for flag in ([], ["--brief"]))
+    assert whole.startswith(brief)
+    assert whole.count("▌") > brief.count("▌") == 1
+
+
 def test_csv_has_a_row_for_each_round():
     text = relayout("report", "-f", "-", "-o", "csv", stdin=result(92.22, name='=a,"b"')).stdout
     rows = list(csv.DictReader(io.StringIO(text)))

@@ -5,8 +5,7 @@ import json
 import pytest
 import yaml
 
-from harness import ROOT, relayout
-from test_gateway import listening
+from harness import ROOT, listening, relayout
 
 MANIFEST = (ROOT / "manifests/layout-sweep.yaml").read_text()
 COMMAND = (ROOT / "tests/engines/inputs/vllm-serve.txt").read_text()

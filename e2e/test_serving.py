@@ -22,15 +22,9 @@ def test_it_serves_heals_rests_and_leaves_nothing_behind(kube, operator, serve):
     assert lost["uid"] not in layout.worker_uids()
     layout.wait_for("Ready")
 
-    def renewals_since(start):
-        return sum("leases/" in write for write in operator.writes()[start:])
-
-    # Renewals are the clock: one lets the last event out, and five outlast any periodic look.
-    settling = len(operator.writes())
-    wait_until(lambda: renewals_since(settling) >= 1, "the lease to be renewed")
-    rest = len(operator.writes())
-    wait_until(lambda: renewals_since(rest) >= 5, "the lease to be renewed five times")
-    assert {write.split()[1].split("/")[0] for write in operator.writes()[rest:]} == {"leases"}
+    # One renewal lets the last event out, and five outlast any periodic look.
+    operator.wait_for_renewals(1)
+    assert operator.wait_for_renewals(5) == []
 
     kinds = "all,configmaps,secrets,serviceaccounts,roles,rolebindings,pdb,endpointslices"
 
@@ -61,6 +55,40 @@ def test_an_impossible_spec_is_refused_and_the_workers_stay(kube, serve):
     layout.edit(engine={"args": None})
     layout.wait_for("Ready")
     assert layout.worker_uids() == workers
+
+
+def test_a_misspelt_pod_template_is_refused_by_name_and_workers_are_still_kept(kube, serve):
+    layout = serve(small_layout())
+    layout.wait_for("Ready")
+    misspelt = {"podTemplate": {"spec": {"nodeSelecter": {"pool": "a"}}}}
+
+    layout.edit(gateway=misspelt)
+    assert "nodeSelecter" in layout.wait_for("Stalled", reason="Refused")["message"]
+    lost = layout.workers()[0]["metadata"]
+    kube.delete("pods", lost["name"])
+    wait_until(lambda: len(layout.worker_uids() - {lost["uid"]}) == 2, "its replacement")
+    layout.edit(gateway={"podTemplate": None})
+    layout.wait_for("Ready")
+
+    workers = layout.worker_uids()
+    layout.edit(**misspelt)
+    assert "nodeSelecter" in layout.wait_for("Stalled", reason="WorkerFailed")["message"]
+    assert layout.worker_uids() == workers
+
+
+def test_a_lost_label_is_put_back_and_a_service_that_copies_ours_is_left_alone(kube, serve):
+    layout = serve(small_layout())
+    layout.wait_for("Ready")
+    workers = layout.worker_uids()
+    kube.kubectl("expose", "deployment", "chat-gateway", "--name=outside", "--port=8000")
+    theirs = kube.get("services", "outside")
+    assert theirs["metadata"]["labels"]["relayout.dev/layout"] == "chat"
+
+    for label in ("relayout.dev/layout", "app.kubernetes.io/component"):
+        kube.kubectl("label", "pod", layout.workers()[0]["metadata"]["name"], f"{label}-")
+        wait_until(lambda: layout.worker_uids() == workers, f"{label} to be put back")
+    layout.wait_for("Ready")
+    assert kube.get("services", "outside") == theirs
 
 
 def test_edits_roll_out_under_load_within_the_budget(kube, serve):

@@ -26,7 +26,7 @@ def start(tmp_path):
         variables = {f"RELAYOUT_SIM_{name.upper()}": value for name, value in knobs.items()}
         process = subprocess.Popen(
             [*COMMANDS[engine], "--host=127.0.0.1", "--port=0", *args],
-            env={"PATH": path, **variables},
+            env=os.environ | {"PATH": path, **variables},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

@@ -129,21 +129,6 @@ def test_an_exporter_that_drops_out_under_the_baseline_promotes_no_loser(kube, s
     assert loser["passed"]
 
 
-def test_an_eviction_in_mid_round_repeats_the_measurement(kube, operator, serve):
-    layout = serve(small_sweep(FASTER, liveTraffic="Refuse"))
-    layout.wait_until_measuring("faster")
-    pod = layout.workers()[0]["metadata"]["name"]
-    eviction = json.dumps(
-        {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
-    )
-    path = f"/api/v1/namespaces/{kube.namespace}/pods/{pod}/eviction"
-    kube.kubectl("create", "--raw", path, "-f", "-", stdin=eviction)
-
-    assert layout.outcome() == ("Completed", "CandidatePromoted")
-    assert layout.shape() == "4×TP2"
-    assert sum(write.startswith("create jobs/chat-1-faster") for write in operator.writes()) == 2
-
-
 def test_a_sweep_keeps_to_the_nodes_of_its_baseline(kube, serve):
     layout = serve(small_sweep(FASTER, suspend=True))
     layout.wait_for("Ready")

@@ -1,8 +1,8 @@
 """What end-to-end tests are written with. The fixtures are in conftest.py."""
 
 from harness.cluster import Cluster
-from harness.commands import BINARY, ROOT, TOOLS, relayout, run
-from harness.kube import Json, Kube, is_ready
+from harness.commands import BINARY, ROOT, TOOLS, listening, relayout, run
+from harness.kube import Json, Kube, is_ready, uids
 from harness.layout import (
     SIMULATOR_IMAGE,
     Layout,
@@ -32,6 +32,7 @@ __all__ = [
     "StreamingLoad",
     "chat_suite",
     "is_ready",
+    "listening",
     "merged",
     "relayout",
     "run",
@@ -39,5 +40,6 @@ __all__ = [
     "small_layout",
     "small_sweep",
     "tp2_candidate",
+    "uids",
     "wait_until",
 ]

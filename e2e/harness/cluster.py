@@ -7,13 +7,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
+from urllib.request import urlopen
 
 import pytest
 
 from harness.commands import BINARY, ROOT, Result, run
+from harness.sanitizers import SUFFIX
 
 CLONE_NEWNET = 0x40000000
-IMAGES = Path("/var/cache/relayout-e2e-images")
+CTR = ("ctr", "--namespace=k8s.io")
+ETCD = "http://127.0.0.1:2379"
+IMAGES = Path(f"/var/cache/relayout-e2e-images{SUFFIX}")
 
 
 @contextmanager
@@ -34,6 +38,10 @@ def join_network(namespace: BinaryIO) -> None:
     libc = ctypes.CDLL(None, use_errno=True)
     if libc.setns(namespace.fileno(), CLONE_NEWNET) != 0:
         raise OSError(ctypes.get_errno(), "cannot join the cluster's network")
+
+
+def task_of(container_status: dict[str, Any]) -> str:
+    return str(container_status["containerID"].removeprefix("containerd://"))
 
 
 class Cluster:
@@ -62,12 +70,34 @@ class Cluster:
     def _namespaces(self) -> Path:
         return Path("/proc", (self.folder / "pid").read_text().strip(), "ns")
 
-    def kill(self, pod: dict[str, Any]) -> None:
-        """Sends SIGKILL to the Pod's containers, which the kubelet then sees as crashed."""
-        ctr = ["nsenter", f"--mount={self._namespaces}/mnt", "ctr", "--namespace=k8s.io"]
+    def inside(self, *command: str) -> Result:
+        """Runs it among the cluster's files and processes, where it sees no others."""
+        mounts, processes = self._namespaces / "mnt", self._namespaces / "pid_for_children"
+        return run("nsenter", f"--mount={mounts}", f"--pid={processes}", *command)
+
+    def kill(self, pod: dict[str, Any], signal: str = "SIGKILL") -> None:
+        """Signals the Pod's containers. After SIGKILL the kubelet sees them as crashed."""
         for container in pod["status"]["containerStatuses"]:
-            task = container["containerID"].removeprefix("containerd://")
-            run(*ctr, "tasks", "kill", "--signal=SIGKILL", task)
+            self.inside(*CTR, "tasks", "kill", f"--signal={signal}", task_of(container))
+
+    def anonymous_kib(self, pod: dict[str, Any]) -> int:
+        """The heap and stacks of the first process of the Pod's one container.
+
+        Not its whole RSS: the kernel drops pages of code at will, which would hide a leak."""
+        [container] = pod["status"]["containerStatuses"]
+        tasks = self.inside(*CTR, "tasks", "list").stdout.split()
+        pid = tasks[tasks.index(task_of(container)) + 1]
+        status = self.inside("cat", f"/proc/{pid}/status").stdout.split()
+        return sum(int(status[status.index(field) + 1]) for field in ("RssAnon:", "VmSwap:"))
+
+    def compact_etcd(self) -> None:
+        """Discards all history. Call it inside the cluster's network."""
+
+        def ask(call: str, **request: object) -> Any:
+            with urlopen(f"{ETCD}/v3/kv/{call}", json.dumps(request).encode()) as response:
+                return json.load(response)
+
+        ask("compaction", revision=ask("range", key="AA==")["header"]["revision"], physical=True)
 
     @contextmanager
     def joined(self) -> Iterator[None]:
@@ -89,7 +119,7 @@ class Cluster:
             finally:
                 join_network(outside)
 
-    def writes(self) -> list[dict[str, Any]]:
+    def writes(self, mentioning: str = "") -> list[dict[str, Any]]:
         """The audit events of all that service accounts have written, oldest first."""
         whole_lines = (self.folder / "log/audit").read_text().split("\n")[:-1]
-        return [json.loads(line) for line in whole_lines]
+        return [json.loads(line) for line in whole_lines if mentioning in line]

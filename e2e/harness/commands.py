@@ -1,8 +1,11 @@
 """Running programs."""
 
 import os
+import re
 import shlex
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -37,3 +40,16 @@ def run(
 def relayout(*arguments: str | Path, stdin: str = "", status: int | None = 0) -> Result:
     __tracebackhide__ = True
     return run(BINARY, *arguments, stdin=stdin, status=status)
+
+
+@contextmanager
+def listening(*arguments: str) -> Iterator[tuple[subprocess.Popen[bytes], str]]:
+    """Runs a server of relayout's. Yields it, and the URL of the first address that it logs."""
+    command = [str(BINARY), *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        try:
+            assert process.stdout
+            found = (re.search(rb"127\.0\.0\.1:[1-9]\d*", line) for line in process.stdout)
+            yield process, f"http://{next(filter(None, found))[0].decode()}"
+        finally:
+            process.kill()

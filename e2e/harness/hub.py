@@ -8,9 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 from urllib.parse import urlsplit
 
-from harness.kube import Json
+from harness.kube import NODE_ADDRESS, Json
 
-NODE_ADDRESS = "10.88.0.1"
 WEIGHTS = "model.safetensors"
 
 

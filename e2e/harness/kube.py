@@ -2,6 +2,8 @@
 
 import json
 import ssl
+from collections import Counter
+from contextlib import closing
 from http.client import HTTPSConnection
 from pathlib import Path
 from typing import Any
@@ -9,10 +11,12 @@ from urllib.parse import urlencode
 
 from harness.cluster import Cluster
 from harness.commands import BINARY, Result, run
+from harness.waiting import wait_until
 
 Json = dict[str, Any]
 
 API_SERVER = "127.0.0.1:6443"
+NODE_ADDRESS = "10.88.0.1"
 GROUPS = {
     "servinglayouts": "relayout.dev/v1alpha1",
     "deployments": "apps/v1",
@@ -24,6 +28,10 @@ GROUPS = {
     "endpointslices": "discovery.k8s.io/v1",
     "leases": "coordination.k8s.io/v1",
 }
+
+
+def uids(objects: list[Json]) -> set[str]:
+    return {item["metadata"]["uid"] for item in objects}
 
 
 def is_ready(pod: Json) -> bool:
@@ -71,6 +79,32 @@ class Kube:
         assert found, f"the API server has no {plural}; is its group in GROUPS?"
         return list(found["items"])
 
+    def delete(self, plural: str, name: str) -> None:
+        """Returns at once. It fails if there is no such object."""
+        background = {"propagationPolicy": "Background"}
+        status, body = self.request("DELETE", f"{self.path(plural)}/{name}", background)
+        assert status in (200, 202), body
+
+    def patch(self, plural: str, name: str, patch: Json) -> Json:
+        """Returns the patched object. The name may end in a subresource, as in "chat/status"."""
+        status, body = self.request("PATCH", f"{self.path(plural)}/{name}", patch)
+        assert status == 200, body
+        return dict(json.loads(body))
+
+    def evict(self, pod: str) -> None:
+        """As `kubectl drain` does, it tries until the disruption budget allows it."""
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
+        path = f"{self.path('pods')}/{pod}/eviction"
+        wait_until(lambda: self.request("POST", path, eviction)[0] == 201, f"{pod} to be evicted")
+
+    def created(self, plural: str) -> Counter[str]:
+        """How often service accounts have made an object of each name here."""
+        return Counter(
+            event["objectRef"]["name"]
+            for event in self.cluster.writes(mentioning=f'"{self.path(plural)}?')
+            if event["responseStatus"]["code"] == 201 and "dryRun" not in event["requestURI"]
+        )
+
     def url(self, service: str, port: int = 8000) -> str:
         return f"http://{self.get('services', service)['spec']['clusterIP']}:{port}"
 
@@ -90,17 +124,25 @@ class Kube:
         results = ((" ".join(c), self.kubectl(*c, status=None)) for c in commands)
         return "\n".join(f"$ kubectl {line}\n{r.stdout}{r.stderr}" for line, r in results)
 
-    # Tests poll, and starting kubectl each time would take the CPU that the cluster needs.
-    def _read(self, plural: str, suffix: str) -> Json | None:
+    def path(self, plural: str) -> str:
         group = f"apis/{GROUPS[plural]}" if plural in GROUPS else "api/v1"
-        connection = HTTPSConnection(API_SERVER, context=self._tls, timeout=60)
-        try:
-            connection.request("GET", f"/{group}/namespaces/{self.namespace}/{plural}{suffix}")
+        return f"/{group}/namespaces/{self.namespace}/{plural}"
+
+    def connect(self, timeout: float | None = 60) -> HTTPSConnection:
+        return HTTPSConnection(API_SERVER, context=self._tls, timeout=timeout)
+
+    # Tests poll, and starting kubectl each time would take the CPU that the cluster needs.
+    def request(self, method: str, path: str, body: Json | None = None) -> tuple[int, bytes]:
+        kind = "merge-patch+json" if method == "PATCH" else "json"
+        text = None if body is None else json.dumps(body)
+        with closing(self.connect()) as connection:
+            connection.request(method, path, text, {"Content-Type": f"application/{kind}"})
             response = connection.getresponse()
-            body = response.read()
-        finally:
-            connection.close()
-        if response.status == 404:
+            return response.status, response.read()
+
+    def _read(self, plural: str, suffix: str) -> Json | None:
+        status, body = self.request("GET", self.path(plural) + suffix)
+        if status == 404:
             return None
-        assert response.status == 200, body
+        assert status == 200, body
         return dict(json.loads(body))

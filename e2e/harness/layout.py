@@ -1,9 +1,11 @@
 """Making a ServingLayout, and following it."""
 
-import json
+import socket
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
-from harness.kube import Json, Kube, is_ready
+from harness.kube import Json, Kube, is_ready, uids
 from harness.waiting import PATIENCE, wait_until
 
 if TYPE_CHECKING:
@@ -91,8 +93,7 @@ class Layout:
         return dict(self.get().get("status", {}))
 
     def edit(self, **spec: Any) -> None:
-        patch = json.dumps({"spec": spec})
-        self.kube.kubectl("patch", "servinglayout", self.name, "--type=merge", "-p", patch)
+        self.kube.patch("servinglayouts", self.name, {"spec": spec})
 
     def delete(self) -> None:
         self.kube.kubectl("delete", "servinglayout", self.name)
@@ -127,7 +128,7 @@ class Layout:
         return self.pods("worker")
 
     def worker_uids(self) -> set[str]:
-        return {pod["metadata"]["uid"] for pod in self.workers()}
+        return uids(self.workers())
 
     def shape(self) -> str:
         """Of the Pods themselves, such as "4×TP2"; one that is not ready counts as TP0."""
@@ -158,7 +159,17 @@ class Layout:
 
     @property
     def url(self) -> str:
-        return self.kube.url(self.name)
+        """Waits until it leads to a gateway: kube-proxy learns of one in its own time."""
+        url = self.kube.url(self.name)
+        address = urlsplit(url)
+
+        def connects() -> bool:
+            with suppress(OSError), socket.create_connection((address.hostname, address.port), 2):
+                return True
+            return False
+
+        wait_until(connects, f"{url} to lead somewhere")
+        return url
 
     @property
     def model(self) -> str:

@@ -13,7 +13,7 @@ from harness.waiting import wait_until
 
 @dataclass(frozen=True)
 class Reply:
-    outcome: str  # "ok", "cut", "HTTP 503", or the error of the connection
+    outcome: str  # "ok", "cut", "HTTP 503", "unreachable", or the error of the connection
     worker: str | None = None
     retry_after: str | None = None
 
@@ -21,10 +21,12 @@ class Reply:
 class StreamingLoad:
     """with StreamingLoad(layout.url, layout.model) as load: ...; then read load.outcomes()."""
 
-    def __init__(self, url: str, model: str, clients: int = 4) -> None:
+    def __init__(self, url: str, model: str, clients: int = 4, tokens: int | None = None) -> None:
         self.replies: list[Reply] = []
         self._address = urlsplit(url).netloc
-        self._model = model
+        self._request = {"model": model, "stream": True}
+        if tokens:
+            self._request |= {"min_tokens": tokens, "max_tokens": tokens}
         self._stop = threading.Event()
         self._threads = [threading.Thread(target=self._converse, args=[n]) for n in range(clients)]
 
@@ -53,11 +55,21 @@ class StreamingLoad:
             if reply.outcome != "ok":
                 self._stop.wait(0.2)
 
-    def _ask(self, client: int) -> Reply:
+    def question(self, client: int) -> tuple[list[dict[str, str]], dict[str, str]]:
+        """The messages and the headers of that client's next request."""
         messages = [{"role": "user", "content": f"Question {len(self.replies)} of {client}"}]
-        body = json.dumps({"model": self._model, "messages": messages, "stream": True})
-        headers = {"Content-Type": "application/json", "X-Session-ID": f"load-{client}"}
+        return messages, {"X-Session-ID": f"load-{client}"}
+
+    def _ask(self, client: int) -> Reply:
+        messages, headers = self.question(client)
+        body = json.dumps({**self._request, "messages": messages})
+        headers["Content-Type"] = "application/json"
         connection = HTTPConnection(self._address, timeout=120)
+        try:
+            connection.connect()
+        except OSError as error:
+            print(f"cannot connect to {self._address}: {error}")
+            return Reply("unreachable")
         try:
             connection.request("POST", "/v1/chat/completions", body, headers)
             response = connection.getresponse()

@@ -1,7 +1,9 @@
 """A release of the chart."""
 
 import json
+import re
 from pathlib import Path
+from urllib.request import urlopen
 
 from harness.commands import ROOT
 from harness.kube import Json, Kube, is_ready
@@ -22,6 +24,11 @@ class Operator:
         self.kube.helm(*command, "--set-json", json.dumps(values or {}))
         self.wait_until_ready()
 
+    def install_for_namespace(self, values: Json | None = None) -> None:
+        """So that it can share the cluster with the operators of other tests."""
+        alone = {"crd": {"install": False}, "rbac": {"userRoles": False}}
+        self.install({"watchNamespace": self.kube.namespace, **alone, **(values or {})})
+
     def wait_until_ready(self) -> None:
         def rolled_out() -> bool:
             deployment = self.kube.get("deployments", NAME)
@@ -39,6 +46,27 @@ class Operator:
     def log(self) -> str:
         return self.kube.kubectl("logs", "--tail=-1", "-l", SELECTOR).stdout
 
+    def metric(self, series: str) -> float:
+        """The sum of all that start so, as in metric('reconciles_total{result="error"')."""
+        [pod] = self.pods()
+        with urlopen(f"http://{pod['status']['podIP']}:8080/metrics") as response:
+            page = response.read().decode()
+        pattern = rf"^relayout_operator_{re.escape(series)}.* (\S+)$"
+        return sum(map(float, re.findall(pattern, page, re.MULTILINE)))
+
+    def leader(self) -> str | None:
+        leases = self.kube.list("leases")
+        return leases[0]["spec"].get("holderIdentity") if leases else None
+
+    def wait_for_renewals(self, count: int) -> list[str]:
+        """Lets time pass, by the lease's clock. Returns whatever else it wrote meanwhile."""
+        start = len(self.writes())
+        wait_until(
+            lambda: sum("leases/" in write for write in self.writes()[start:]) >= count,
+            f"the lease to be renewed {count} times",
+        )
+        return [write for write in self.writes()[start:] if "leases/" not in write]
+
     def kill(self) -> None:
         """By SIGKILL, so that it finishes nothing. Returns once its successor is ready."""
         for pod in self.pods():
@@ -50,6 +78,6 @@ class Operator:
         """Every write that it has tried, oldest first, such as "create pods/chat-1f3a-0"."""
         return [
             f"{event['verb']} {event['objectRef']['resource']}/{event['objectRef'].get('name', '')}"
-            for event in self.kube.cluster.writes()
+            for event in self.kube.cluster.writes(mentioning=self.user)
             if event["user"]["username"] == self.user
         ]

@@ -44,3 +44,18 @@ quietly() {
   ((status == 0)) || printf '%s\n' "$output" >&2
   return "$status"
 }
+
+# Gives the children of the top cgroup v2 every controller that it has.
+share_cgroup_controllers() {
+  sed -E 's/[^ ]+/+&/g' /sys/fs/cgroup/cgroup.controllers >/sys/fs/cgroup/cgroup.subtree_control
+}
+
+# bootstrap_system ARCHIVE PACKAGES: the files of a minimal system of this machine's release.
+bootstrap_system() {
+  local options=(--variant=minbase --format=tar "--include=$2")
+  if grep -qx ID=ubuntu /etc/os-release; then options+=("--components=main,universe"); fi
+  quietly as_root "to make $1" mmdebstrap "${options[@]}" "$(release_name)" "$1.part"
+  mv -f "$1.part" "$1"
+}
+
+release_name() { sed -n 's/^VERSION_CODENAME=//p' /etc/os-release; }
