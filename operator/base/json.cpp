@@ -6,34 +6,6 @@
 #include "base/text.h"
 
 namespace relayout {
-namespace {
-
-// Not by the parser's callback, with which a list of objects takes quadratic time.
-void check_json_limits(std::string_view text, std::string_view source, JsonLimits limits) {
-  int depth = 0;
-  size_t values = 1;
-  bool in_string = false;
-  for (size_t at = 0; at < text.size() && depth >= 0; ++at) {
-    const char next = text[at];
-    if (next == '"') {
-      in_string = !in_string;
-    } else if (in_string) {
-      if (next == '\\') ++at;
-    } else if (next == ']' || next == '}') {
-      --depth;
-    } else if (next == '[' || next == '{' || next == ',') {
-      if (next != ',' && ++depth > limits.depth) {
-        throw BadInput("{} is nested more than {} deep", source, limits.depth);
-      }
-      if (++values > limits.values) {
-        throw BadInput("{} is too large: the limit is {} values", source,
-                       format_number(static_cast<double>(limits.values)));
-      }
-    }
-  }
-}
-
-}  // namespace
 
 const Json& dig(const Json& root, std::initializer_list<std::string_view> path) {
   static const Json kNull;
@@ -58,6 +30,31 @@ int64_t dig_int(const Json& root, std::initializer_list<std::string_view> path, 
 
 std::string dump(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+// Not by the parser's callback, with which a list of objects takes quadratic time.
+void check_json_limits(std::string_view text, std::string_view source, JsonLimits limits) {
+  int depth = 0;
+  size_t values = 1;
+  bool in_string = false;
+  for (size_t at = 0; at < text.size() && depth >= 0; ++at) {
+    const char next = text[at];
+    if (next == '"') {
+      in_string = !in_string;
+    } else if (in_string) {
+      if (next == '\\') ++at;
+    } else if (next == ']' || next == '}') {
+      --depth;
+    } else if (next == '[' || next == '{' || next == ',') {
+      if (next != ',' && ++depth > limits.depth) {
+        throw BadInput("{} is nested more than {} deep", source, limits.depth);
+      }
+      if (++values > limits.values) {
+        throw BadInput("{} is too large: the limit is {} values", source,
+                       format_number(static_cast<double>(limits.values)));
+      }
+    }
+  }
 }
 
 Json parse_json(std::string_view text, std::string_view source, JsonLimits limits) {

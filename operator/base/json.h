@@ -44,7 +44,10 @@ struct JsonLimits {
   size_t values = 4'000'000;
 };
 
-// Throws BadInput that names `source`. Text past the limits is refused before any of it is built.
+// Throws BadInput that names `source` for text past the limits. It builds none of it.
+void check_json_limits(std::string_view text, std::string_view source, JsonLimits limits);
+
+// Checks the limits first. Throws BadInput that names `source`.
 Json parse_json(std::string_view text, std::string_view source, JsonLimits limits = {});
 
 std::string camel_case(std::string_view snake_case);

@@ -59,13 +59,7 @@ void for_each_round(Run& run, auto visit) {
 
 // Whether unpack() would take this much.
 bool is_readable(std::string_view text) {
-  if (text.size() > kMaxUnpackedBytes) return false;
-  try {
-    parse_result_json(text, "the result", kMaxStoredValues);
-    return true;
-  } catch (const BadInput&) {
-    return false;
-  }
+  return text.size() <= kMaxUnpackedBytes && is_within_bounds(text, kMaxStoredValues);
 }
 
 std::optional<std::string> pack_within(const Run& run, size_t max_bytes) {
