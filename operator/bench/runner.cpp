@@ -1,7 +1,6 @@
 #include "bench/runner.h"
 
 #include <algorithm>
-#include <cctype>
 #include <set>
 
 #include "base/encoding.h"
@@ -24,8 +23,7 @@ void check_extra_body(const api::Suite& suite) {
 
 // A kind that reports have no view of its own for is shown like a matrix.
 results::SuiteKind result_kind_of(const api::Suite& suite) {
-  std::string enumerator = fmt::format("k{}", suite.kind_name());
-  enumerator[1] = static_cast<char>(std::toupper(enumerator[1]));
+  const std::string enumerator = camel_case(fmt::format("k_{}", suite.kind_name()));
   results::SuiteKind kind = results::SuiteKind::kMatrix;
   boost::describe::enum_from_string(enumerator.c_str(), kind);
   return kind;

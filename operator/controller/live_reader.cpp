@@ -26,7 +26,7 @@ std::string awaited_result(const kube::ObjectPtr& stored_record) {
   if (stored_record == nullptr) return {};
   try {
     const sweep::Record record = sweep::read_record(*stored_record);
-    const sweep::Step* step = record.sweep() != nullptr ? record.sweep()->current_step() : nullptr;
+    const sweep::Step* step = record.current_step();
     return step != nullptr ? step->config_map : "";
   } catch (const BadInput&) {
     return {};  // The plan reports the damage.

@@ -49,7 +49,7 @@ void read_container(const Json& status, bool is_init, sweep::Pod& pod) {
   const Json& waiting = dig(status, {"state", "waiting"});
   const std::string reason = dig_string(waiting, {"reason"});
   if (reason.find("Image") != std::string::npos || reason.starts_with("CreateContainer")) {
-    pod.waiting = as_obstacle(waiting, "", pod.unready_since);
+    pod.waiting = sweep::Obstacle{reason, dig_string(waiting, {"message"})};
   }
   pod.restarts += static_cast<int>(dig_int(status, {"restartCount"}));
   const Json& current = dig(status, {"state", "terminated"});

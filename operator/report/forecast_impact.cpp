@@ -51,7 +51,7 @@ bool sweep_is_open(const sweep::Record& record) {
 
 // The record remembers only layouts at rest, and a sweep may have another on trial.
 api::WorkerSpec running_workers(const api::Resolved& stored, const sweep::Record& record) {
-  const sweep::Step* step = sweep_is_open(record) ? record.sweep()->current_step() : nullptr;
+  const sweep::Step* step = record.current_step();
   const api::Variant* trial = step != nullptr ? stored.find_variant(step->layout) : nullptr;
   return trial != nullptr ? trial->workers : record.last_ready->workers;
 }

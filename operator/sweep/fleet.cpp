@@ -162,7 +162,7 @@ std::vector<std::string> nodes_of(const Fleet& fleet) {
 }
 
 bool refuses_outside(const Context& context, const Record& record, const Fleet& fleet) {
-  return fleet.target.role == Target::Role::kTrial && record.sweep()->current_step() != nullptr &&
+  return fleet.target.role == Target::Role::kTrial && record.current_step() != nullptr &&
          context.sweep_spec().live_traffic == api::LiveTraffic::kRefuse;
 }
 

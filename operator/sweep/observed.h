@@ -38,7 +38,7 @@ struct Object {
 struct Obstacle {
   std::string reason;
   std::string message;
-  Time since;
+  Time since;  // unset for Pod::waiting: see Record::blocked_since
 };
 
 struct Pod : Object {

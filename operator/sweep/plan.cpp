@@ -25,22 +25,17 @@ constexpr Duration kRecordRetry = std::chrono::seconds{30};
 constexpr Duration kLongestSleep = std::chrono::minutes{1};
 
 const Step* running_step(const Record& record) {
-  const Sweep* sweep = record.sweep();
-  const Step* step = sweep != nullptr ? sweep->current_step() : nullptr;
+  const Step* step = record.current_step();
   return step != nullptr && step->state == StepState::kRunning ? step : nullptr;
-}
-
-std::string job_name(const Prefetch& prefetch) {
-  return dig_string(prefetch.job, {"metadata", "name"});
 }
 
 std::set<std::string> useful_jobs(const Context& context, const Standing& standing) {
   if (const auto& prefetch = standing.prefetch) {
     std::set<std::string> useful{prefetch->done.begin(), prefetch->done.end()};
-    const Job* job = context.seen.find_job(job_name(*prefetch));
+    const Job* job = context.seen.find_job(prefetch->job_name());
     const bool due_again = job != nullptr && job->failure &&
                            context.alarm.has_passed(job->failure->since + kPrefetchRetry);
-    if (!due_again) useful.insert(job_name(*prefetch));
+    if (!due_again) useful.insert(prefetch->job_name());
     return useful;
   }
   if (const Step* step = running_step(standing.record)) return {step->config_map};
@@ -79,7 +74,7 @@ Actions actions_for(const Context& context, const Standing& standing) {
   if (standing.fleet) add_worker_actions(actions, context, standing.record, *standing.fleet);
   add_tidying(actions, context, standing);
   const auto& prefetch = standing.prefetch;
-  if (prefetch && context.seen.find_job(job_name(*prefetch)) == nullptr) {
+  if (prefetch && context.seen.find_job(prefetch->job_name()) == nullptr) {
     actions.push_back({Action::Verb::kCreate, prefetch->job});
   }
   if (!has_clients) add_serving_actions(actions, context, standing);

@@ -95,7 +95,7 @@ void note_fetch_failure(const Context& context, const std::optional<Prefetch>& p
   auto& noted = record.fetch_failure;
   if (!prefetch) return noted.reset();
   const std::string fetched_for = identity(prefetch->layout.workers);
-  const Pod* pod = context.seen.pod_of_job(dig_string(prefetch->job, {"metadata", "name"}));
+  const Pod* pod = context.seen.pod_of_job(prefetch->job_name());
   const auto is_thriving = [&] {
     return pod != nullptr && pod->ready &&
            context.alarm.has_passed(pod->unready_since + kSignOfLife);

@@ -14,6 +14,8 @@ struct Prefetch {
   Json job;                       // the one to run now
   std::vector<std::string> done;  // Jobs that have finished on other nodes
   std::optional<Failure> failure;
+
+  std::string job_name() const { return dig_string(job, {"metadata", "name"}); }
 };
 
 // Notes what has been fetched, and returns what must be before any worker stops. A candidate whose

@@ -136,6 +136,9 @@ struct Record {
   // The sweep that spec.sweep asked for, if there is one.
   Sweep* sweep() { return sweep_fingerprint.empty() || sweeps.empty() ? nullptr : &sweeps.back(); }
   const Sweep* sweep() const { return const_cast<Record*>(this)->sweep(); }
+  const Step* current_step() const {
+    return sweep() != nullptr ? sweep()->current_step() : nullptr;
+  }
 };
 BOOST_DESCRIBE_STRUCT(Record, (),
                       (schema_version, spec, promotion, last_ready, rejection, sweep_fingerprint,
