@@ -4,7 +4,6 @@
 #include <thread>
 
 #include "kube/dispatcher.h"
-#include "kube/object.h"
 #include "tests/controller/world.h"
 
 namespace relayout::controller {
@@ -13,7 +12,7 @@ namespace {
 constexpr int kBrokenLayouts = 20;
 
 // A World's API server. Its Pods, exporters and kubelets answer nothing until the test ends.
-struct SilentCluster : kube::Transport, Investigator {
+struct SilentCluster : TransportWithoutWatches, Investigator {
   explicit SilentCluster(std::shared_ptr<TestApi> server) : api(std::move(server)) {}
 
   void answer(const sweep::Question&, const sweep::Observed&, sweep::Answers&) override { hang(); }
@@ -22,11 +21,6 @@ struct SilentCluster : kube::Transport, Investigator {
     if (request.path.find("/log?") != std::string::npos) hang();
     const std::scoped_lock lock(mutex);
     return api->send(request);
-  }
-
-  kube::Response watch(const std::string&, Duration, const kube::LineHandler&,
-                       std::stop_token) override {
-    throw Error("the reconciler does not watch");
   }
 
   void hang() {
@@ -41,18 +35,8 @@ struct SilentCluster : kube::Transport, Investigator {
   std::latch test_ends{1};
 };
 
-Cached everything_in(World& world) {
-  Cached cached{std::make_shared<const Json>(world.layout())};
-  for (const auto& [path, object] : world.api->objects) {
-    if (kube::kind(object) != "Secret" && has_labels_of(object, world.layout())) {
-      cached.children.push_back(std::make_shared<const Json>(object));
-    }
-  }
-  return cached;
-}
-
 void expect_a_healthy_layout_to_start_beside_copies_of(World& broken) {
-  const Cached stuck = everything_in(broken);
+  const Cached stuck = broken.api->cache_of(broken.layout());
   const auto silent = std::make_shared<SilentCluster>(broken.api);
   kube::Client client{silent};
   World healthy;

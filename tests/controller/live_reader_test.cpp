@@ -14,7 +14,7 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 
 // What a request costs the server is the point here, so requests are part of the outcome.
-struct CountingTransport : kube::Transport {
+struct CountingTransport : TransportWithoutWatches {
   FakeApi api;
   int lists = 0;
   int gets = 0;
@@ -22,10 +22,6 @@ struct CountingTransport : kube::Transport {
   kube::Response send(const kube::Request& request) override {
     ++(request.path.find("labelSelector") == std::string::npos ? gets : lists);
     return api.send(request);
-  }
-  kube::Response watch(const std::string&, Duration, const kube::LineHandler&,
-                       std::stop_token) override {
-    throw Error("the reader does not watch");
   }
 };
 
@@ -52,13 +48,7 @@ struct LiveReading : testing::Test {
                         {api::kComponentLabel, component}}}}}});
   }
 
-  void catch_up() {
-    cached.children.clear();
-    for (const auto& [path, object] : api.objects) {
-      if (has_labels_of(object, layout))
-        cached.children.push_back(std::make_shared<const Json>(object));
-    }
-  }
+  void catch_up() { cached.children = api.cache_of(layout).children; }
 
   std::vector<Json> read() {
     server->lists = server->gets = 0;

@@ -6,18 +6,13 @@ namespace relayout::controller {
 namespace {
 
 // Refuses to create anything, in the words of Kubernetes' NamespaceLifecycle admission.
-struct TerminatingNamespace : kube::Transport {
+struct TerminatingNamespace : TransportWithoutWatches {
   explicit TerminatingNamespace(std::shared_ptr<TestApi> server) : api(std::move(server)) {}
 
   kube::Response send(const kube::Request& request) override {
     if (request.method != "POST") return api->send(request);
     return {403, R"({"kind": "Status", "reason": "Forbidden", "message": "it is being terminated",
                      "details": {"causes": [{"reason": "NamespaceTerminating"}]}})"};
-  }
-
-  kube::Response watch(const std::string&, Duration, const kube::LineHandler&,
-                       std::stop_token) override {
-    throw Error("the reconciler does not watch");
   }
 
   std::shared_ptr<TestApi> api;

@@ -39,6 +39,16 @@ std::vector<Json*> TestApi::all(const std::string& kind, const std::string& comp
   return found;
 }
 
+Cached TestApi::cache_of(const Json& layout) const {
+  Cached cached{std::make_shared<const Json>(layout)};
+  for (const auto& [path, object] : objects) {
+    if (kube::kind(object) != "Secret" && has_labels_of(object, layout)) {
+      cached.children.push_back(std::make_shared<const Json>(object));
+    }
+  }
+  return cached;
+}
+
 kube::Response TestApi::send(const kube::Request& request) {
   const size_t mark = std::min(request.path.find('?'), request.path.size());
   Target target{request.path.substr(0, mark), request.path.substr(mark)};

@@ -8,23 +8,29 @@
 #include <vector>
 
 #include "base/json.h"
+#include "controller/cached.h"
 #include "kube/transport.h"
 
 namespace relayout::controller {
 
-class TestApi : public kube::Transport {
- public:
-  kube::Response send(const kube::Request& request) final;
+struct TransportWithoutWatches : kube::Transport {
   kube::Response watch(const std::string&, Duration, const kube::LineHandler&,
                        std::stop_token) final {
     throw Error("the reconciler does not watch");
   }
+};
+
+class TestApi : public TransportWithoutWatches {
+ public:
+  kube::Response send(const kube::Request& request) final;
 
   Json& add(Json object);
   // Unlike add(), it keeps the object's identity.
   void put(const Json& object) { objects[path_of(object)] = object; }
   Json* find(const std::string& kind, const std::string& name);
   std::vector<Json*> all(const std::string& kind, const std::string& component = "");
+  // What informers that have caught up would hold.
+  Cached cache_of(const Json& layout) const;
   void erase(const Json& object) { objects.erase(path_of(object)); }
   void touch(Json& object) { object["metadata"]["resourceVersion"] = std::to_string(++version_); }
   // Lets the operator see what a test has done to `objects`.

@@ -105,13 +105,7 @@ void World::command(const std::string& name, const std::string& value) {
 }
 
 Cached World::snapshot() {
-  Cached cached{std::make_shared<const Json>(layout())};
-  for (const auto& [path, object] : api->objects) {
-    if (kube::kind(object) != "Secret" && has_labels_of(object, *cached.layout)) {
-      cached.children.push_back(std::make_shared<const Json>(object));
-    }
-  }
-  snapshots_.push_back(cached);
+  snapshots_.push_back(api->cache_of(layout()));
   if (std::ssize(snapshots_) > stale_ticks + 1) snapshots_.erase(snapshots_.begin());
   return snapshots_.front();
 }
