@@ -9,12 +9,7 @@ def output_of(kube, image, *command):
     """Runs one command in a Pod with a read-only root."""
     security = {"readOnlyRootFilesystem": True, "runAsNonRoot": True}
     container = {"name": "main", "image": image, "command": command, "securityContext": security}
-    spec = {"containers": [container], "restartPolicy": "Never"}
-    kube.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "once"}, "spec": spec})
-    wait_until(
-        lambda: kube.get("pods", "once")["status"]["phase"] in ("Succeeded", "Failed"), "the Pod"
-    )
-    return kube.kubectl("logs", "once").stdout
+    return kube.run_once(container)
 
 
 def test_the_image_runs_without_root_on_a_read_only_file_system(kube):

@@ -11,7 +11,6 @@ import pytest
 from harness import BINARY, ROOT, Operator, run
 from harness.api_proxy import ApiProxy, Fault
 from harness.cluster import wait_for_crd
-from harness.kube import NODE_ADDRESS
 from harness.loaded_sweep import loaded_sweep
 from harness.operator import NAME
 from harness.replica import Replica, kubeconfig_for
@@ -90,7 +89,7 @@ def test_a_sweep_of_real_pods_ends_though_no_operator_outlives_a_write(kube, tmp
 
     with ApiProxy(kube) as proxy:
         proxy.fault_for = kill_as_it_lands
-        config = kubeconfig_for(kube, token, f"{NODE_ADDRESS}:{proxy.server_port}")
+        config = kubeconfig_for(kube, token, proxy.address)
         flags = ["--kubeconfig", config, "--lease-name", NAME]
         with (
             restarted(lambda: Replica(kube, "operator", tmp_path, *flags)) as lives,

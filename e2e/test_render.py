@@ -140,10 +140,7 @@ def test_imported_dollar_signs_reach_the_container_as_written(kube):
         "args": engine["args"],
         "env": engine["env"],
     }
-    spec = {"containers": [printer], "restartPolicy": "Never"}
-    kube.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "once"}, "spec": spec})
-    wait_until(lambda: kube.get("pods", "once")["status"]["phase"] == "Succeeded", "the Pod")
-    assert {template, f"B={template}"} <= set(kube.kubectl("logs", "once").stdout.splitlines())
+    assert {template, f"B={template}"} <= set(kube.run_once(printer).splitlines())
 
 
 def test_import_runs_nothing(tmp_path):

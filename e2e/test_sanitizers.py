@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness import BINARY, SIMULATOR_IMAGE, wait_until
+from harness import BINARY, SIMULATOR_IMAGE
 from harness.sanitizers import SANITIZED, symbolized
 
 pytestmark = pytest.mark.skipif(not SANITIZED, reason="for `scripts/sanitize e2e`")
@@ -38,9 +38,7 @@ def test_a_report_outlives_its_pod_and_names_our_source(kube, reports):
         "command": crash("relayout", "pod"),
         "securityContext": {"readOnlyRootFilesystem": True, "capabilities": {"drop": ["ALL"]}},
     }
-    spec = {"containers": [container], "restartPolicy": "Never"}
-    kube.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "once"}, "spec": spec})
-    wait_until(lambda: kube.get("pods", "once")["status"]["phase"] == "Succeeded", "the Pod")
+    kube.run_once(container)
     kube.kubectl("delete", "pod", "once")
     report = take(reports, "pod")
     assert "AddressSanitizer: SEGV" in report

@@ -12,11 +12,12 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse, HTTPSConnection
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, Self
+from http.server import BaseHTTPRequestHandler
+from typing import Any
 from urllib.parse import urlsplit
 
 from harness.kube import API_SERVER, NODE_ADDRESS, Json, Kube
+from harness.node_server import NodeServer
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,13 @@ class Fault:
     lands: bool = False  # the request is carried out, and only its reply is replaced
 
 
-class ApiProxy(ThreadingHTTPServer):
+class ApiProxy(NodeServer):
     """Leads to the cluster's API server alone, under its certificate, and adds no credentials."""
 
     request_queue_size = 64
 
     def __init__(self, kube: Kube) -> None:
-        super().__init__((NODE_ADDRESS, 0), Handler)
+        super().__init__(Handler)
         # What a test sets.
         self.fault_for: Callable[[str, str], Fault | None] = lambda method, path: None
         self.lag: dict[str, float] = {}  # seconds by which events are late, by plural
@@ -49,13 +50,8 @@ class ApiProxy(ThreadingHTTPServer):
         tls.load_cert_chain(kube.cluster.folder / "api.crt", kube.cluster.folder / "api.key")
         self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
 
-    def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever).start()
-        return self
-
     def __exit__(self, *_: object) -> None:
-        self.shutdown()
-        self.server_close()
+        super().__exit__()
         self.cut_watches()
 
     @property

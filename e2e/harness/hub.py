@@ -2,36 +2,27 @@
 
 import hashlib
 import json
-import threading
 from collections import Counter
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Self
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import urlsplit
 
-from harness.kube import NODE_ADDRESS, Json
+from harness.kube import Json
+from harness.node_server import NodeServer
 
 WEIGHTS = "model.safetensors"
 
 
-class Hub(ThreadingHTTPServer):
+class Hub(NodeServer):
     """Has every model, with one small file. `head` is the commit that any branch is at."""
 
     def __init__(self) -> None:
-        super().__init__((NODE_ADDRESS, 0), Handler)
+        super().__init__(Handler)
         self.head = "a" * 40
         self.downloads: Counter[str] = Counter()  # by commit
 
-    def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.shutdown()
-        self.server_close()
-
     @property
     def env(self) -> list[Json]:
-        return [{"name": "HF_ENDPOINT", "value": f"http://{NODE_ADDRESS}:{self.server_port}"}]
+        return [{"name": "HF_ENDPOINT", "value": f"http://{self.address}"}]
 
 
 class Handler(BaseHTTPRequestHandler):

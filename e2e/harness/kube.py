@@ -97,6 +97,19 @@ class Kube:
         path = f"{self.path('pods')}/{pod}/eviction"
         wait_until(lambda: self.request("POST", path, eviction)[0] == 201, f"{pod} to be evicted")
 
+    def run_once(self, container: Json) -> str:
+        """Runs it to its end in the Pod "once", which must succeed. Returns its log."""
+        spec = {"containers": [container], "restartPolicy": "Never"}
+        self.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "once"}, "spec": spec})
+
+        def phase() -> str:
+            return str(self.get("pods", "once")["status"]["phase"])
+
+        wait_until(lambda: phase() in ("Succeeded", "Failed"), "the Pod")
+        log = self.kubectl("logs", "once").stdout
+        assert phase() == "Succeeded", log
+        return log
+
     def created(self, plural: str) -> Counter[str]:
         """How often service accounts have made an object of each name here."""
         return Counter(
