@@ -336,8 +336,8 @@ spec:
                     resourceName:
                       description: >-
                         The extended resource that stands for one GPU. With `none`, workers ask for
-                        no device and run on the CPU (LlamaCpp only); each then counts as one GPU
-                        for budget and resourcesPerGpu.
+                        no device and run on the CPU; each rank then counts as one GPU for budget
+                        and resourcesPerGpu.
                       title: a resource like nvidia.com/gpu, or none
                       type: string
                       default: nvidia.com/gpu

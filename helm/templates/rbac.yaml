@@ -46,7 +46,7 @@
 {{- define "relayout.rules.cluster" }}
 - apiGroups: [""]
   resources: [nodes]
-  verbs: [get]
+  verbs: [get, list]
 - apiGroups: [resource.k8s.io]
   resources: [resourceslices]
   verbs: [list]

@@ -30,7 +30,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [get]
+    verbs: [get, list]
   - apiGroups: [resource.k8s.io]
     resources: [resourceslices]
     verbs: [list]

@@ -15,7 +15,11 @@ struct RoundCost {
   double fixed_seconds = 0;      // warm-ups and windows
   double estimated_seconds = 0;  // what depends on the server's speed
   int64_t longest_request = 0;
+  int64_t longest_prompt = 0;  // where the answer may be only a few tokens
 };
+
+// Around a document: a chat template, the cold prefix and a question.
+constexpr int kWrappingTokens = 96;
 
 // For `concurrency` requests at once, at about the speed of a large model on eight GPUs.
 double nominal_seconds(double input_tokens, double output_tokens, int concurrency) {
@@ -50,8 +54,8 @@ RoundCost round_cost(const ChatSuite& chat) {
     cost.estimated_seconds += nominal_seconds(0, answer, users) / 2;
   }
   if (!chat.conversations) {
-    cost.longest_request =
-        most_tokens(chat.documents) + int64_t{chat.turns - 1} * answer + chat.max_output_tokens;
+    cost.longest_request = most_tokens(chat.documents) + kWrappingTokens +
+                           int64_t{chat.turns - 1} * answer + chat.max_output_tokens;
   }
   return cost;
 }
@@ -62,7 +66,7 @@ RoundCost round_cost(const PrefixCacheSuite& suite) {
   const double warm = nominal_seconds(0, suite.output_tokens, suite.concurrency);
   return {.cases = 2,
           .estimated_seconds = (suite.repeats + 1) * cold + suite.repeats * warm,
-          .longest_request = most_tokens(suite.documents) + suite.output_tokens};
+          .longest_request = most_tokens(suite.documents) + kWrappingTokens + suite.output_tokens};
 }
 
 RoundCost round_cost(const MatrixSuite& matrix) {
@@ -76,6 +80,7 @@ RoundCost round_cost(const MatrixSuite& matrix) {
         nominal_seconds(each.input_tokens, each.output_tokens, each.concurrency);
     cost.longest_request =
         std::max(cost.longest_request, int64_t{each.input_tokens} + each.output_tokens);
+    cost.longest_prompt = std::max<int64_t>(cost.longest_prompt, each.input_tokens);
   }
   return cost;
 }
@@ -86,7 +91,8 @@ RoundCost round_cost(const ArrivalSuite& arrival) {
       .cases = cases,
       .fixed_seconds = cases * to_seconds(arrival.window),
       .estimated_seconds = cases * nominal_seconds(arrival.input_tokens, arrival.output_tokens, 1),
-      .longest_request = int64_t{arrival.input_tokens} + arrival.output_tokens};
+      .longest_request = int64_t{arrival.input_tokens} + arrival.output_tokens,
+      .longest_prompt = arrival.input_tokens};
 }
 
 RoundCost round_cost(const AcceptanceSuite& acceptance) {
@@ -140,6 +146,8 @@ bool Suite::runs_on(std::string_view layout) const {
 int case_count(const Suite& suite) { return round_cost(suite).cases; }
 
 int64_t longest_request(const Suite& suite) { return round_cost(suite).longest_request; }
+
+int64_t longest_prompt(const Suite& suite) { return round_cost(suite).longest_prompt; }
 
 Duration expected_duration(const Suite& suite) {
   const RoundCost cost = round_cost(suite);

@@ -131,6 +131,8 @@ Duration deadline(const Suite& suite);
 
 // The most tokens that one request holds, with its history and its answer; 0 where that is unknown.
 int64_t longest_request(const Suite& suite);
+// Likewise of a prompt, where its size is exact.
+int64_t longest_prompt(const Suite& suite);
 
 // The `corpus` and `conversations` that it reads.
 std::vector<std::string> input_locations(const Suite& suite);

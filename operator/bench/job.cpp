@@ -96,11 +96,20 @@ std::string engine_version_of(http::Loop& loop, const results::Order& order) {
   return identify_engine(worker, order.engine).value_or(EngineIdentity{}).version;
 }
 
+// An engine chooses its own number where the layout has none, and may lower the layout's.
+void read_slots(http::Loop& loop, results::Order& order) {
+  for (results::OrderWorker& worker : order.workers) {
+    Target target(loop, {.url = worker.url});
+    if (const auto slots = slots_of(target, order.engine)) worker.slots = slots;
+  }
+}
+
 }  // namespace
 
 void run_job(http::Loop& loop, kube::Client& cluster, const JobOptions& options) {
   Mailbox mailbox(cluster, options);
-  const results::Order order = mailbox.take_order();
+  results::Order order = mailbox.take_order();
+  read_slots(loop, order);
   telemetry::Sampler sampler(order, options.bench_key);
   Settings settings{.seed = order.seed,
                     .salt = order.salt,

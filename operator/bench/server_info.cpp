@@ -49,11 +49,28 @@ std::optional<EngineIdentity> identify_engine(Target& target,
                                               std::optional<api::EngineType> expected) {
   for (const engines::Engine* engine : engines::all_engines()) {
     if (expected && engine->type != expected) continue;
-    const std::string version =
-        dig_string(target.look_up(engine->routes.version).answer, {engine->routes.version_field});
-    if (!version.empty()) return EngineIdentity{std::string(engine->name), ellipsize(version, 100)};
+    const engines::Routes& routes = engine->routes;
+    // A gateway refuses the first where it may show the engine's key.
+    for (const std::string_view route : {routes.version, routes.loads}) {
+      if (route.empty()) continue;
+      const std::string version = dig_string(target.look_up(route).answer, {routes.version_field});
+      if (!version.empty())
+        return EngineIdentity{std::string(engine->name), ellipsize(version, 100)};
+    }
   }
   return std::nullopt;
+}
+
+std::optional<int> slots_of(Target& worker, api::EngineType engine) {
+  constexpr int64_t kMostSlots = 1'000'000;
+  const std::string_view route = engines::engine_for(engine).routes.loads;
+  if (route.empty()) return std::nullopt;
+  const LookUp found = worker.look_up(route);
+  int64_t slots = 0;
+  for (const Json& rank : dig(found.answer, {"loads"})) {
+    slots += std::clamp<int64_t>(dig_int(rank, {"max_running_requests"}), 0, kMostSlots);
+  }
+  return slots > 0 && slots < kMostSlots ? std::optional{static_cast<int>(slots)} : std::nullopt;
 }
 
 Tokenized tokenize(Target& target, std::span<const std::string_view> texts) {

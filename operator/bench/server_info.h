@@ -25,6 +25,9 @@ struct EngineIdentity {
 std::optional<EngineIdentity> identify_engine(Target& target,
                                               std::optional<api::EngineType> expected = {});
 
+// How many requests a worker runs at once, if it tells.
+std::optional<int> slots_of(Target& worker, api::EngineType engine);
+
 struct Tokenized {
   // For each text, without special tokens. Empty if no tokenize route gave them all.
   std::vector<std::vector<int64_t>> ids;

@@ -93,6 +93,23 @@ class ClusterInvestigator : public Investigator {
     }
   }
 
+  void find_out(const sweep::AskGpuNodes& asked, const sweep::Observed& seen,
+                sweep::Answers& answers) {
+    std::set<std::string> nodes;
+    const auto keep = [&](const Json& object) {
+      if (std::string node = node_with_gpus(object, asked.workers); !node.empty()) {
+        nodes.insert(std::move(node));
+      }
+    };
+    try {
+      client_.list_each({asked.workers.gpus.claim ? kube::kResourceSlices : kube::kNodes}, keep);
+    } catch (const kube::ApiError& error) {
+      if (error.code() != 403 && error.code() != 404) throw;
+      spdlog::warn("{}: {}", kube::key_of(seen.layout), error.what());
+    }
+    answers.gpu_nodes[api::revision(asked.workers)].emplace(nodes.begin(), nodes.end());
+  }
+
   // Each exporter knows only its own node's GPUs, so the Service's address would not do.
   void find_out(const sweep::AskExporters& asked, const sweep::Observed& seen,
                 sweep::Answers& answers) {

@@ -9,6 +9,7 @@
 #include "results/order.h"
 #include "results/storage.h"
 #include "sweep/adoption.h"
+#include "workloads/parts.h"
 
 namespace relayout::controller {
 namespace {
@@ -45,23 +46,40 @@ sweep::Obstacle as_obstacle(const Json& state, std::string_view time_key, Time o
           time_in(dig_string(state, {time_key})).value_or(otherwise)};
 }
 
-void read_container(const Json& status, bool is_init, sweep::Pod& pod) {
+// Each Pod has one container of relayout's. Any other is the user's, or a webhook's.
+bool is_main_container(const std::string& name) {
+  return name == api::kEngineContainer || name == workloads::kGatewayContainer ||
+         name == workloads::kBenchContainer || name == workloads::kPrefetchContainer;
+}
+
+void read_container(const Json& status, sweep::Pod& pod) {
+  constexpr int kRestartsOfALoop = 2;
   const Json& waiting = dig(status, {"state", "waiting"});
   const std::string reason = dig_string(waiting, {"reason"});
   if (reason.find("Image") != std::string::npos || reason.starts_with("CreateContainer")) {
     pod.waiting = sweep::Obstacle{reason, dig_string(waiting, {"message"})};
   }
-  pod.restarts += static_cast<int>(dig_int(status, {"restartCount"}));
+  const std::string name = dig_string(status, {"name"});
+  const auto restarts = static_cast<int>(dig_int(status, {"restartCount"}));
   const Json& current = dig(status, {"state", "terminated"});
   const Json& ended = current.is_null() ? dig(status, {"lastState", "terminated"}) : current;
-  const auto code = static_cast<int>(dig_int(ended, {"exitCode"}));
-  const sweep::Obstacle exit = as_obstacle(ended, "finishedAt", pod.unready_since);
-  if (!ended.is_null() && !(is_init && code == 0) && (!pod.exit || exit.since > pod.exit->since)) {
-    pod.exit = exit;
-    pod.exit_code = code;
+  if (!is_main_container(name)) {
+    if (reason == "CrashLoopBackOff" && restarts >= kRestartsOfALoop) {
+      pod.crash_loop = sweep::Obstacle{name, dig_string(ended, {"message"})};
+    }
+    return;
   }
-  if (dig_string(status, {"name"}) == api::kEngineContainer) {
-    pod.image_id = dig_string(status, {"imageID"});
+  pod.restarts = restarts;
+  pod.image_id = dig_string(status, {"imageID"});
+  if (ended.is_null()) return;
+  pod.exit = as_obstacle(ended, "finishedAt", pod.unready_since);
+  pod.exit_code = static_cast<int>(dig_int(ended, {"exitCode"}));
+}
+
+void read_engine_container(const Json& container, sweep::Pod& pod) {
+  pod.image = dig_string(container, {"image"});
+  for (const char* list : {"command", "args"}) {
+    for (const Json& word : dig(container, {list})) pod.command_line.push_back(word);
   }
 }
 
@@ -94,8 +112,12 @@ sweep::Pod as_pod(const Json& object) {
       dig(scheduled, {"reason"}) == "Unschedulable") {
     pod.unschedulable = as_obstacle(scheduled, "lastTransitionTime", pod.created);
   }
-  for (const Json& each : dig(status, {"initContainerStatuses"})) read_container(each, true, pod);
-  for (const Json& each : dig(status, {"containerStatuses"})) read_container(each, false, pod);
+  for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
+    for (const Json& each : dig(status, {list})) read_container(each, pod);
+  }
+  for (const Json& container : dig(object, {"spec", "containers"})) {
+    if (dig(container, {"name"}) == api::kEngineContainer) read_engine_container(container, pod);
+  }
   if (const Json& owner = kube::controller_owner(object); dig(owner, {"kind"}) == "Job") {
     pod.job = dig_string(owner, {"name"});
   }
@@ -203,6 +225,24 @@ std::vector<std::string> allocated_uuids(const Json& claim, const std::vector<Js
     if (!uuids.emplace_back(uuid_of(allocated, slices)).starts_with("GPU-")) return {};
   }
   return uuids;
+}
+
+std::string node_with_gpus(const Json& offer, const api::WorkerSpec& workers) {
+  const int wanted = workers.layout.tensor_parallel;
+  const auto& claim = workers.gpus.claim;
+  if (!claim) {
+    const Json& count = dig(offer, {"status", "allocatable", workers.gpus.resource_name});
+    return !count.is_null() && count.get<Quantity>().units() >= wanted ? kube::name(offer) : "";
+  }
+  // A driver's usual device class has the driver's name.
+  const auto is_wanted = [&](const Json& device) {
+    if (claim->uuids.empty()) return dig(offer, {"spec", "driver"}) == claim->device_class;
+    const std::string uuid = dig_string(device, {"attributes", "uuid", "string"});
+    return std::ranges::count(claim->uuids, uuid) > 0;
+  };
+  const Json& devices = dig(offer, {"spec", "devices"});
+  const bool offers = std::any_of(devices.begin(), devices.end(), is_wanted);
+  return offers ? dig_string(offer, {"spec", "nodeName"}) : "";
 }
 
 }  // namespace relayout::controller

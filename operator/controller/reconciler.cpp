@@ -108,12 +108,13 @@ class Pass {
     for (sweep::Pod& pod : seen.workers) {
       if (pod.ready || pod.terminating || !pod.exit) continue;
       const kube::LogOptions last_run{
-          .container = api::kEngineContainer, .tail_lines = 1000, .previous = pod.restarts > 0};
+          .container = api::kEngineContainer, .tail_lines = 3000, .previous = pod.restarts > 0};
       try {
         std::string log;
         patiently_(
             [&] { log = client_.pod_log(kube::namespace_name(seen.layout), pod.name, last_run); });
-        if (engines::diagnose(log).cause != engines::Cause::kUnknown) {
+        const engines::Diagnosis found = engines::diagnose(log);
+        if (found.is_exception || found.cause != engines::Cause::kUnknown) {
           pod.exit->message = std::move(log);
         }
       } catch (const Error& error) {

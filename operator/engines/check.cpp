@@ -95,6 +95,7 @@ std::vector<api::Problem> problems_in_variants(
 
 void check(const api::Resolved& layout) {
   api::throw_if_any(problems_in_variants(layout, problems));
+  api::throw_if_any(problems_in_variants(layout, sure_failures));
 }
 
 std::vector<std::string> warnings(const api::Resolved& layout) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "engines/crash_log.h"
 
 namespace relayout::engines {
 namespace {
@@ -17,6 +18,7 @@ constexpr std::pair<Cause, std::string_view> kSigns[] = {
     {Cause::kBadFlag, "the following arguments are required"},
     {Cause::kBadFlag, "error: invalid argument"},
     {Cause::kBadFlag, "error while handling argument"},
+    {Cause::kContextTooLong, "is greater than the derived"},
     {Cause::kOutOfMemory, "out of memory"},
     {Cause::kOutOfMemory, "outofmemoryerror"},
     {Cause::kOutOfMemory, "not enough memory"},
@@ -25,6 +27,9 @@ constexpr std::pair<Cause, std::string_view> kSigns[] = {
     {Cause::kOutOfMemory, "larger than the available kv cache memory"},
     {Cause::kOutOfMemory, "is less than desired gpu memory utilization"},
     {Cause::kOutOfMemory, "failed to allocate"},
+    {Cause::kOutOfMemory, "can't allocate memory"},
+    {Cause::kOutOfMemory, "is less than requested memory"},
+    {Cause::kOutOfMemory, "no gpu memory for the kv cache"},
     {Cause::kSharedMemory, "error while creating shared memory"},
     {Cause::kSharedMemory, "bus error"},
     {Cause::kModelUnavailable, "gatedrepoerror"},
@@ -34,6 +39,8 @@ constexpr std::pair<Cause, std::string_view> kSigns[] = {
     {Cause::kModelUnavailable, "repo id must be in the form"},
     {Cause::kModelUnavailable, "is not a local folder"},
     {Cause::kModelUnavailable, "invalid repository id or local directory"},
+    {Cause::kModelUnavailable, "cannot find any model weights"},
+    {Cause::kModelUnavailable, "safetensorerror"},
     {Cause::kModelUnavailable, "no space left on device"},
     {Cause::kModelUnavailable, "failed to open gguf file"},
     {Cause::kModelUnavailable, "failed to load model"},
@@ -43,6 +50,7 @@ constexpr std::pair<Cause, std::string_view> kSigns[] = {
     {Cause::kGpuError, "cuda error"},
     {Cause::kGpuError, "nccl error"},
     {Cause::kBadConfiguration, "value error, "},
+    {Cause::kBadConfiguration, "assertion failed, "},
     {Cause::kBadConfiguration, "valueerror: "},
     {Cause::kBadConfiguration, "assertionerror: "},
     {Cause::kBadConfiguration, "notimplementederror: "}};
@@ -50,19 +58,6 @@ constexpr std::pair<Cause, std::string_view> kSigns[] = {
 constexpr std::string_view kSecretNames[] = {"api-key",   "api_key", "hf-token", "hf_token",
                                              "hub_token", "-hft",    "password", "bearer"};
 constexpr std::string_view kRedacted = "[redacted]";
-
-// Drops terminal colours, and makes other control characters spaces.
-std::string printable(std::string_view line) {
-  std::string text;
-  for (size_t at = 0; at < line.size(); ++at) {
-    if (line.substr(at, 2) == "\x1b[") {
-      at = std::min(line.find_first_not_of("0123456789;?", at + 2), line.size());
-    } else {
-      text += std::iscntrl(static_cast<unsigned char>(line[at])) ? ' ' : line[at];
-    }
-  }
-  return text;
-}
 
 // Where the value after a secret's name ends: in `=x`, `: "x"`, ` x y --next` or `=['x', 'y']`.
 size_t end_of_secret(std::string_view text, size_t start, bool several) {
@@ -104,22 +99,37 @@ std::string redact_hub_tokens(std::string text) {
 }
 
 Diagnosis quote(Cause cause, std::string_view line) {
-  return {cause, ellipsize(trim(redact(printable(line))), 400)};
+  return {cause, ellipsize(trim(redact(line)), 400)};
+}
+
+std::optional<Diagnosis> find_sign(const std::vector<std::string>& lines) {
+  std::vector<std::string> lower;
+  std::ranges::transform(lines, std::back_inserter(lower), to_lower);
+  for (const auto& [cause, sign] : kSigns) {
+    for (size_t at = 0; at < lines.size(); ++at) {
+      if (lower[at].find(sign) != std::string::npos) return quote(cause, lines[at]);
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
+bool Diagnosis::rejects(std::string_view flag) const {
+  return cause == Cause::kBadFlag && std::ranges::any_of(split(line, ' '), [&](auto word) {
+           return word.substr(0, word.find_first_of("=:")) == flag;
+         });
+}
+
 Diagnosis diagnose(std::string_view log) {
-  const std::string lower = to_lower(log);
-  const auto line_at = [&](size_t at) {
-    const size_t start = log.find_last_of("\r\n", at) + 1;
-    return log.substr(start, log.find_first_of("\r\n", at) - start);
-  };
-  for (const auto& [cause, sign] : kSigns) {
-    if (const size_t at = lower.rfind(sign); at != lower.npos) return quote(cause, line_at(at));
+  const CrashLog crash = read_crash_log(log);
+  if (!crash.exceptions.empty()) {
+    Diagnosis found = find_sign(crash.exceptions).value_or(quote(Cause::kUnknown, crash.raised));
+    found.is_exception = true;
+    return found;
   }
-  const size_t last = log.find_last_not_of(" \t\r\n");
-  return last == log.npos ? Diagnosis{} : quote(Cause::kUnknown, line_at(last));
+  if (crash.last_lines.empty()) return {};
+  return find_sign(crash.last_lines).value_or(quote(Cause::kUnknown, crash.last_lines.back()));
 }
 
 std::string_view describe(Cause cause) {
@@ -130,6 +140,8 @@ std::string_view describe(Cause cause) {
       return "refused its command line";
     case Cause::kBadConfiguration:
       return "refused its settings";
+    case Cause::kContextTooLong:
+      return "was given a context that is too long for its model";
     case Cause::kModelUnavailable:
       return "could not load the model";
     case Cause::kGpuError:

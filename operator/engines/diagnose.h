@@ -11,13 +11,17 @@ namespace relayout::engines {
 
 // name_of(cause) is fit for a condition's reason.
 BOOST_DEFINE_ENUM_CLASS(Cause, kUnknown, kOutOfMemory, kBadFlag, kBadConfiguration,
-                        kModelUnavailable, kGpuError, kSharedMemory)
+                        kModelUnavailable, kGpuError, kSharedMemory, kContextTooLong)
 
 struct Diagnosis {
   Cause cause = Cause::kUnknown;
   // The telling line, or failing that the last one: redacted, printable, at most 400 bytes. Empty
   // for an empty log.
   std::string line;
+  bool is_exception = false;  // the line is from the traceback that ended the engine
+
+  // The engine's parser named this flag as it gave up.
+  bool rejects(std::string_view flag) const;
 };
 
 Diagnosis diagnose(std::string_view log);

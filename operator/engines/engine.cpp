@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/replace.hpp>
 
 #include "api/names.h"
+#include "base/encoding.h"
 #include "engines/reader.h"
 #include "engines/writer.h"
 
@@ -23,9 +25,17 @@ void write_address(Writer& out) {
   out.set("the workers' port", "--port", std::to_string(api::kWorkerPort));
 }
 
-Writer write_all(const api::WorkerSpec& workers) {
+// Kernels take minutes to compile. What one image compiled may not suit another.
+void write_compile_caches(const Engine& engine, const std::string& image, Writer& out) {
+  for (const std::string_view name : engine.compile_caches) {
+    out.suggest_variable(name,
+                         fmt::format("{}/compiled/{}/{}", kCacheMount, short_hash(image), name));
+  }
+}
+
+Writer write_all(const api::WorkerSpec& workers, const Start& start = {}) {
   const Engine& engine = engine_for(workers.engine.type);
-  Writer out(engine, workers.engine);
+  Writer out(engine, workers.engine, start);
   engine.write(workers, out);
   write_address(out);
   // It would give the worker GPUs that the scheduler has given to others.
@@ -36,9 +46,8 @@ Writer write_all(const api::WorkerSpec& workers) {
     out.forbid_variable("model.cache", "HF_HUB_CACHE");
     out.forbid("model.cache", {"--download-dir"});
   }
-  if (workers.gpus.cpu_only() && engine.needs_gpus) {
-    out.unsupported("gpus.resourceName", "it needs GPUs; name their resource, or use LlamaCpp");
-  } else if (workers.gpus.cpu_only() && workers.layout.tensor_parallel != 1) {
+  if (workers.model.cache) write_compile_caches(engine, workers.engine.image, out);
+  if (workers.gpus.cpu_only() && !engine.has_cpu_ranks && workers.layout.tensor_parallel != 1) {
     out.unsupported("layout.tensorParallel", "there are no GPUs to span; use 1");
   }
   return out;
@@ -84,21 +93,22 @@ std::optional<size_t> command_length(const Engine& engine, std::span<const std::
   return std::nullopt;
 }
 
-std::vector<std::string> CommandLine::words() const {
-  std::vector<std::string> all = command;
-  all.insert(all.end(), args.begin(), args.end());
-  return all;
+std::string escape_dollars(std::string text) {
+  if (text.find("$$") != text.npos || text.find("$(") != text.npos) {
+    boost::replace_all(text, "$", "$$");
+  }
+  return text;
 }
 
-CommandLine command_line(const api::WorkerSpec& workers, std::string_view model_revision) {
+CommandLine command_line(const api::WorkerSpec& workers, const Start& start) {
   api::WorkerSpec pinned = workers;
   // A revision in engine.args is the user's own pin.
   const Engine& engine = engine_for(workers.engine.type);
-  if (!model_revision.empty() && engine.has_hub_client &&
+  if (!start.model_revision.empty() && engine.has_hub_client &&
       !Writer(engine, workers.engine).given("--revision")) {
-    pinned.model.revision = model_revision;
+    pinned.model.revision = start.model_revision;
   }
-  const Writer out = write_all(pinned);
+  const Writer out = write_all(pinned, start);
   api::throw_if_any(out.problems());
   return out.finish();
 }
@@ -112,6 +122,10 @@ std::vector<api::Problem> problems(const api::WorkerSpec& workers) {
     }
   }
   return write_all(workers).problems();
+}
+
+std::vector<api::Problem> sure_failures(const api::WorkerSpec& workers) {
+  return write_all(workers).sure_failures();
 }
 
 std::string claim_mount(std::string_view claim) { return fmt::format("/mnt/models/{}", claim); }

@@ -26,6 +26,14 @@ struct Routes {
   // GET gives an object with `version_field`. It may also hold the API key: never store it whole.
   std::string_view version;
   std::string_view version_field;
+  // GET gives `version_field` too, and the slots of each rank. The gateway forwards it.
+  std::string_view loads;
+};
+
+// What an engine keeps back of its context, or of its token pool if that is smaller.
+struct Reserve {
+  int from_request = 0;
+  int from_prompt = 1;
 };
 
 // Whole Prometheus names. Empty where the engine has no such series.
@@ -52,7 +60,10 @@ struct Engine {
   FlagTable flags;
   Routes routes;
   MetricNames metrics;
-  bool needs_gpus = true;
+  Reserve reserve;
+  // Variables that name a folder for compiled kernels.
+  std::vector<std::string_view> compile_caches;
+  bool has_cpu_ranks = true;  // tensorParallel works without GPUs
   // The image has Python and huggingface_hub, which a prefetch Job uses.
   bool has_hub_client = true;
 
@@ -74,24 +85,39 @@ std::optional<size_t> command_length(const Engine& engine, std::span<const std::
 
 using Variables = std::vector<std::pair<std::string, std::string>>;
 
+// What may differ between two starts of the same workers.
+struct Start {
+  std::string model_revision;  // unless empty, it stands in for model.revision
+  Duration drain_timeout = std::chrono::minutes{5};
+  std::vector<std::string> omitted_flags;  // defaults that this image's engine has rejected
+};
+
+// As a container takes it, so a "$" that Kubernetes would read is doubled.
 struct CommandLine {
   std::vector<std::string> command;
   std::vector<std::string> args;  // ours, then engine.args
   Variables env;                  // ours; engine.env is not repeated here
-
-  std::vector<std::string> words() const;  // command, then args
+  // The flags in `args` that nobody asked for, and that an older engine can do without.
+  std::vector<std::string> default_flags;
+  bool finishes_streams = false;  // after SIGTERM
 };
 
-// How a worker is started. `model_revision`, unless empty, stands in for model.revision. Throws
-// api::InvalidSpec where check() would.
-CommandLine command_line(const api::WorkerSpec& workers, std::string_view model_revision = {});
+// How a worker is started. Throws api::InvalidSpec for any of problems().
+CommandLine command_line(const api::WorkerSpec& workers, const Start& start = {});
 
-// Throws api::InvalidSpec for a setting that the engine cannot express, and for an entry of
-// engine.args or engine.env that contradicts a field, in any variant.
+// The text that Kubernetes turns back into `text`: it fills in $(NAME), and makes $ of $$.
+std::string escape_dollars(std::string text);
+
+// Throws api::InvalidSpec for a setting that the engine cannot express or is sure to exit on, and
+// for an entry of engine.args or engine.env that contradicts a field, in any variant.
 void check(const api::Resolved& layout);
 
-// The same for one variant, with fields that start below `spec`: "engine.args[2]".
+// All but the sure failures, for one variant, with fields that start below `spec`:
+// "engine.args[2]".
 std::vector<api::Problem> problems(const api::WorkerSpec& workers);
+
+// Settings that make a command line, on which the engine is sure to exit.
+std::vector<api::Problem> sure_failures(const api::WorkerSpec& workers);
 
 // Applies such a function to every variant, and says where in the resource each problem is.
 std::vector<api::Problem> problems_in_variants(

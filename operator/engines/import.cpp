@@ -143,13 +143,11 @@ void refuse_unresolved(const PastedCommand& pasted, const Json& kept) {
   }
 }
 
-// In a container's arguments and variables, Kubernetes fills in $(NAME) and turns $$ into $.
-void escape_dollars(Json& kept) {
+void escape_all(Json& kept) {
   if (kept.is_structured()) {
-    for (Json& part : kept) escape_dollars(part);
-  } else if (auto* text = kept.get_ptr<std::string*>();
-             text && (text->find("$$") != text->npos || text->find("$(") != text->npos)) {
-    boost::replace_all(*text, "$", "$$");
+    for (Json& part : kept) escape_all(part);
+  } else if (kept.is_string()) {
+    kept = escape_dollars(kept.get<std::string>());
   }
 }
 
@@ -189,7 +187,7 @@ Draft draft_from_command(std::string_view text, const Engine* wanted) {
   }
   refuse_unresolved(pasted, draft.spec);
   keep_variables(pasted, in, draft);
-  escape_dollars(draft.spec["engine"]);
+  escape_all(draft.spec["engine"]);
   return draft;
 }
 

@@ -121,7 +121,7 @@ void write(const api::WorkerSpec& workers, Writer& out) {
     if (asked) out.unsupported(field, "it has no such setting; remove it");
   }
   out.forbid_other_listener("--api-prefix");
-  out.suggest("--metrics");
+  out.suggest_if_known("--metrics");
   // The makers' images keep the program in /app, which is not on their PATH.
   if (workers.engine.image.find("ggml-org/llama.cpp") != std::string::npos) {
     out.suggest_command({"/app/llama-server"});
@@ -191,7 +191,7 @@ const Engine& definition_of<api::EngineType::kLlamaCpp>() {
                  .version_field = "build_info"},
       .metrics = {.running = "llamacpp:requests_processing",
                   .waiting = "llamacpp:requests_deferred"},
-      .needs_gpus = false,
+      .has_cpu_ranks = false,
       .has_hub_client = false,
       .write = llama_cpp::write,
       .read = llama_cpp::read};

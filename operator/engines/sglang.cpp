@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "engines/host_cache.h"
 #include "engines/reader.h"
 #include "engines/writer.h"
 
@@ -19,15 +20,35 @@ constexpr std::pair<Method, std::string_view> kAlgorithms[] = {{Method::kDSpark,
                                                                {Method::kNGram, "NGRAM"}};
 constexpr char kEngramOnHost[] = "SGLANG_ENABLE_DSV41_ENGRAM_HOST_TABLE";
 
+// NEXTN is an alias of EAGLE, but DeepSeek V4 checks the name before it is resolved.
+Method algorithm_for(Method method, const Writer& out) {
+  const Argument* given = out.given("--speculative-algorithm");
+  const bool says_alias = given && given->values == std::vector<std::string>{"NEXTN"};
+  return method == Method::kMTP && !says_alias ? Method::kEAGLE : method;
+}
+
+// DeepSeek V4 also checks for a chain of drafts before that default is filled in.
+void suggest_draft_chain(Writer& out) {
+  for (const char* flag : {"--speculative-num-steps", "--speculative-eagle-topk",
+                           "--speculative-num-draft-tokens", "--speculative-adaptive"}) {
+    if (out.given(flag)) return;
+  }
+  out.suggest("--speculative-num-steps", "3");
+  out.suggest("--speculative-eagle-topk", "1");
+  out.suggest("--speculative-num-draft-tokens", "4");
+}
+
 void write_speculation(const api::Speculative& speculative, Writer& out) {
   constexpr char kField[] = "layout.speculative";
   if (speculative.method == Method::kNone) return out.forbid(kField, {"--speculative-algorithm"});
+  const Method algorithm = algorithm_for(speculative.method, out);
   for (const auto& [method, name] : kAlgorithms) {
-    if (method == speculative.method) out.set(kField, "--speculative-algorithm", std::string(name));
+    if (method == algorithm) out.set(kField, "--speculative-algorithm", std::string(name));
   }
   if (speculative.draft_model) {
     out.set(kField, "--speculative-draft-model-path", model_location(*speculative.draft_model));
   }
+  if (!speculative.tokens && speculative.method == Method::kMTP) suggest_draft_chain(out);
   if (!speculative.tokens) return;
 
   // SGLang's count of draft tokens includes the one that the model itself adds.
@@ -91,6 +112,9 @@ void write(const api::WorkerSpec& workers, Writer& out) {
     out.forbid_key(kField, "--cuda-graph-config", {"decode", "max_bs"});
   }
   write_caches(layout, out);
+  if (const auto cache = host_cache_of(workers)) {
+    out.suggest_if_known("--hicache-ratio", fmt::to_string(cache->ratio));
+  }
   if (layout.engram) {
     out.set_variable("layout.engram", kEngramOnHost,
                      layout.engram == api::Engram::kHost ? "1" : "0");
@@ -104,10 +128,13 @@ void write(const api::WorkerSpec& workers, Writer& out) {
 
   out.forbid_other_listener("--grpc-mode");
   out.forbid_other_listener("--smg-grpc-mode");
-  out.suggest("--enable-metrics");
-  out.suggest("--enable-cache-report");
+  out.suggest_if_known("--enable-metrics");
+  out.suggest_if_known("--enable-cache-report");
   // Otherwise every probe generates a token, which takes up to 20 s and disturbs measurements.
   out.suggest_variable("SGLANG_ENABLE_HEALTH_ENDPOINT_GENERATION", "0");
+  // By default it gives up warming up after ten minutes. rollout.startupTimeout decides that here.
+  out.suggest_variable("SGLANG_WARMUP_TIMEOUT", "86400");
+  out.note_that_streams_finish();
 }
 
 // A tree of drafts has no single length, so its flags stay arguments.
@@ -183,7 +210,8 @@ const Engine& definition_of<api::EngineType::kSGLang>() {
                  .tokenize = "/v1/tokenize",
                  .tokenize_field = "prompt",
                  .version = "/server_info",
-                 .version_field = "version"},
+                 .version_field = "version",
+                 .loads = "/v1/loads"},
       .metrics = {.running = "sglang:num_running_reqs",
                   .waiting = "sglang:num_queue_reqs",
                   .pool_use = "sglang:token_usage",
@@ -192,6 +220,8 @@ const Engine& definition_of<api::EngineType::kSGLang>() {
                   .accept_rate = "sglang:spec_accept_rate",
                   .accept_length = "sglang:spec_accept_length",
                   .preemptions = "sglang:num_retracted_requests_total"},
+      .reserve = {.from_request = 2, .from_prompt = 7},
+      .compile_caches = {"SGLANG_CACHE_DIR", "SGLANG_JIT_CACHE_DIR"},
       .write = sglang::write,
       .read = sglang::read};
   return kEngine;

@@ -25,8 +25,39 @@ int64_t tokens_per_step(const api::Layout& layout) {
   return 1 + int64_t{layout.speculative ? layout.speculative->tokens.value_or(0) : 0};
 }
 
-void write_speculation(const api::Speculative& speculative, Writer& out) {
+// MTP and DSpark may lie in the model's own checkpoint, but then have no default length.
+void check_draft(const api::Speculative& speculative, Writer& out) {
   constexpr char kField[] = "layout.speculative";
+  const Json given = out.given_json("--speculative-config");
+  const bool has_model =
+      speculative.draft_model || given.contains("model") || out.given("--spec-model");
+  const bool has_tokens =
+      speculative.tokens || given.contains("num_speculative_tokens") || out.given("--spec-tokens");
+  const std::string_view method = name_of(speculative.method);
+  if (speculative.method == Method::kEAGLE || speculative.method == Method::kEAGLE3) {
+    if (!has_model)
+      out.sure_to_fail(kField, fmt::format("{} needs a draft; set draftModel", method));
+  } else if (!has_tokens && (!has_model || speculative.method == Method::kNGram)) {
+    out.sure_to_fail(kField, fmt::format("{} has no default length; set tokens", method));
+  }
+}
+
+// A draft in the model's own checkpoint would otherwise be loaded from `main`.
+std::optional<std::string> revision_of_draft(const api::WorkerSpec& workers, const Writer& out) {
+  const api::Speculative& speculative = *workers.layout.speculative;
+  const Json given = out.given_json("--speculative-config");
+  const bool is_bundled =
+      speculative.draft_model
+          ? model_location(*speculative.draft_model) == model_location(workers.model.source)
+          : !given.contains("model") && !out.given("--spec-model");
+  if (speculative.method == Method::kNGram || !is_bundled || given.contains("revision")) return {};
+  const Argument* own = out.given("--revision");
+  return own && !own->values.empty() ? own->values[0] : workers.model.revision;
+}
+
+void write_speculation(const api::WorkerSpec& workers, Writer& out) {
+  constexpr char kField[] = "layout.speculative";
+  const api::Speculative& speculative = *workers.layout.speculative;
   out.forbid(kField, {"--spec-method"});
   if (speculative.method == Method::kNone) {
     return out.forbid(kField, {"--speculative-config", "--spec-model", "--spec-tokens"});
@@ -42,9 +73,9 @@ void write_speculation(const api::Speculative& speculative, Writer& out) {
   if (speculative.tokens) {
     config["num_speculative_tokens"] = *speculative.tokens;
     out.forbid(kField, {"--spec-tokens"});
-  } else if (speculative.method == Method::kNGram) {
-    out.unsupported(kField, "NGram has no default length; set tokens");
   }
+  if (const auto revision = revision_of_draft(workers, out)) config["revision"] = *revision;
+  check_draft(speculative, out);
   out.set_json(kField, "--speculative-config", std::move(config));
 }
 
@@ -121,6 +152,10 @@ void write(const api::WorkerSpec& workers, Writer& out) {
     out.forbid("layout.chunkedPrefillSize", {"--no-enable-chunked-prefill"});
   }
   out.set("layout.maxRunningRequests", "--max-num-seqs", layout.max_running_requests);
+  if (layout.chunked_prefill_size && layout.chunked_prefill_size < layout.max_running_requests) {
+    out.sure_to_fail("layout.chunkedPrefillSize",
+                     "a step needs a token for each of maxRunningRequests; raise it");
+  }
   write_graph_size(layout, out);
   write_caches(layout, out);
   if (layout.engram) {
@@ -130,11 +165,16 @@ void write(const api::WorkerSpec& workers, Writer& out) {
   if (layout.strict_thinking == true) {
     out.unsupported("layout.strictThinking", "only SGLang has it; remove it");
   }
-  if (layout.speculative) write_speculation(*layout.speculative, out);
+  if (layout.speculative) write_speculation(workers, out);
 
   out.forbid_other_listener("--grpc");
   out.forbid_other_listener("--headless");
-  out.suggest("--enable-prompt-tokens-details");
+  out.suggest_if_known("--enable-prompt-tokens-details");
+  // By default SIGTERM aborts the open requests.
+  const auto drain = std::chrono::ceil<std::chrono::seconds>(out.start().drain_timeout);
+  if (out.suggest_if_known("--shutdown-timeout", std::to_string(drain.count()))) {
+    out.note_that_streams_finish();
+  }
   // By default it gives up loading after ten minutes. rollout.startupTimeout decides that here.
   out.suggest_variable("VLLM_ENGINE_READY_TIMEOUT_S", "86400");
 }
@@ -270,6 +310,8 @@ const Engine& definition_of<api::EngineType::kvLLM>() {
                   .drafted_tokens = "vllm:spec_decode_num_draft_tokens_total",
                   .drafts = "vllm:spec_decode_num_drafts_total",
                   .preemptions = "vllm:num_preemptions_total"},
+      .compile_caches = {"VLLM_CACHE_ROOT", "TRITON_CACHE_DIR", "TILELANG_CACHE_DIR",
+                         "FLASHINFER_WORKSPACE_BASE", "CUDA_CACHE_PATH"},
       .write = vllm::write,
       .read = vllm::read};
   return kEngine;

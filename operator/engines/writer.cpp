@@ -17,7 +17,8 @@ bool same_value(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-Writer::Writer(const Engine& engine, const api::Engine& given) : engine_(engine), spec_(given) {
+Writer::Writer(const Engine& engine, const api::Engine& given, Start start)
+    : engine_(engine), spec_(given), start_(std::move(start)) {
   line_.command = given.command.empty() ? engine.commands.front() : given.command;
   given_ = engine.flags.parse(given.args);
   for (const Argument& argument : given_) {
@@ -76,15 +77,18 @@ const Argument* Writer::given(std::string_view flag) const {
   return find_last(given_, meaning(flag).flag);
 }
 
-void Writer::add_positional(std::string word) { line_.args.push_back(std::move(word)); }
+void Writer::add_positional(std::string word) {
+  line_.args.push_back(escape_dollars(std::move(word)));
+}
 
 void Writer::set(std::string_view field, std::string_view flag, const std::string& value) {
   if (const Flag* known = engine_.flags.find(flag); known && !known->allows(value)) {
     unsupported(field, fmt::format("it has no {} \"{}\"; use {}", flag, value,
                                    join_words(known->choices, "or")));
   }
-  allow_only(field, flag, value);
-  suggest(flag, value);
+  const std::string escaped = escape_dollars(value);
+  allow_only(field, flag, escaped);
+  suggest(flag, escaped);
 }
 
 void Writer::set_switch(std::string_view field, std::string_view flag) {
@@ -96,6 +100,9 @@ void Writer::set_switch(std::string_view field, std::string_view flag) {
 }
 
 void Writer::set_json(std::string_view field, std::string_view flag, Json value) {
+  for (Json& part : value) {
+    if (part.is_string()) part = escape_dollars(part.get<std::string>());
+  }
   const std::string ours = fmt::format("{} {}", flag, dump(value));
   for (const Argument* use : uses(flag)) {
     const Json theirs = json_value({use, 1}, flag);
@@ -105,7 +112,7 @@ void Writer::set_json(std::string_view field, std::string_view flag, Json value)
     }
     if (!agrees) contradiction(*use, field, ours);
   }
-  if (const Json theirs = json_value(given_, flag); theirs.is_object()) value.update(theirs);
+  if (const Json theirs = given_json(flag); theirs.is_object()) value.update(theirs);
   merged_flags_.emplace_back(flag);
   line_.args.insert(line_.args.end(), {std::string(flag), dump(value)});
 }
@@ -141,6 +148,14 @@ void Writer::suggest(std::string_view flag, std::optional<std::string> value) {
   if (given(flag)) return;
   line_.args.emplace_back(flag);
   if (value) line_.args.push_back(std::move(*value));
+}
+
+bool Writer::suggest_if_known(std::string_view flag, std::optional<std::string> value) {
+  if (given(flag)) return true;
+  if (std::ranges::count(start_.omitted_flags, flag) > 0) return false;
+  line_.default_flags.emplace_back(flag);
+  suggest(flag, std::move(value));
+  return true;
 }
 
 void Writer::suggest_command(std::vector<std::string> command) {
@@ -197,6 +212,11 @@ void Writer::forbid_other_listener(std::string_view flag) {
 void Writer::unsupported(std::string_view field, std::string_view why) {
   problems_.push_back({std::string(field), fmt::format("{} cannot express {}: {}", engine_.name,
                                                        field.substr(field.find('.') + 1), why)});
+}
+
+void Writer::sure_to_fail(std::string_view field, std::string_view why) {
+  sure_failures_.push_back(
+      {std::string(field), fmt::format("{} would not start: {}", engine_.name, why)});
 }
 
 void Writer::refuse(const Argument& argument, std::string_view why) {

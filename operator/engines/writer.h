@@ -18,7 +18,9 @@ inline constexpr std::string_view kListenerFlags[] = {"--uds", "--ssl-keyfile", 
 
 class Writer {
  public:
-  Writer(const Engine& engine, const api::Engine& given);
+  Writer(const Engine& engine, const api::Engine& given, Start start = {});
+
+  const Start& start() const { return start_; }
 
   void add_positional(std::string word);
 
@@ -38,6 +40,10 @@ class Writer {
   void suggest_command(std::vector<std::string> command);
   void suggest_variable(std::string_view name, std::string value);
 
+  // The same, for a flag that is left out if the engine is too old for it. False if it is left out.
+  bool suggest_if_known(std::string_view flag, std::optional<std::string> value = {});
+  void note_that_streams_finish() { line_.finishes_streams = true; }
+
   // These write nothing, and refuse what would undo a setting.
   void allow_only(std::string_view field, std::string_view flag, const std::string& value);
   void forbid(std::string_view field, std::initializer_list<std::string_view> flags);
@@ -52,12 +58,17 @@ class Writer {
 
   // The engine cannot express the field; `why` ends with the way out.
   void unsupported(std::string_view field, std::string_view why);
+  // The engine would exit at its start; `why` ends with the way out.
+  void sure_to_fail(std::string_view field, std::string_view why);
   void refuse(const Argument& argument, std::string_view why);
 
   // The user's last use of a flag, or null.
   const Argument* given(std::string_view flag) const;
+  // What the user's uses of a flag that takes JSON add up to.
+  Json given_json(std::string_view flag) const { return json_value(given_, flag); }
 
   const std::vector<api::Problem>& problems() const { return problems_; }
+  const std::vector<api::Problem>& sure_failures() const { return sure_failures_; }
   CommandLine finish() const;
 
  private:
@@ -76,12 +87,14 @@ class Writer {
 
   const Engine& engine_;
   const api::Engine& spec_;
+  Start start_;
   // What the user wrote in args, command and env; `origins_` runs in step.
   std::vector<Argument> given_;
   std::vector<Origin> origins_;
   std::vector<std::string> merged_flags_;
   CommandLine line_;
   std::vector<api::Problem> problems_;
+  std::vector<api::Problem> sure_failures_;
 };
 
 }  // namespace relayout::engines

@@ -25,6 +25,10 @@ constexpr std::string_view kAdministrativeWords[] = {"cache",
                                                      "transfer_engine",
                                                      "expert_distribution"};
 constexpr std::string_view kAdministrativeStarts[] = {"abort_request",
+                                                      "adapters",
+                                                      "close_session",
+                                                      "health_generate",
+                                                      "open_session",
                                                       "collective_rpc",
                                                       "configure_logging",
                                                       "continue_generation",
@@ -97,9 +101,10 @@ bool is_administrative(std::string_view method, std::string_view path) {
   }
   const bool reads = method == "GET" || method == "HEAD" || method == "OPTIONS";
   if (!reads && !segments.empty() && starts_with_any(segments[0], kReadOnlyStarts)) return true;
-  // Routes lie at the top or under a version. Deeper down are names, which may be anything.
-  segments.resize(std::min<size_t>(segments.size(), 2));
-  return std::ranges::any_of(segments, names_administration);
+  // What follows these is a name, which may be anything.
+  const bool names_follow = segments.size() > 2 && segments[0] == "v1" &&
+                            (segments[1] == "models" || segments[1] == "responses");
+  return !names_follow && std::ranges::any_of(segments, names_administration);
 }
 
 std::string_view response_id_in(std::string_view path) {

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "engines/engine.h"
+#include "engines/host_cache.h"
 #include "report/forecast.h"
 
 namespace relayout::report {
@@ -128,23 +129,46 @@ Advice too_few_rounds(const api::Resolved& layout) {
                   suite.name, count_of(suite.rounds, "round"))};
 }
 
+std::string misfit_in_context(const api::Suite& suite, const api::WorkerSpec& workers) {
+  const api::Layout& settings = workers.layout;
+  const auto context =
+      settings.context_length ? settings.context_length : workers.model.max_positions;
+  const bool pool_binds =
+      settings.max_total_tokens && (!context || settings.max_total_tokens < context);
+  const auto room = pool_binds ? settings.max_total_tokens : context;
+  if (!room) return "";
+  const engines::Reserve reserve = engines::engine_for(workers.engine.type).reserve;
+  const auto excess = [&](std::string_view what, int64_t tokens, int64_t most) -> std::string {
+    if (tokens <= std::max<int64_t>(most, 0)) return "";
+    return fmt::format(
+        "{} of the suite {} reach {} tokens, and the engine takes {}, so some would fail; shorten "
+        "them, or raise {}",
+        what, suite.name, format_number(static_cast<double>(tokens)),
+        format_number(static_cast<double>(most)), pool_binds ? "maxTotalTokens" : "contextLength");
+  };
+  const std::string whole =
+      excess("requests", api::longest_request(suite), *room - reserve.from_request);
+  return !whole.empty()
+             ? whole
+             : excess("prompts", api::longest_prompt(suite), *room - reserve.from_prompt);
+}
+
 Advice prompts_too_long(const api::Resolved& layout) {
   Advice advice;
   if (!layout.spec.sweep) return advice;
   for (const api::Suite& suite : layout.spec.sweep->suites) {
-    const int64_t longest = api::longest_request(suite);
-    const Advice found = advise_each(layout, [&](const api::Variant& variant) -> std::string {
-      const auto& stated = variant.workers.layout.context_length;
-      const auto context = stated ? stated : variant.workers.model.max_positions;
-      if (!context || longest <= *context || !suite.runs_on(variant.name)) return "";
-      return fmt::format(
-          "requests of the suite {} reach {} tokens with their answers, and the context holds {}, "
-          "so some would fail; shorten them, or raise contextLength",
-          suite.name, format_number(static_cast<double>(longest)), format_number(*context));
+    const Advice found = advise_each(layout, [&](const api::Variant& variant) {
+      return suite.runs_on(variant.name) ? misfit_in_context(suite, variant.workers) : "";
     });
     advice.insert(advice.end(), found.begin(), found.end());
   }
   return advice;
+}
+
+Advice assumed_host_caches(const api::Resolved& layout) {
+  return advise_each(layout, [](const api::Variant& variant) {
+    return engines::host_cache_of(variant.workers).value_or(engines::HostCache{}).assumption;
+  });
 }
 
 Advice missing_telemetry(const api::Resolved& layout) {
@@ -259,6 +283,7 @@ std::vector<PlanWarning> plan_warnings(const api::Resolved& layout,
       {"EngineFlag", engines::warnings(layout)},
       {"SuspectOverride", suspect_overrides(layout)},
       {"NoTelemetry", missing_telemetry(layout)},
+      {"HostCacheAssumed", assumed_host_caches(layout)},
       {"TooFewRounds", too_few_rounds(layout)},
       {"Confounded", confounded_candidates(layout)},
       {"NoWeightCache", missing_weight_cache(layout)},

@@ -21,17 +21,6 @@ constexpr std::string_view kFiller[] = {
     "from",   "far",    "hills",  "where", "bells",   "answer", "slowly", "in",
     "green",  "valley", "towns",  "that",  "trade",   "salt",   "for",    "stories"};
 
-void check_fits(const Prompt& prompt, int64_t room) {
-  const int64_t input = std::ssize(prompt.tokens);
-  const int output = prompt.max_tokens.value_or(1);
-  if (input + output > room) {
-    throw BadInput(
-        "This model's maximum context length is {} tokens. However, you requested {} tokens ({} in "
-        "the messages, {} in the completion). Please reduce the length of either.",
-        room, input + output, input, output);
-  }
-}
-
 // A call where the prompt leads to one, else what the model happens to know, else nothing.
 void write_script(const Prompt& prompt, const Settings& settings, Answer& answer) {
   if (prompt.messages.empty()) return;
@@ -76,8 +65,7 @@ std::string Answer::text(int first, int last) const {
   return text;
 }
 
-Answer plan_answer(const Prompt& prompt, const Settings& settings, int64_t room) {
-  check_fits(prompt, room);
+Answer plan_answer(const Prompt& prompt, const Settings& settings, int limit) {
   Answer answer{.seed = prompt.seed};
   write_script(prompt, settings, answer);
 
@@ -92,7 +80,6 @@ Answer plan_answer(const Prompt& prompt, const Settings& settings, int64_t room)
                           : static_cast<int>(answer.script.size());
   const int natural = std::max(answer.reasoning_tokens + std::max(visible, 1), prompt.min_tokens);
 
-  const int limit = prompt.max_tokens.value_or(static_cast<int>(room - std::ssize(prompt.tokens)));
   if (prompt.ignore_eos || natural > limit) {
     answer.tokens = limit;
     answer.finish_reason = "length";

@@ -25,8 +25,7 @@ struct Answer {
   std::string text(int first, int last) const;
 };
 
-// `room` is the most tokens that prompt and answer may have together. Throws BadInput where the
-// engine would refuse the request.
-Answer plan_answer(const Prompt& prompt, const Settings& settings, int64_t room);
+// Of at most `limit` tokens. Throws BadInput where the engine would refuse the request.
+Answer plan_answer(const Prompt& prompt, const Settings& settings, int limit);
 
 }  // namespace relayout::sim

@@ -52,6 +52,8 @@ void Generator::start(std::shared_ptr<http::Exchange> exchange, const Prompt& pr
   open_[id] = {std::move(exchange),
                {.id = id,
                 .created = created.count(),
+                // SGLang answers under whatever name it was asked for.
+                .model = prompt.model.empty() ? settings_.served_name : prompt.model,
                 .api = prompt.api,
                 .stream = prompt.stream,
                 .include_usage = prompt.include_usage,
@@ -64,6 +66,20 @@ void Generator::start(std::shared_ptr<http::Exchange> exchange, const Prompt& pr
 void Generator::freeze() {
   frozen_ = true;
   timer_.cancel();
+}
+
+void Generator::abort_all() {
+  constexpr std::string_view kWhy = "The engine has stopped.";
+  freeze();
+  for (const auto& [id, open] : std::exchange(open_, {})) {
+    if (open.generation.stream) {
+      open.exchange->write(error_events(settings_, 500, kWhy));
+      open.exchange->end();
+    } else {
+      open.exchange->reply(simulated_response(500, error_reply(settings_, 500, kWhy)));
+    }
+  }
+  if (on_idle_) std::exchange(on_idle_, {})();
 }
 
 void Generator::when_idle(std::function<void()> callback) {

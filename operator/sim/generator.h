@@ -25,6 +25,8 @@ class Generator {
 
   // No request gets another token.
   void freeze();
+  // Ends every open request with an error, as vLLM does once it waits no longer.
+  void abort_all();
   // Calls back when no request is open, which may be at once.
   void when_idle(std::function<void()> callback);
 

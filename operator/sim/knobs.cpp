@@ -47,6 +47,7 @@ const std::map<Text, void (*)(Knobs&, Text)> kKnobSetters = {
     {"EXTRA_MEMORY", [](Knobs& k, Text v) { k.extra_memory_bytes = parse_quantity(v).units(); }},
     {"TTFT", [](Knobs& k, Text v) { timing_of(k).first_token = parse_duration(v); }},
     {"TPOT", [](Knobs& k, Text v) { timing_of(k).per_token = parse_duration(v); }},
+    {"UNKNOWN_FLAG", [](Knobs& k, Text v) { k.unknown_flag = v; }},
     {"START_DELAY", [](Knobs& k, Text v) { k.start_delay = parse_duration(v); }},
     {"START_FAULT", [](Knobs& k, Text v) { k.start_fault = parse_start_fault(v); }},
     {"CRASH_AFTER", [](Knobs& k, Text v) { k.crash_after = parse_trigger(v); }},

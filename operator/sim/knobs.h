@@ -26,6 +26,7 @@ struct Knobs {
   double extra_memory_bytes = 0;
   std::optional<FixedTiming> fixed_timing;
 
+  std::string unknown_flag;
   Duration start_delay{};
   StartFault start_fault = StartFault::kNone;
   std::optional<Trigger> crash_after;

@@ -40,6 +40,10 @@ int serve(const Settings& settings) {
     status = with;
     loop.stop();
   };
+  const auto handle_sigterm = [&] {
+    loop.on_termination([&] { worker ? worker->terminate() : leave(0); });
+  };
+  const Duration warm_up = settings.is_sglang() ? settings.knobs.start_delay / 4 : Duration{};
   const auto finish_loading = [&] {
     const MemoryPlan memory = load_model(settings);
     if (!memory.failure.empty()) {
@@ -49,15 +53,21 @@ int serve(const Settings& settings) {
     spdlog::info("KV Cache is allocated. #tokens: {}, avail mem={:.2f} GB", memory.pool_tokens,
                  (kGpuBytes - memory.used_bytes) / kGibibyte);
     worker.emplace(loop, settings, memory, leave);
+    if (settings.is_sglang()) handle_sigterm();
+    if (warm_up > Duration{}) {
+      worker->set_warming_up(true);
+      loop.after(warm_up, [&] { worker->set_warming_up(false); });
+    }
     spdlog::info("Uvicorn running on http://{}",
                  HostPort{settings.address.host, worker->port()}.to_string());
   };
 
-  loop.on_termination([&] { worker ? worker->terminate() : leave(0); });
+  // SGLang has no handler while it loads, so as process 1 it would ignore the signal.
+  if (!settings.is_sglang()) handle_sigterm();
   spdlog::info("Loading {} at TP{}. This is relayout's simulator: no GPU and no model are used.",
                settings.model, settings.shape.tensor_parallel);
   if (settings.knobs.start_fault != StartFault::kHang) {
-    loop.after(settings.knobs.start_delay, finish_loading);
+    loop.after(settings.knobs.start_delay - warm_up, finish_loading);
   }
   loop.run();
   return status;

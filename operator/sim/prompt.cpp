@@ -130,6 +130,9 @@ Prompt read_prompt(Api api, const Json& body) {
   prompt.cache_salt = dig_string(body, {"cache_salt"});
 
   read_lengths(body, prompt);
+  if (const Json& heat = dig(body, {"temperature"}); heat.is_number() && heat < 0) {
+    throw BadInput("temperature cannot be negative");
+  }
   if (api == Api::kChat) read_tool(body, prompt);
   for (const char* key : {"thinking", "enable_thinking"}) {
     if (const auto on = switch_in(dig(body, {"chat_template_kwargs"}), key)) prompt.thinking = on;

@@ -21,9 +21,8 @@ class ChoiceWriter {
 
     const int boundary = std::clamp(separate_reasoning(), first, last);
     if (first < boundary) out += event(reasoning_delta(first, boundary));
-    // vLLM puts the finish reason on the last text, and SGLang in a chunk of its own.
     const bool ends = last == answer_.tokens;
-    const bool merges = ends && !settings_.is_sglang() && boundary < last;
+    const bool merges = ends && boundary < last && finishes_with_text();
     if (boundary < last) out += event(visible_delta(boundary, last), merges);
     if (!ends) return out;
 
@@ -43,6 +42,10 @@ class ChoiceWriter {
 
  private:
   bool is_chat() const { return generation_.api == Api::kChat; }
+  // An end-of-text token has a chunk without text, and so has the end of any chat on SGLang.
+  bool finishes_with_text() const {
+    return answer_.finish_reason == "length" && !(is_chat() && settings_.is_sglang());
+  }
   std::string reasoning_key() const {
     return settings_.is_sglang() ? "reasoning_content" : "reasoning";
   }
@@ -57,7 +60,7 @@ class ChoiceWriter {
                                               : "chat.completion";
     return fmt::format(R"({{"id":"{}-{}","object":"{}","created":{},"model":{})",
                        is_chat() ? "chatcmpl" : "cmpl", generation_.id, object, generation_.created,
-                       dump(settings_.served_name));
+                       dump(generation_.model));
   }
 
   std::string choices(const std::string& content, bool finishes) const {
@@ -70,7 +73,7 @@ class ChoiceWriter {
   }
 
   std::string token_ids(int first, int last) const {
-    if (!generation_.return_token_ids || settings_.is_sglang()) return "";
+    if (!generation_.return_token_ids) return "";
     std::vector<Token> ids;
     for (int at = first; at < last; ++at) ids.push_back(token_id(answer_.text(at, at + 1)));
     return fmt::format(R"(,"token_ids":[{}])", fmt::join(ids, ","));
@@ -120,9 +123,7 @@ class ChoiceWriter {
                   {"completion_tokens", answer_.tokens},
                   {"total_tokens", generation_.prompt_tokens + answer_.tokens},
                   {"prompt_tokens_details", nullptr}};
-    // SGLang leaves the details out when nothing was cached.
-    if (settings_.reports_cached_tokens &&
-        (generation_.cached_tokens > 0 || !settings_.is_sglang())) {
+    if (settings_.reports_cached_tokens) {
       usage["prompt_tokens_details"]["cached_tokens"] = generation_.cached_tokens;
     }
     if (settings_.is_sglang()) {
@@ -159,6 +160,12 @@ std::string error_reply(const Settings& settings, int status, std::string_view m
   if (!settings.is_sglang()) return dump({{"error", error}});
   error["object"] = "error";
   return dump(error);
+}
+
+std::string error_events(const Settings& settings, int status, std::string_view message) {
+  const std::string error = error_reply(settings, status, message);
+  return "data: " + (settings.is_sglang() ? R"({"error":)" + error + "}" : error) +
+         "\n\ndata: [DONE]\n\n";
 }
 
 }  // namespace relayout::sim

@@ -15,6 +15,7 @@ namespace relayout::sim {
 struct Generation {
   uint64_t id = 0;
   int64_t created = 0;  // Unix seconds
+  std::string model;
   Api api = Api::kChat;
   bool stream = false;
   bool include_usage = false;
@@ -34,5 +35,8 @@ std::string whole_reply(const Settings& settings, const Generation& generation);
 
 // SGLang's is flat, and vLLM's is nested under "error".
 std::string error_reply(const Settings& settings, int status, std::string_view message);
+
+// How a stream ends after an error.
+std::string error_events(const Settings& settings, int status, std::string_view message);
 
 }  // namespace relayout::sim

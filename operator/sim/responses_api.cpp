@@ -60,13 +60,19 @@ std::string responses_events(const Settings& settings, const Generation& generat
   };
   if (first == 0) {
     add("response.created", {{"response", started_response(settings, generation)}});
+    add("response.in_progress", {{"response", started_response(settings, generation)}});
     add("response.output_item.added",
         {{"output_index", 0}, {"item", message_item(generation, "in_progress", Json::array())}});
     add_to_part("response.content_part.added", "part", text_part(""));
   }
   add_to_part("response.output_text.delta", "delta", generation.answer.text(first, last));
   if (last == generation.answer.tokens) {
-    add("response.completed", {{"response", ended_response(settings, generation)}});
+    const Json response = ended_response(settings, generation);
+    const Json& item = response["output"][0];
+    add_to_part("response.output_text.done", "text", item["content"][0]["text"]);
+    add_to_part("response.content_part.done", "part", item["content"][0]);
+    add("response.output_item.done", {{"output_index", 0}, {"item", item}});
+    add("response." + dig_string(response, {"status"}), {{"response", response}});
   }
   return events;
 }

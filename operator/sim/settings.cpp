@@ -86,12 +86,19 @@ Settings read_settings(api::EngineType engine, std::span<const std::string> args
   settings.parses_reasoning = has("--reasoning-parser");
   settings.parses_tool_calls = has("--tool-call-parser");
   settings.knobs = read_knobs(environment);
+  if (const std::string& flag = settings.knobs.unknown_flag; has(flag) && !flag.empty()) {
+    throw BadInput("unrecognized arguments: {} {}", flag, value_of(flag));
+  }
 
   const int port = call.port.value_or(settings.is_sglang() ? 30000 : 8000);
   if (port < 0 || port > 65535) throw BadInput("argument --port: {} is not from 0 to 65535", port);
   settings.address = {call.host.value_or(settings.is_sglang() ? "127.0.0.1" : "0.0.0.0"),
                       static_cast<uint16_t>(port)};
   if (settings.is_sglang()) {
+    constexpr int kSlotsWithSpeculation = 48;
+    if (call.workers.layout.speculative && !call.workers.layout.max_running_requests) {
+      settings.shape.slots = kSlotsWithSpeculation;
+    }
     settings.metrics = has("--enable-metrics");
     settings.reports_cached_tokens = has("--enable-cache-report");
   } else {

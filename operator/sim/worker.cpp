@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "sim/context.h"
 #include "sim/engine_metrics.h"
 
 namespace relayout::sim {
@@ -17,7 +18,6 @@ constexpr auto kKeepAlive = 5s;
 constexpr auto kExitLinger = 100ms;
 
 std::optional<Api> api_of(const http::Request& request) {
-  if (request.method != "POST") return std::nullopt;
   if (request.path() == "/v1/chat/completions") return Api::kChat;
   if (request.path() == "/v1/completions") return Api::kCompletions;
   if (request.path() == "/v1/responses") return Api::kResponses;
@@ -69,9 +69,11 @@ Worker::Worker(http::Loop& loop, Settings settings, MemoryPlan memory, Exit exit
 
 void Worker::terminate() {
   const auto leave = [this] { exit_(0); };
-  if (hung_ || settings_.shutdown_timeout == 0s) return leave();
+  if (hung_) return leave();
   draining_ = true;
-  if (settings_.shutdown_timeout) loop_.after(*settings_.shutdown_timeout, leave);
+  if (const auto timeout = settings_.shutdown_timeout) {
+    loop_.after(*timeout, [this] { generator_.abort_all(); });
+  }
   generator_.when_idle([this, leave] { loop_.after(kExitLinger, leave); });
 }
 
@@ -85,8 +87,15 @@ void Worker::handle(const std::shared_ptr<http::Exchange>& exchange) {
     return exchange->reply(simulated_response(401, R"({"error":"Unauthorized"})"));
   }
   try {
-    if (const auto api = api_of(request)) return generate(exchange, *api);
-    exchange->reply(describe(request));
+    const std::optional<Api> api = api_of(request);
+    if (!api) return exchange->reply(describe(request));
+    if (request.method == "POST") return generate(exchange, *api);
+    exchange->reply(simulated_response(405, R"({"detail":"Method Not Allowed"})"));
+  } catch (const LateRefusal& error) {
+    const bool streams = dig(body_of(request), {"stream"}) == true;
+    exchange->reply(streams ? simulated_response(200, error_events(settings_, 400, error.what()),
+                                                 "text/event-stream; charset=utf-8")
+                            : refusal(400, error.what()));
   } catch (const BadInput& error) {
     exchange->reply(refusal(400, error.what()));
   }
@@ -102,14 +111,19 @@ bool Worker::is_allowed(const http::Request& request) const {
 }
 
 void Worker::generate(const std::shared_ptr<http::Exchange>& exchange, Api api) {
-  if (draining_) return exchange->reply(refusal(503, "The server is shutting down."));
+  if (draining_ && !settings_.is_sglang()) {
+    return exchange->reply(refusal(500, "The server is shutting down."));
+  }
   const Prompt prompt = read_prompt(api, body_of(exchange->request()));
   if (!settings_.is_sglang() && !prompt.model.empty() && prompt.model != settings_.served_name) {
     return exchange->reply(
         refusal(404, fmt::format("The model `{}` does not exist.", prompt.model)));
   }
-  Answer answer = plan_answer(prompt, settings_,
-                              std::min<int64_t>(settings_.context_length, memory_.pool_tokens));
+  if (settings_.is_sglang() && api == Api::kChat && prompt.stream && prompt.return_token_ids) {
+    throw BadInput("return_token_ids does not work in a chat stream");
+  }
+  Answer answer =
+      plan_answer(prompt, settings_, answer_limit(prompt, settings_, memory_.pool_tokens));
 
   count_request();
   if (failing_ || is_among(settings_.knobs.error_share, requests_)) {
@@ -120,7 +134,10 @@ void Worker::generate(const std::shared_ptr<http::Exchange>& exchange, Api api) 
 }
 
 http::Response Worker::describe(const http::Request& request) {
-  if (is_route(request, "GET", "/health")) return simulated_response(draining_ ? 503 : 200, "");
+  if (is_route(request, "GET", "/health")) {
+    // vLLM looks healthy while it drains, and turns requests away. SGLang does the opposite.
+    return simulated_response(warming_up_ || (draining_ && settings_.is_sglang()) ? 503 : 200, "");
+  }
   if (is_route(request, "GET", "/v1/models")) return ok(model_list(settings_));
   if (is_route(request, "POST", "/tokenize")) return ok(tokenization(settings_, body_of(request)));
   if (is_route(request, "GET", "/metrics") && settings_.metrics) {
@@ -146,6 +163,10 @@ std::optional<http::Response> Worker::describe_sglang(const http::Request& reque
       return refusal(400, "The cache is not flushed while requests are open.");
     generator_.flush_cache();
     return simulated_response(200, "Cache flushed.\n", "text/plain");
+  }
+  if (is_route(request, "GET", "/v1/loads")) {
+    const Json rank = {{"dp_rank", 0}, {"max_running_requests", settings_.shape.slots}};
+    return ok({{"version", engine_version(settings_)}, {"loads", Json::array({rank})}});
   }
   if (is_route(request, "GET", "/server_info") || is_route(request, "GET", "/model_info")) {
     return ok({{"version", engine_version(settings_)},

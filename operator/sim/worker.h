@@ -25,6 +25,9 @@ class Worker {
 
   uint16_t port() const { return server_.port(); }
 
+  // SGLang listens before it is ready.
+  void set_warming_up(bool warming_up) { warming_up_ = warming_up; }
+
   // What the engine does on SIGTERM.
   void terminate();
 
@@ -49,6 +52,7 @@ class Worker {
   int ecc_errors_ = 0;
   bool failing_ = false;
   bool hung_ = false;
+  bool warming_up_ = false;
   bool draining_ = false;
 
   Generator generator_;

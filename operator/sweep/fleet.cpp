@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "sweep/health.h"
 #include "sweep/intent.h"
+#include "sweep/old_engine.h"
 
 namespace relayout::sweep {
 namespace {
@@ -72,6 +73,7 @@ std::optional<Failure> launch_failure(const Context& context, const Record& reco
   });
   for (const Pod* pod : fleet.wanted) {
     if (pod->terminating || (room_can_be_made && is_crowded_out(*pod, workers.gpus))) continue;
+    if (!rejected_defaults(workers, *pod).empty()) continue;
     if (fleet.target.vetted && pod->ready && !pod->admitted && !pod->drain_by) {
       const Vetting vetting = vet(context, fleet, *pod);
       if (!vetting.flaw.empty()) {
@@ -141,6 +143,7 @@ void note_serving(const Context& context, const Fleet& fleet, Record& record) {
   note_outage(fleet, context.now, record);
   note_quota(context, fleet, record);
   note_admission(context, fleet, record);
+  for (const Pod* pod : fleet.wanted) note_rejected_defaults(fleet.target.workers, *pod, record);
   const Target& target = fleet.target;
   if (target.role != Target::Role::kResting) return;
   if (fleet.settled) {

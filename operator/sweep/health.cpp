@@ -17,6 +17,10 @@ std::string as_sentence_end(std::string_view quoted) {
   return text.ends_with('.') ? text : text + ".";
 }
 
+std::string quoting(const std::string& line) {
+  return line.empty() ? "." : ": " + as_sentence_end(line);
+}
+
 bool image_cannot_exist(const Obstacle& waiting) {
   constexpr std::array<std::string_view, 4> kFinalWords{"not found", "manifest unknown", "denied",
                                                         "unauthorized"};
@@ -39,6 +43,11 @@ std::optional<Failure> blocked(const Context& context, const Pod& pod) {
   if (pod.unschedulable && context.alarm.has_passed(pod.unschedulable->since + kPatience)) {
     return Failure{kUnschedulable, fmt::format("{} cannot be scheduled: {}", pod.name,
                                                as_sentence_end(pod.unschedulable->message))};
+  }
+  if (const auto& loop = pod.crash_loop) {
+    const std::string line = engines::diagnose(loop->message).line;
+    return Failure{"Crashed", fmt::format("Container {} of {} keeps exiting{}", loop->reason,
+                                          pod.name, quoting(line))};
   }
   if (!pod.waiting) return std::nullopt;
   const bool about_image = pod.waiting->reason.find("Image") != std::string::npos;
@@ -68,7 +77,7 @@ Failure crash_of(const Pod& pod) {
                                        pod.name)};
   }
   const engines::Diagnosis diagnosis = engines::diagnose(pod.exit->message);
-  const std::string quote = diagnosis.line.empty() ? "." : ": " + as_sentence_end(diagnosis.line);
+  const std::string quote = quoting(diagnosis.line);
   if (diagnosis.cause == engines::Cause::kUnknown) {
     return {"Crashed", fmt::format("{} exited with status {}{}", pod.name, pod.exit_code, quote)};
   }

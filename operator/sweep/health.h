@@ -10,7 +10,7 @@ namespace relayout::sweep {
 
 inline constexpr char kUnschedulable[] = "Unschedulable";
 
-// It cannot be scheduled, pulled or created.
+// It cannot be scheduled, pulled or created, or a container beside its main one keeps exiting.
 std::optional<Failure> blocked(const Context& context, const Pod& pod);
 
 // Keeps the times that blocked() counts from.

@@ -8,7 +8,6 @@
 #include "engines/diagnose.h"
 #include "engines/engine.h"
 #include "sweep/health.h"
-#include "sweep/prefetch.h"
 #include "sweep/result.h"
 #include "workloads/jobs.h"
 
@@ -26,7 +25,7 @@ constexpr Duration kDisruptionNotice = std::chrono::seconds{90};
 
 int restarts_since_start(const Step& step, const Pod& pod) {
   const auto before = step.restarts_before.find(pod.uid);
-  return pod.restarts - (before == step.restarts_before.end() ? 0 : before->second);
+  return std::max(pod.restarts - (before == step.restarts_before.end() ? 0 : before->second), 0);
 }
 
 bool is_staying(const Pod& pod) { return !pod.terminating && !pod.ended; }
@@ -107,27 +106,32 @@ std::optional<std::string> cause_of_loss(const Context& context, const Step& ste
   return fmt::format("Job {} had not finished by {}.", job->name, format_time(deadline));
 }
 
-results::Provenance provenance_of(const Context& context, const Record& record, const Fleet& fleet,
-                                  const Step& step) {
+std::string revision_in(const Pod& pod, api::EngineType engine) {
+  const auto arguments = engines::engine_for(engine).flags.parse(pod.command_line);
+  const engines::Argument* revision = engines::find_last(arguments, "--revision");
+  return revision != nullptr && !revision->values.empty() ? revision->values[0] : "";
+}
+
+// From a running Pod, which may be older than today's defaults or changed by a webhook.
+results::Provenance provenance_of(const Context& context, const Fleet& fleet, const Step& step) {
   const api::WorkerSpec& workers = fleet.target.workers;
-  const std::string commit = model_commit(record, workers.model);
+  const Pod& first = *fleet.wanted.front();
   std::set<std::string> digests;
   for (const Pod* pod : fleet.wanted) digests.insert(pod->image_id);
   digests.erase("");
-  results::Provenance provenance{
-      .layout = context.layout.name,
-      .candidate = step.layout,
-      .shape = workers.shape(),
-      .pass = step.pass,
-      .engine = std::string{name_of(workers.engine.type)},
-      .image = workers.engine.image,
-      .image_digests = {digests.begin(), digests.end()},
-      .model = workers.model.source,
-      .model_revision = commit.empty() ? workers.model.revision.value_or("") : commit,
-      .nodes = nodes_of(fleet),
-      .gpu_count = workers.gpus.cpu_only() ? 0 : workers.gpu_total()};
+  results::Provenance provenance{.layout = context.layout.name,
+                                 .candidate = step.layout,
+                                 .shape = workers.shape(),
+                                 .pass = step.pass,
+                                 .engine = std::string{name_of(workers.engine.type)},
+                                 .image = first.image,
+                                 .image_digests = {digests.begin(), digests.end()},
+                                 .model = workers.model.source,
+                                 .model_revision = revision_in(first, workers.engine.type),
+                                 .nodes = nodes_of(fleet),
+                                 .gpu_count = workers.gpus.cpu_only() ? 0 : workers.gpu_total()};
   // Joined first, because a key and its flag may be two words.
-  provenance.command_line = engines::command_line(workers, commit).words();
+  provenance.command_line = first.command_line;
   for (size_t i = provenance.command_line.size(); i-- > 1;) {
     std::string& word = provenance.command_line[i];
     const std::string flag = engines::redact(provenance.command_line[i - 1]) + " ";
@@ -137,8 +141,7 @@ results::Provenance provenance_of(const Context& context, const Record& record, 
   return provenance;
 }
 
-Json order_config_map(const Context& context, const Record& record, const Fleet& fleet,
-                      const Step& step) {
+Json order_config_map(const Context& context, const Fleet& fleet, const Step& step) {
   results::Order order = telemetry_order(context, fleet);
   order.url = workloads::endpoint(context.site);
   order.model = fleet.target.workers.model.served_name;
@@ -148,7 +151,7 @@ Json order_config_map(const Context& context, const Record& record, const Fleet&
   // A baseline that fails a gate is still what the others are compared with.
   order.stop_early = step.layout != api::kBaseline;
   order.salt = short_hash(context.layout.uid + step.config_map);
-  order.provenance = provenance_of(context, record, fleet, step);
+  order.provenance = provenance_of(context, fleet, step);
   for (const results::OrderWorker& worker : order.workers) {
     std::ranges::copy(worker.gpu_uuids, std::back_inserter(order.provenance.gpu_uuids));
   }
@@ -188,7 +191,7 @@ void begin_attempt(const Context& context, const Record& record, const Fleet& fl
   const Sweep& sweep = *record.sweep();
   step.state = StepState::kRunning;
   step.started = context.now;
-  step.subject = subject_of(provenance_of(context, record, fleet, step));
+  step.subject = subject_of(provenance_of(context, fleet, step));
   ++step.attempt;
   const std::string hash = short_hash(
       fmt::format("{}/{}/{}/{}/{}", sweep.id, step.pass, step.layout, step.suite, step.attempt), 5);
@@ -253,12 +256,12 @@ results::Order telemetry_order(const Context& context, const Fleet& fleet) {
   return order;
 }
 
-void add_measurement_actions(Actions& actions, const Context& context, const Record& record,
-                             const Fleet& fleet, const Step& step) {
+void add_measurement_actions(Actions& actions, const Context& context, const Fleet& fleet,
+                             const Step& step) {
   if (context.seen.find_job(step.config_map) != nullptr) return;
   if (context.seen.find("ConfigMap", step.config_map) == nullptr) {
     actions.push_back({.verb = Action::Verb::kCreate,
-                       .object = order_config_map(context, record, fleet, step),
+                       .object = order_config_map(context, fleet, step),
                        .vital = true});
   }
   apply_changed(actions, context.seen, workloads::bench_access(context.site, step.config_map));

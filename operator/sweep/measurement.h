@@ -29,7 +29,7 @@ void void_attempt(Step& step, std::string why = "");
 results::Order telemetry_order(const Context& context, const Fleet& fleet);
 
 // Starts the running step's Job, unless it exists.
-void add_measurement_actions(Actions& actions, const Context& context, const Record& record,
-                             const Fleet& fleet, const Step& step);
+void add_measurement_actions(Actions& actions, const Context& context, const Fleet& fleet,
+                             const Step& step);
 
 }  // namespace relayout::sweep

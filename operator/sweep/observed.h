@@ -17,6 +17,7 @@ namespace relayout::sweep {
 inline constexpr char kGpusAnnotation[] = "relayout.dev/gpus";
 inline constexpr char kUuidsAnnotation[] = "relayout.dev/gpu-uuids";
 inline constexpr char kLaunchAnnotation[] = "relayout.dev/launch";
+inline constexpr char kOmittedFlagsAnnotation[] = "relayout.dev/omitted-flags";
 // A hash of what was last applied. Unlike the object itself, it holds no server defaults.
 inline constexpr char kAppliedAnnotation[] = "relayout.dev/applied";
 
@@ -48,17 +49,20 @@ struct Pod : Object {
   Time unready_since;  // or, if it is ready, since when it has been
   bool ended = false;
   std::optional<Time> gone_by;  // the end of its grace period, once it is terminating
-  int restarts = 0;
+  int restarts = 0;             // of its main container, like `image_id` and `exit`
   std::string image_id;
   std::optional<Obstacle> unschedulable;
   std::optional<Obstacle> waiting;  // a container cannot be pulled or created
   std::optional<Obstacle> exit;     // its last, with the end of its log
   int exit_code = 0;
+  std::optional<Obstacle> crash_loop;  // of another container, which `reason` names
   std::string rejection;  // why its node would not admit it, in which case it has ended
 
   std::string job;  // if it belongs to one
 
   // Of workers.
+  std::string image;
+  std::vector<std::string> command_line;
   bool admitted = false;  // it has the serving label
   std::optional<Time> drain_by;
   int gpus = 0;

@@ -48,6 +48,17 @@ std::set<std::string> fetch_nodes(const Context& context, const Record& record,
   return nodes.empty() ? std::set<std::string>{""} : nodes;
 }
 
+// A cache that is filled on a node without GPUs may be out of the workers' reach for good, as when
+// its claim binds to its first consumer.
+workloads::PrefetchPlace place_of(const Context& context, const api::WorkerSpec& workers,
+                                  const std::string& node) {
+  if (!node.empty()) return {.nodes = {node}};
+  if (workers.gpus.cpu_only() || !workloads::fills_cache(workers)) return {};
+  const Names nodes = context.inquiry.ask(AskGpuNodes{workers});
+  return {.nodes = nodes,
+          .takes_gpus = nodes.empty() && !workers.gpus.claim && context.seen.workers.empty()};
+}
+
 void note_commit(const Pod* pod, const api::Model& model, Record& record) {
   if (pod == nullptr || !pod->exit) return;
   const std::string_view commit = trim(pod->exit->message);
@@ -78,7 +89,9 @@ std::optional<Prefetch> fetch_layout(const Context& context, Record& record, Nam
     if (auto commit = model_commit(record, workers.model); !commit.empty()) {
       pinned.model.revision = std::move(commit);
     }
-    prefetch.job = workloads::prefetch_job(context.site, name, pinned, node, kPrefetchDeadline);
+    const auto place =
+        job == nullptr ? place_of(context, workers, node) : workloads::PrefetchPlace{};
+    prefetch.job = workloads::prefetch_job(context.site, name, pinned, place, kPrefetchDeadline);
     if (job != nullptr) prefetch.failure = job_failure(context, *job);
     if (const auto& refusal = context.seen.refusal; refusal && refusal->name == name) {
       prefetch.failure = Failure{refusal->reason, refusal->message};
@@ -127,13 +140,14 @@ std::optional<Prefetch> fetch_candidates(const Context& context, Record& record,
 void forget_unused(const Context& context, const NamedWorkers& resting, Record& record) {
   std::set<std::string> used;
   const auto use = [&](const api::WorkerSpec& workers) {
-    used.insert({download_key(workers), commit_key(workers.model)});
+    used.insert({download_key(workers), commit_key(workers.model), workers.engine.image});
   };
   use(resting.workers);
   if (record.last_ready) use(record.last_ready->workers);
   for (const api::Variant& variant : context.layout.variants) use(variant.workers);
   std::erase_if(record.prefetched, [&](const std::string& key) { return !used.contains(key); });
   std::erase_if(record.model_commits, [&](auto& entry) { return !used.contains(entry.first); });
+  std::erase_if(record.omitted_flags, [&](auto& entry) { return !used.contains(entry.first); });
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "api/resolve.h"
 #include "results/order.h"
 #include "sweep/observed.h"
 
@@ -40,6 +41,9 @@ struct AskTraffic {};
 struct AskUnusableNodes {  // gone, not ready or cordoned
   std::vector<std::string> nodes;
 };
+struct AskGpuNodes {  // those that have a worker's GPUs, free or not
+  api::WorkerSpec workers;
+};
 struct AskExporters {
   std::string service;
   std::vector<std::string> nodes;
@@ -53,16 +57,17 @@ struct AskVetting {
   std::string url;
   std::string model;
 };
-using Question = std::variant<AskTraffic, AskUnusableNodes, AskExporters, AskClaimedGpus,
-                              AskGpuData, AskVetting>;
+using Question = std::variant<AskTraffic, AskUnusableNodes, AskGpuNodes, AskExporters,
+                              AskClaimedGpus, AskGpuData, AskVetting>;
 
 using Names = std::vector<std::string>;
 using UuidsByPod = std::map<std::string, Names>;
 
 struct Answers {
   std::optional<Traffic> traffic;
-  std::map<Names, std::optional<Names>> unusable_nodes;  // by the nodes asked about
-  std::optional<Names> exporters;                        // URLs
+  std::map<Names, std::optional<Names>> unusable_nodes;   // by the nodes asked about
+  std::map<std::string, std::optional<Names>> gpu_nodes;  // by the workers' revision
+  std::optional<Names> exporters;                         // URLs
   std::optional<UuidsByPod> claimed_gpus;
   std::optional<GpuData> gpu_data;
   std::map<std::string, std::optional<Vetting>> vettings;  // by Pod uid
@@ -76,6 +81,7 @@ class Inquiry {
 
   Traffic ask(AskTraffic q) { return recall(answers_.traffic, q); }
   Names ask(AskUnusableNodes q) { return recall(answers_.unusable_nodes[q.nodes], q); }
+  Names ask(AskGpuNodes q) { return recall(answers_.gpu_nodes[api::revision(q.workers)], q); }
   Names ask(AskExporters q) { return recall(answers_.exporters, q); }
   UuidsByPod ask(AskClaimedGpus q) { return recall(answers_.claimed_gpus, q); }
   GpuData ask(AskGpuData q) { return recall(answers_.gpu_data, q); }

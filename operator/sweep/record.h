@@ -124,6 +124,8 @@ struct Record {
   std::map<std::string, std::string> last_handled;  // by command
   std::vector<std::string> prefetched;              // images and weights, hashed
   std::map<std::string, std::string> model_commits;  // by source@revision
+  // By image: the flags of relayout's own that its engine has rejected.
+  std::map<std::string, std::vector<std::string>> omitted_flags;
   std::optional<Outage> outage;
   std::optional<QuotaWait> quota_wait;
   std::optional<AdmissionWait> admission_wait;
@@ -143,7 +145,7 @@ struct Record {
 BOOST_DESCRIBE_STRUCT(Record, (),
                       (schema_version, spec, promotion, last_ready, rejection, sweep_fingerprint,
                        sweeps, last_handled, prefetched, model_commits, outage, quota_wait,
-                       admission_wait, fetch_failure, blocked_since))
+                       admission_wait, fetch_failure, blocked_since, omitted_flags))
 
 inline constexpr std::string_view kRecordKey = "record.json";
 inline constexpr std::string_view kChecksumKey = "record.sha256";

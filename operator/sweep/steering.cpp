@@ -60,8 +60,13 @@ void revert_promotion(Record& record, Time now) {
   }
 }
 
-api::Resolved checked(api::Resolved layout) {
-  workloads::check(layout);
+// A spec in force keeps serving, though one of its candidates can never start.
+api::Resolved checked(api::Resolved layout, const Record& record) {
+  if (layout.raw_spec == record.spec) {
+    workloads::check_renderable(layout);
+  } else {
+    workloads::check(layout);
+  }
   return layout;
 }
 
@@ -71,7 +76,7 @@ Accepted accept_spec(const Observed& seen, Time now, Record& record) {
   if (take_command(seen, api::kRevertAnnotation, record)) revert_promotion(record, now);
   Accepted accepted;
   try {
-    api::Resolved layout = checked(api::resolve(seen.layout));
+    api::Resolved layout = checked(api::resolve(seen.layout), record);
     if (auto conflict = promotion_conflict(layout, record)) {
       accepted.objection = Failure{"PromotionConflict", std::move(*conflict)};
     } else {
@@ -83,7 +88,9 @@ Accepted accept_spec(const Observed& seen, Time now, Record& record) {
     accepted.objection = Failure{"InvalidSpec", error.what()};
   }
   try {
-    if (!record.spec.is_null()) accepted.layout = checked(resolve_stored(seen.layout, record.spec));
+    if (!record.spec.is_null()) {
+      accepted.layout = checked(resolve_stored(seen.layout, record.spec), record);
+    }
   } catch (const BadInput&) {
     // A stricter release refuses what an earlier one ran. The objection says so, and nothing moves.
   }
@@ -101,6 +108,7 @@ void steer(const Context& context, bool objection, Record& record) {
                 record.rejection->identity != identity(resting_layout(layout, record).workers))) {
     record.rejection.reset();
   }
+  if (rerun) record.omitted_flags.clear();  // The image may have changed under its tag.
 
   if (!layout.spec.sweep) {
     abort_sweep(record, "spec.sweep was removed.", context.now);

@@ -5,6 +5,7 @@
 
 #include "api/names.h"
 #include "sweep/fleet.h"
+#include "sweep/old_engine.h"
 #include "sweep/prefetch.h"
 #include "workloads/worker.h"
 
@@ -14,7 +15,7 @@ namespace {
 // A Pod that the kubelet rejects ends at once; without a pause it would be remade in a tight loop.
 constexpr Duration kRemakePause = std::chrono::seconds{5};
 
-Worker as_worker(const Context& context, const Fleet& fleet, const Pod& pod) {
+Worker as_worker(const Context& context, const Record& record, const Fleet& fleet, const Pod& pod) {
   Worker worker{.seat = {pod.name, pod.gpus, pod.uuids},
                 .node = pod.node,
                 .wanted = std::ranges::count(fleet.wanted, &pod) > 0,
@@ -31,6 +32,7 @@ Worker as_worker(const Context& context, const Fleet& fleet, const Pod& pod) {
     // It is still held to the nodes of a sweep that is over.
     worker.dead = worker.dead || (!pod.launch.empty() && fleet.target.launch.empty());
   }
+  if (worker.wanted && needs_fewer_flags(record, fleet.target.workers, pod)) worker.dead = true;
   return worker;
 }
 
@@ -43,7 +45,7 @@ Rollout as_rollout(const Context& context, const Record& record, const Fleet& fl
                   .recreate = context.layout.spec.rollout.strategy == api::Strategy::kRecreate ||
                               refuses_outside(context, record, fleet)};
   for (const Pod& pod : context.seen.workers) {
-    rollout.workers.push_back(as_worker(context, fleet, pod));
+    rollout.workers.push_back(as_worker(context, record, fleet, pod));
   }
   return rollout;
 }
@@ -51,13 +53,15 @@ Rollout as_rollout(const Context& context, const Record& record, const Fleet& fl
 Json pod_for_seat(const Context& context, const Record& record, const Fleet& fleet, int index) {
   const Target& target = fleet.target;
   const api::Rollout& timeouts = context.layout.spec.rollout;
+  const std::vector<std::string> omitted = omitted_flags(record, target.workers);
   Json pod = workloads::worker_pod(context.site, target.workers,
                                    {.index = index,
                                     .nodes = target.nodes,
                                     .model_revision = model_commit(record, target.workers.model),
                                     .serving = !target.vetted,
                                     .startup_timeout = timeouts.startup_timeout,
-                                    .drain_timeout = timeouts.drain_timeout});
+                                    .drain_timeout = timeouts.drain_timeout,
+                                    .omitted_flags = omitted});
   const Seat& seat = fleet.seats[index];
   Json& annotations = pod["metadata"]["annotations"];
   annotations[kGpusAnnotation] = std::to_string(seat.gpus);
@@ -65,6 +69,9 @@ Json pod_for_seat(const Context& context, const Record& record, const Fleet& fle
     annotations[kUuidsAnnotation] = fmt::to_string(fmt::join(seat.uuids, ","));
   }
   if (!target.launch.empty()) annotations[kLaunchAnnotation] = target.launch;
+  if (!omitted.empty()) {
+    annotations[kOmittedFlagsAnnotation] = fmt::to_string(fmt::join(omitted, " "));
+  }
   return pod;
 }
 

@@ -50,22 +50,35 @@ ValueHistory distinct_readings(const ValueHistory& all) {
   return distinct;
 }
 
+// An exporter collects every 30 s unless told otherwise. A round of a minute or two then has only
+// one or two fresh readings, which do if they are all that such an exporter could have given.
+bool covers_at_default_pace(const Series& series, double window_seconds, Lag lag) {
+  constexpr double kInterval = 30;
+  constexpr double kLongestGap = 35;
+  return window_seconds >= 2 * kInterval && !series.values.empty() &&
+         series.seconds.front() <= static_cast<int>(lag) * kLongestGap &&
+         series.seconds.back() >= window_seconds - kLongestGap;
+}
+
 // The readings that were surely taken inside the window.
 class FreshReadings {
  public:
-  FreshReadings(ValueHistory readings, double window_seconds)
-      : readings_(std::move(readings)), window_seconds_(window_seconds) {}
+  FreshReadings(ValueHistory readings, double window_seconds, Lag lag)
+      : readings_(std::move(readings)), window_seconds_(window_seconds), lag_(lag) {}
 
   std::optional<Series> series(std::optional<double> GpuValues::* field) const {
     Series series = series_of(readings_, field);
-    if (!covers(series, window_seconds_)) return std::nullopt;
-    return series;
+    if (covers(series, window_seconds_) || covers_at_default_pace(series, window_seconds_, lag_)) {
+      return series;
+    }
+    return std::nullopt;
   }
   double window_seconds() const { return window_seconds_; }
 
  private:
   ValueHistory readings_;
   double window_seconds_;
+  Lag lag_;
 };
 
 void add_memory(const FreshReadings& fresh, GpuTelemetry& gpu) {
@@ -144,7 +157,7 @@ GpuTelemetry summarize_device(const DeviceHistory& device, double window_seconds
                                                                           std::ssize(readings)));
   gpu.samples = static_cast<int>(readings.size());
 
-  const FreshReadings fresh(std::move(readings), window_seconds);
+  const FreshReadings fresh(std::move(readings), window_seconds, lag);
   add_memory(fresh, gpu);
   if (device.latest.is_slice) {
     gpu.notes.emplace_back("a MIG slice has no load or power of its own");

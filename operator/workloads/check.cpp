@@ -106,7 +106,7 @@ Problems worker_problems(const api::WorkerSpec& workers) {
 
 }  // namespace
 
-void check(const api::Resolved& layout) {
+void check_renderable(const api::Resolved& layout) {
   Problems problems = engines::problems_in_variants(layout, worker_problems);
   const auto check_own = [&](const std::string& prefix, const Json& pod_template,
                              std::string_view container) {
@@ -124,6 +124,11 @@ void check(const api::Resolved& layout) {
     check_sweep_size(layout, problems);
   }
   api::throw_if_any(std::move(problems));
+}
+
+void check(const api::Resolved& layout) {
+  check_renderable(layout);
+  api::throw_if_any(engines::problems_in_variants(layout, engines::sure_failures));
 }
 
 }  // namespace relayout::workloads

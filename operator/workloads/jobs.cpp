@@ -69,11 +69,12 @@ std::string draft_hub_id(const api::WorkerSpec& workers) {
 std::string wanted_revision(const api::WorkerSpec& workers) {
   const auto arguments = engines::engine_for(workers.engine.type).flags.parse(workers.engine.args);
   const engines::Argument* given = engines::find_last(arguments, "--revision");
-  return given && !given->values.empty() ? given->values[0] : workers.model.revision.value_or("");
+  if (given && !given->values.empty()) return given->values[0];
+  return engines::escape_dollars(workers.model.revision.value_or(""));
 }
 
 Json prefetch_container(const api::WorkerSpec& workers, const Json& engine) {
-  Json container = {{"name", kPrefetch}};
+  Json container = {{"name", kPrefetchContainer}};
   for (const char* key : {"image", "imagePullPolicy", "env", "envFrom", "volumeMounts",
                           "securityContext", "terminationMessagePolicy"}) {
     if (engine.contains(key)) container[key] = engine[key];
@@ -85,8 +86,9 @@ Json prefetch_container(const api::WorkerSpec& workers, const Json& engine) {
   if (fills_cache(workers)) {
     // It runs as the workers do, so that they can use what it writes.
     container["command"] = Json::array({"python3", "-c", kDownloadScript});
-    container["args"] = Json::array(
-        {hub_id(workers.model.source), wanted_revision(workers), draft_hub_id(workers)});
+    container["args"] =
+        Json::array({engines::escape_dollars(hub_id(workers.model.source)),
+                     wanted_revision(workers), engines::escape_dollars(draft_hub_id(workers))});
   } else {
     container["command"] = Json::array({"true"});
     container["securityContext"] = restricted_context();
@@ -127,11 +129,14 @@ bool fills_cache(const api::WorkerSpec& workers) {
 }
 
 Json prefetch_job(const Site& site, const std::string& name, const api::WorkerSpec& workers,
-                  const std::string& node, Duration deadline) {
-  Launch launch;
-  if (!node.empty()) launch.nodes = {node};
-  Json spec = worker_pod(site, workers, launch)["spec"];
-  spec["containers"] = Json::array({prefetch_container(workers, spec["containers"][0])});
+                  const PrefetchPlace& place, Duration deadline) {
+  Json spec = worker_pod(site, workers, {.nodes = place.nodes})["spec"];
+  Json container = prefetch_container(workers, spec["containers"][0]);
+  if (place.takes_gpus) {
+    container["resources"]["limits"][workers.gpus.resource_name] =
+        std::to_string(workers.layout.tensor_parallel);
+  }
+  spec["containers"] = Json::array({std::move(container)});
   // It runs beside the workers that it prepares to replace, and nothing may outlast it.
   for (const char* key : {"initContainers", "resourceClaims", "resources", "readinessGates",
                           "topologySpreadConstraints", "terminationGracePeriodSeconds"}) {

@@ -19,11 +19,16 @@ std::vector<Json> bench_access(const Site& site, const std::string& config_map);
 Json bench_job(const Site& site, const std::string& name, const api::Suite& suite,
                const Json& pod_template, Duration deadline);
 
-// Pulls the workers' image, on `node` unless that is empty, and holds no GPU. Where
-// fills_cache(), it also downloads the model and the draft model. The termination message of its
-// container "prefetch" is then the model's commit (if the model is on the hub), and else empty.
+struct PrefetchPlace {
+  std::vector<std::string> nodes;  // if any, it runs on one of them
+  bool takes_gpus = false;         // a worker's, so that an autoscaler adds a node that has them
+};
+
+// Pulls the workers' image. Where fills_cache(), it also downloads the model and the draft model.
+// The termination message of its container "prefetch" is then the model's commit (if the model is
+// on the hub), and else empty.
 Json prefetch_job(const Site& site, const std::string& name, const api::WorkerSpec& workers,
-                  const std::string& node, Duration deadline);
+                  const PrefetchPlace& place, Duration deadline);
 
 bool fills_cache(const api::WorkerSpec& workers);
 

@@ -13,6 +13,7 @@ namespace relayout::workloads {
 
 inline constexpr char kKeysMount[] = "/etc/relayout/keys";
 inline constexpr char kBenchContainer[] = "bench";
+inline constexpr char kPrefetchContainer[] = "prefetch";
 inline constexpr char kGatewayContainer[] = "gateway";
 
 // The layout's object named with `suffix`.

@@ -20,14 +20,16 @@ void remove_empty_lists(Json& value) {
 }
 
 // A probe or a hook may have only one action, so the user's displaces ours.
-void keep_one_action(Json& container, const char* pointer, std::string_view ours) {
+void keep_one_action(Json& container, const Json& ours, const char* pointer) {
   const Json::json_pointer place(pointer);
-  if (!container.contains(place)) return;
+  if (!container.contains(place) || !ours.contains(place)) return;
   Json& handler = container[place];
-  const auto actions =
-      std::ranges::count_if(std::array{"exec", "httpGet", "tcpSocket", "grpc", "sleep"},
-                            [&](const char* action) { return handler.contains(action); });
-  if (actions > 1) handler.erase(ours);
+  constexpr std::array kActions{"exec", "httpGet", "tcpSocket", "grpc", "sleep"};
+  const auto is_set = [&](const char* action) { return handler.contains(action); };
+  if (std::ranges::count_if(kActions, is_set) < 2) return;
+  for (const char* action : kActions) {
+    if (ours[place].contains(action)) handler.erase(action);
+  }
 }
 
 // So does the source of a volume.
@@ -126,12 +128,12 @@ class TemplateChecker {
 
 void merge_pod_template(Json& pod, Json pod_template) {
   remove_empty_lists(pod_template);
+  const Json ours = pod["spec"]["containers"][0];
   api::merge_by_name(pod, pod_template);
-  Json& container = pod["spec"]["containers"][0];
-  for (const char* probe : {"/startupProbe", "/readinessProbe", "/livenessProbe"}) {
-    keep_one_action(container, probe, "httpGet");
+  for (const char* handler :
+       {"/startupProbe", "/readinessProbe", "/livenessProbe", "/lifecycle/preStop"}) {
+    keep_one_action(pod["spec"]["containers"][0], ours, handler);
   }
-  keep_one_action(container, "/lifecycle/preStop", "sleep");
   for (Json& volume : pod["spec"]["volumes"]) {
     keep_one_source(volume, dig(pod_template, {"spec", "volumes"}));
   }

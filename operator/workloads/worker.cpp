@@ -74,8 +74,18 @@ Json engine_env(const api::WorkerSpec& workers, engines::Variables variables) {
   return env;
 }
 
+// An engine that cuts its streams at SIGTERM gets it only once its port has no connection left.
+Json pre_stop(const engines::CommandLine& line) {
+  if (line.finishes_streams) return {{"sleep", {{"seconds", kWorkerPreStopSeconds}}}};
+  const std::string script = fmt::format(
+      "sleep {}; while grep -qE ':{:04X} [0-9A-F:]+ 01 ' /proc/net/tcp*; do sleep 1; done",
+      kWorkerPreStopSeconds, api::kWorkerPort);
+  return {{"exec", {{"command", Json::array({"sh", "-c", script})}}}};
+}
+
 Json engine_container(const api::WorkerSpec& workers, const Launch& launch) {
-  const engines::CommandLine line = engines::command_line(workers, launch.model_revision);
+  const engines::CommandLine line = engines::command_line(
+      workers, {launch.model_revision, launch.drain_timeout, launch.omitted_flags});
   Json container = {
       {"name", api::kEngineContainer},
       {"image", workers.engine.image},
@@ -86,7 +96,7 @@ Json engine_container(const api::WorkerSpec& workers, const Launch& launch) {
       {"resources", engine_resources(workers)},
       {"securityContext", {{"allowPrivilegeEscalation", false}}},
       {"terminationMessagePolicy", "FallbackToLogsOnError"}};
-  container["lifecycle"]["preStop"]["sleep"]["seconds"] = kWorkerPreStopSeconds;
+  container["lifecycle"]["preStop"] = pre_stop(line);
   container.update(engine_probes(workers, launch.startup_timeout));
   return container;
 }
@@ -173,6 +183,8 @@ Json worker_pod(const Site& site, const api::WorkerSpec& workers, const Launch& 
                {"enableServiceLinks", false},
                {"terminationGracePeriodSeconds",
                 kWorkerPreStopSeconds + whole_seconds(launch.drain_timeout)}};
+  // As process 1, an engine would ignore SIGTERM while it loads, and its own SIGKILL in a crash.
+  if (dig(workers.pod_template, {"spec", "hostPID"}) != true) spec["shareProcessNamespace"] = true;
   mount_shared_memory(spec, workers);
   mount_models(spec, workers);
   if (workers.gpus.claim) {

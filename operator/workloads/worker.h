@@ -19,6 +19,7 @@ struct Launch {
   bool serving = true;             // the gateway routes to it once it is ready
   Duration startup_timeout = std::chrono::hours{1};
   Duration drain_timeout = std::chrono::minutes{5};
+  std::vector<std::string> omitted_flags;  // see engines::Start
 };
 
 std::string worker_name(const Site& site, const api::WorkerSpec& workers, int index);
@@ -39,5 +40,7 @@ std::vector<std::string> gpu_uuids(const api::WorkerSpec& workers, int index);
 // is not too large to keep. Throws api::InvalidSpec. Once it has passed, nothing in this folder
 // throws for that layout.
 void check(const api::Resolved& layout);
+// The same, but it lets pass a layout whose engine is sure to exit.
+void check_renderable(const api::Resolved& layout);
 
 }  // namespace relayout::workloads

@@ -4,6 +4,7 @@
 
 #include "base/encoding.h"
 #include "bench/breach.h"
+#include "bench/server_info.h"
 #include "results/gates.h"
 #include "results/order.h"
 #include "results/storage.h"
@@ -61,6 +62,14 @@ class Job : public ScriptedServer {
   JobOptions options_{.namespace_name = "n", .config_map = "c", .bench_key = "bench-key"};
   std::shared_ptr<FlakyApi> api_ = std::make_shared<FlakyApi>();
 };
+
+TEST_F(Job, TakesTheSlotsFromTheWorker) {
+  pages_["/v1/loads"] = Json::parse(
+      R"({"version": "0.5.23", "loads": [{"max_running_requests": 24}, {"max_running_requests": 24}]})");
+  Target worker(loop_, {.url = url()});
+  EXPECT_EQ(slots_of(worker, api::EngineType::kSGLang), 48);
+  EXPECT_EQ(identify_engine(worker).value().version, "0.5.23");
+}
 
 TEST_F(Job, SavesRoundByRoundWithProvenance) {
   pages_["/version"] = {{"version", "0.33.0"}};

@@ -34,5 +34,22 @@ TEST(AllocatedUuids, AreAllOfAClaimsWholeGpusOrNone) {
   EXPECT_THAT(uuids_of_devices({}), ::testing::IsEmpty());
 }
 
+TEST(NodeWithGpus, IsOneThatOffersAWholeWorkers) {
+  api::WorkerSpec workers{.layout = {.tensor_parallel = 4}};
+  const auto node_of = [&](const char* offer) {
+    return node_with_gpus(parse_yaml(offer, "the offer"), workers);
+  };
+  EXPECT_EQ(node_of("{metadata: {name: a}, status: {allocatable: {nvidia.com/gpu: '4'}}}"), "a");
+  EXPECT_EQ(node_of("{metadata: {name: a}, status: {allocatable: {nvidia.com/gpu: '2'}}}"), "");
+  EXPECT_EQ(node_of("{metadata: {name: a}, status: {allocatable: {cpu: '64'}}}"), "");
+
+  const char* slice = R"(spec: {driver: gpu.nvidia.com, nodeName: b,
+                                devices: [{attributes: {uuid: {string: GPU-a}}}]})";
+  workers.gpus.claim.emplace();
+  EXPECT_EQ(node_of(slice), "b");
+  workers.gpus.claim->uuids = {"GPU-other"};
+  EXPECT_EQ(node_of(slice), "");
+}
+
 }  // namespace
 }  // namespace relayout::controller

@@ -47,6 +47,9 @@ class World::Witness : public Investigator {
           asked->nodes, world_.unusable_nodes,
           std::back_inserter(answers.unusable_nodes[asked->nodes].emplace()));
     }
+    if (const auto* asked = std::get_if<sweep::AskGpuNodes>(&question)) {
+      answers.gpu_nodes[api::revision(asked->workers)] = world_.gpu_nodes;
+    }
     sweep::UuidsByPod& claimed = answers.claimed_gpus.emplace();
     for (const sweep::Pod& pod : seen.workers) claimed[pod.name] = {"GPU-of-" + pod.name};
     answers.exporters.emplace();
@@ -193,6 +196,9 @@ void World::run_worker(Json& pod) {
     pod["status"]["containerStatuses"][0]["state"]["terminated"] = {
         {"exitCode", 1}, {"message", "RuntimeError: See root cause above."}};
     api->logs[kube::name(pod)] = "torch.OutOfMemoryError: CUDA out of memory.\nTraceback\n";
+  } else if (image == "old" && dump(pod["spec"]).find("--shutdown-timeout") != std::string::npos) {
+    pod["status"]["containerStatuses"][0]["state"]["terminated"] = {
+        {"exitCode", 2}, {"message", "vllm: error: unrecognized arguments: --shutdown-timeout 9"}};
   } else if (image != "hang" && !kube::condition_is_true(pod, "Ready")) {
     pod["status"]["conditions"] = conditions_with("Ready", {{"status", "True"}});
   }

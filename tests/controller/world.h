@@ -32,7 +32,8 @@ struct Conduct {
 
 class World {
  public:
-  // `spec` is YAML, merged over one TP8 worker. An image named "oom", "absent" or "hang" does so.
+  // `spec` is YAML, merged over one TP8 worker. An image named "oom", "absent" or "hang" does so,
+  // and "old" has no --shutdown-timeout.
   explicit World(const std::string& spec = "{}",
                  std::shared_ptr<TestApi> server = std::make_shared<FakeApi>(),
                  std::string name = "chat");
@@ -72,6 +73,7 @@ class World {
   bool streams_open = false;
   std::string gateway_problem;
   std::vector<std::string> unusable_nodes;
+  std::vector<std::string> gpu_nodes{"node1"};
   sweep::Vetting vetting{.passed = true};
 
  private:

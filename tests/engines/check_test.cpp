@@ -38,6 +38,25 @@ TEST(Check, RefusesAFlagWithWhichTheRoutesAreNotServed) {
   EXPECT_EQ(check_on("vLLM", "engine: {args: [--grpc-port=9000]}"), "");
 }
 
+TEST(Check, RefusesWhatVllmIsSureToExitOn) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"layout: {speculative: {method: MTP}}", "set tokens"},
+      {"layout: {speculative: {method: DSpark}}", "set tokens"},
+      {"layout: {speculative: {method: NGram}}", "set tokens"},
+      {"layout: {speculative: {method: EAGLE, tokens: 3}}", "set draftModel"},
+      {"layout: {speculative: {method: EAGLE3}}", "set draftModel"},
+      {"layout: {chunkedPrefillSize: 16, maxRunningRequests: 17}", "layout.chunkedPrefillSize"}};
+  for (const auto& [patch, way_out] : cases) {
+    EXPECT_THAT(check_on("vLLM", patch), HasSubstr(way_out)) << patch;
+  }
+  for (const char* patch :
+       {"layout: {speculative: {method: DSpark, draftModel: a/b}}",
+        "{layout: {speculative: {method: MTP}}, engine: {args: [--spec-tokens=2]}}",
+        "{layout: {speculative: {method: EAGLE}}, engine: {args: [-sc.model=a/b]}}"}) {
+    EXPECT_EQ(check_on("vLLM", patch), "") << patch;
+  }
+}
+
 TEST(CommandLine, MergesDottedKeysAsVllmReadsThem) {
   const api::WorkerSpec workers = workers_on("vLLM", R"(
     layout: {speculative: {method: MTP}}

@@ -77,7 +77,12 @@ TEST(CommandLine, IsAcceptedByTheEngineAndReadsBackAsTheSameSettings) {
   for_each_setting([](const char*, const std::string&, const api::WorkerSpec& workers) {
     const CommandLine line = command_line(workers);
     const Invocation read = parse_invocation(workers.engine.type, line.args, line.env);
-    EXPECT_EQ(Json(read.workers).at("layout"), Json(workers).at("layout"));
+    Json layout = Json(workers).at("layout");
+    if (workers.engine.type == api::EngineType::kSGLang &&
+        dig(layout, {"speculative", "method"}) == "MTP") {
+      layout["speculative"]["method"] = "EAGLE";
+    }
+    EXPECT_EQ(Json(read.workers).at("layout"), layout);
     EXPECT_EQ(read.workers.model.source, model_location(workers.model.source));
     EXPECT_EQ(read.workers.model.served_name, workers.model.served_name);
     EXPECT_EQ(read.workers.model.revision, workers.model.revision);
@@ -112,11 +117,84 @@ TEST(CommandLine, MergesTheUsersKeysIntoAJsonFlag) {
 }
 
 TEST(CommandLine, PinsTheResolvedCommitUnlessAnArgumentHasDoneSo) {
-  EXPECT_THAT(joined(command_line(workers_on("vLLM", "model: {revision: main}"), "abc").args),
+  EXPECT_THAT(joined(command_line(workers_on("vLLM", "model: {revision: main}"), {"abc"}).args),
               HasSubstr("--revision abc "));
   EXPECT_THAT(
-      joined(command_line(workers_on("vLLM", "engine: {args: [--revision=v1]}"), "abc").args),
+      joined(command_line(workers_on("vLLM", "engine: {args: [--revision=v1]}"), {"abc"}).args),
       Not(HasSubstr("abc")));
+}
+
+TEST(CommandLine, LoadsABundledDraftAtTheModelsCommit) {
+  const auto pinned = [](std::string_view patch) {
+    return joined(command_line(workers_on("vLLM", patch), {"abc"}).args);
+  };
+  EXPECT_THAT(pinned("layout: {speculative: {method: MTP, tokens: 1}}"),
+              HasSubstr(R"("revision":"abc")"));
+  EXPECT_THAT(pinned("{layout: {speculative: {method: DSpark, tokens: 1}},"
+                     " engine: {args: [--revision=v1]}}"),
+              HasSubstr(R"("revision":"v1")"));
+  EXPECT_THAT(pinned("layout: {speculative: {method: EAGLE, draftModel: org/draft}}"),
+              Not(HasSubstr(R"("revision")")));
+}
+
+TEST(CommandLine, SpellsMtpAsDeepSeekV4TakesIt) {
+  EXPECT_THAT(args_of("SGLang", "layout: {speculative: {method: MTP}}"),
+              AllOf(HasSubstr("algorithm EAGLE "), HasSubstr("--speculative-eagle-topk 1 ")));
+  EXPECT_THAT(args_of("SGLang",
+                      "{layout: {speculative: {method: MTP}},"
+                      " engine: {args: [--speculative-algorithm=NEXTN]}}"),
+              Not(HasSubstr("EAGLE")));
+}
+
+TEST(CommandLine, SizesTheHostCacheToTheMemoryLimit) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"{}", "--hicache-ratio 2 "},
+      {"gpus: {resourcesPerGpu: {memory: 1Ti}}", "--hicache-ratio 2 "},
+      {"gpus: {resourcesPerGpu: {memory: 224Gi}}", "--hicache-ratio 0.69 "},
+      {"{gpus: {resourcesPerGpu: {memory: 224Gi}}, layout: {engram: Host}}", "ratio 0.54 "},
+      {"podTemplate: {spec: {containers: [{name: engine, resources: {limits: {memory: 896Gi}}}]}}",
+       "--hicache-ratio 0.69 "},
+      {"engine: {args: [--hicache-size=100]}", "--enable-hierarchical-cache --enable-metrics"}};
+  for (const auto& [text, flags] : cases) {
+    Json patch = yaml(text);
+    patch["layout"]["hierarchicalCache"] = true;
+    EXPECT_THAT(args_of("SGLang", dump(patch)), HasSubstr(flags)) << text;
+  }
+}
+
+TEST(CommandLine, GivesVllmTheDrainTimeoutUnlessItsEngineIsTooOld) {
+  const api::WorkerSpec workers = workers_on("vLLM");
+  const CommandLine line = command_line(workers, {.drain_timeout = std::chrono::seconds{90}});
+  EXPECT_THAT(joined(line.args), HasSubstr("--shutdown-timeout 90 "));
+  EXPECT_THAT(line.default_flags, Contains("--shutdown-timeout"));
+  EXPECT_THAT(joined(command_line(workers, {.omitted_flags = {"--shutdown-timeout"}}).args),
+              Not(HasSubstr("--shutdown-timeout")));
+  const auto own = workers_on("vLLM", "engine: {args: [--shutdown-timeout=5]}");
+  EXPECT_THAT(command_line(own).default_flags, Not(Contains("--shutdown-timeout")));
+}
+
+TEST(CommandLine, KeepsCompiledKernelsInTheCacheForEachImage) {
+  for (const auto& [engine, name] :
+       {std::pair{"vLLM", "VLLM_CACHE_ROOT"}, {"SGLang", "SGLANG_CACHE_DIR"}}) {
+    const auto folder = [&](std::string_view patch) {
+      const Variables env = command_line(workers_on(engine, patch)).env;
+      return std::map(env.begin(), env.end())[name];
+    };
+    const std::string first = folder("model: {cache: {claimName: c}}");
+    EXPECT_THAT(first, testing::StartsWith(kCacheMount));
+    EXPECT_EQ(folder("{model: {cache: {claimName: c}}, layout: {tensorParallel: 2}}"), first);
+    EXPECT_NE(folder("{model: {cache: {claimName: c}}, engine: {image: other}}"), first);
+    EXPECT_EQ(folder("{}"), "");
+  }
+}
+
+TEST(CommandLine, KeepsDollarsInFieldsFromKubernetes) {
+  const char* patch = R"yaml({model: {source: "/m/$(X)", servedName: a$$b},
+      layout: {speculative: {method: EAGLE3, draftModel: "/d/$(Y)"}}})yaml";
+  for (const char* engine : {"vLLM", "SGLang", "LlamaCpp"}) {
+    EXPECT_THAT(args_of(engine, patch),
+                AllOf(HasSubstr("/m/$$(X) "), HasSubstr(" a$$$$b "), HasSubstr("/d/$$(Y)")));
+  }
 }
 
 TEST(CommandLine, FindsLlamaServerInItsMakersImage) {

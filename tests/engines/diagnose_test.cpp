@@ -24,6 +24,63 @@ TEST(Diagnose, QuotesTheCauseAndNotWhatFollowedFromIt) {
   }
 }
 
+// From vLLM 0.33.0 and SGLang 0.5.23 on a CPU, without their long lines and most frames.
+TEST(Diagnose, FindsTheFirstRealExceptionInRealLogs) {
+  constexpr char kNoWeights[] = "RuntimeError: Cannot find any model weights with";
+  constexpr char kCutFile[] = "safetensors._safetensors_rust.SafetensorError: Error while";
+  const std::tuple<std::string, Cause, std::string> cases[] = {
+      {"vllm-bad-flag", Cause::kBadFlag, "vllm: error: unrecognized arguments: --no-such-flag"},
+      {"vllm-no-weights", Cause::kModelUnavailable, kNoWeights},
+      {"vllm-cut-file", Cause::kModelUnavailable, kCutFile},
+      {"vllm-cut-file-tp2", Cause::kModelUnavailable, kCutFile},
+      {"vllm-long-context", Cause::kContextTooLong, "Value error, User-specified max_model_len"},
+      {"vllm-small-cache", Cause::kOutOfMemory, "ValueError: To serve at least one request"},
+      {"vllm-huge-cache", Cause::kOutOfMemory, "ValueError: Available memory on node 0"},
+      {"vllm-uneven-width", Cause::kBadConfiguration, "Value error, Total number of attention"},
+      {"sglang-bad-flag", Cause::kBadFlag, "sglang serve: error: unrecognized arguments"},
+      {"sglang-no-weights", Cause::kModelUnavailable, kNoWeights},
+      {"sglang-cut-file", Cause::kModelUnavailable, kCutFile},
+      {"sglang-cut-file-tp2", Cause::kModelUnavailable, kCutFile},
+      {"sglang-long-context", Cause::kContextTooLong, "ValueError: Warning: User-specified"},
+      {"sglang-small-cache", Cause::kOutOfMemory, "ValueError: Loaded weights leave no GPU"},
+      {"sglang-uneven-ranks", Cause::kBadConfiguration, "AssertionError: assert cfg.tp_size %"},
+      {"sglang-token-out-of-vocabulary", Cause::kUnknown, "IndexError: index out of range"}};
+  for (const auto& [name, cause, start] : cases) {
+    const Diagnosis found = diagnose(read_file("tests/engines/logs/" + name + ".log"));
+    EXPECT_EQ(name_of(found.cause), name_of(cause)) << name;
+    EXPECT_THAT(found.line, testing::StartsWith(start)) << name;
+  }
+}
+
+TEST(Diagnose, PassesOverWhatTheEngineSurvived) {
+  const std::string traceback = "Traceback (most recent call last):\n  File \"x.py\"\n";
+  std::string log = traceback + "ValueError: a client's mistake\nFound no NVIDIA driver\n";
+  for (int line = 0; line < 50; ++line) log += "[2026-01-01 00:00:00] Decode batch\n";
+  log += "WARNING 01-01 00:00:00 [a.py:1] " + traceback;
+  log += "WARNING 01-01 00:00:00 [a.py:1] RuntimeError: CUDA error in a probe\n";
+  EXPECT_EQ(diagnose(log + "Killed").line, "Killed");
+  EXPECT_EQ(diagnose(log + traceback + "KeyError: 'x'").line, "KeyError: 'x'");
+}
+
+TEST(Diagnose, ReadsAChainOfExceptionsAsOne) {
+  const auto chain = [](const std::string& first) {
+    const std::string traceback = "Traceback (most recent call last):\n";
+    return diagnose(traceback + first + "\n\nDuring handling of the above exception, another\n\n" +
+                    traceback + "OSError: gave up\n");
+  };
+  EXPECT_EQ(chain("hub.GatedRepoError: 401").line, "hub.GatedRepoError: 401");
+  EXPECT_EQ(chain("KeyError: 0").line, "OSError: gave up");
+}
+
+TEST(Diagnose, TellsWhichFlagsWereRejected) {
+  const Diagnosis found = diagnose("usage: [--b]\nx: error: unrecognized arguments: --a-b 3 --c=1");
+  EXPECT_TRUE(found.rejects("--a-b"));
+  EXPECT_TRUE(found.rejects("--c"));
+  EXPECT_FALSE(found.rejects("--a"));
+  EXPECT_FALSE(found.rejects("--b"));
+  EXPECT_FALSE(diagnose("ValueError: raise --c").rejects("--c"));
+}
+
 TEST(Diagnose, FallsBackOnTheLastLine) {
   EXPECT_EQ(diagnose("one\ntwo\n\n").line, "two");
   EXPECT_EQ(diagnose("one").cause, Cause::kUnknown);

@@ -84,7 +84,22 @@ TEST(Forecast, WarnsOfEachWeaknessAlone) {
       {"sweep: {suites: [{name: s, rounds: 2, chat: {users: [1]}}]}",
        "TooFewRounds: the suite s has 2 rounds"},
       {"layout: {contextLength: 4096}",
-       "PromptTooLong: requests of the suite chat reach 4,102 tokens"},
+       "PromptTooLong: requests of the suite chat reach 4,198 tokens"},
+      {"{layout: {contextLength: 2048}, sweep: {suites: [{name: s, matrix: {cases: "
+       "[{inputTokens: 2040, outputTokens: 8, concurrency: 1, requests: 1}]}}]}}",
+       "PromptTooLong: requests of the suite s reach 2,048 tokens, and the engine takes 2,046"},
+      {"{layout: {contextLength: 2048}, sweep: {suites: [{name: s, matrix: {cases: "
+       "[{inputTokens: 2042, outputTokens: 1, concurrency: 1, requests: 1}]}}]}}",
+       "PromptTooLong: prompts of the suite s reach 2,042 tokens, and the engine takes 2,041"},
+      {"{layout: {maxTotalTokens: 600}, sweep: {suites: [{name: s, matrix: {cases: "
+       "[{inputTokens: 700, outputTokens: 8, concurrency: 1, requests: 1}]}}]}}",
+       "takes 598, so some would fail; shorten them, or raise maxTotalTokens"},
+      {"{layout: {contextLength: 2048}, sweep: {suites: [{name: s, prefixCache: "
+       "{documents: [{tokens: 2000}], outputTokens: 8}}]}}",
+       "PromptTooLong: requests of the suite s reach 2,104 tokens"},
+      {"{layout: {hierarchicalCache: true}, gpus: {resourcesPerGpu: {memory: 512Gi}},"
+       " sweep: null}",
+       "HostCacheAssumed: the host cache gets --hicache-ratio 1.59 to fit the memory limit"},
       {"podTemplate: null", "NoPriorityClass"},
       {"sweep: {gates: {minGpuMemoryHeadroom: 1Gi}}", "NoTelemetry"},
       {"sweep: {candidates: [{name: c, model: {servedName: other}}]}",

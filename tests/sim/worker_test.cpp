@@ -164,12 +164,13 @@ TEST(Worker, ReportsCachedTokensAndCountsThemInItsMetrics) {
   const auto details = [&](const Json& more) {
     return rig.chat(asking(std::string(800, 'x'), more))["usage"]["prompt_tokens_details"];
   };
-  EXPECT_EQ(details({}), Json());
+  const Json none = {{"cached_tokens", 0}};
+  EXPECT_EQ(details({}), none);
   EXPECT_EQ(details({}), (Json{{"cached_tokens", 96}}));
-  EXPECT_EQ(details({{"cache_salt", "other"}}), Json());
+  EXPECT_EQ(details({{"cache_salt", "other"}}), none);
   EXPECT_THAT(rig.get("/metrics").body, HasSubstr(R"(cache_source="device"} 96)"));
   EXPECT_EQ(rig.post("/flush_cache", {}).status, 200);
-  EXPECT_EQ(details({}), Json());
+  EXPECT_EQ(details({}), none);
 }
 
 TEST(Worker, HasTheRoutesAndMetricsThatTheOperatorExpects) {
@@ -235,7 +236,7 @@ TEST(Worker, RefusesBadRequestsAsItsEngineDoes) {
   Rig sglang(kSglang, {"--context-length=100"});
   Rig vllm(kVllm, {"--max-model-len=100"});
   for (const Json& body : {Json(), Json::object(), Json{{"messages", {1}}}, asking(5),
-                           asking("a", {{"max_tokens", 0}}), asking("a", {{"max_tokens", 100}}),
+                           asking("a", {{"max_tokens", 0}}), asking("a", {{"max_tokens", 101}}),
                            asking("a", {{"stream", "yes"}}), asking(std::string(1000, 'x'))}) {
     EXPECT_EQ(sglang.chat(body)["code"], 400) << body;
     EXPECT_EQ(vllm.chat(body)["error"]["code"], 400) << body;
@@ -264,24 +265,13 @@ TEST(Worker, StopsGeneratingForAClientThatLeft) {
   while (is_running()) continue;
 }
 
-TEST(Worker, OnSigtermSglangDrainsAndVllmDoesNot) {
-  const Json long_answer = asking("a", {{"ignore_eos", true}, {"max_tokens", 30}});
-  const struct {
-    api::EngineType engine;
-    Args args;
-    bool drains;
-  } cases[] = {{kSglang, {}, true}, {kVllm, {}, false}, {kVllm, {"--shutdown-timeout=600"}, true}};
-  for (const auto& c : cases) {
-    Rig rig(c.engine, c.args, {{"RELAYOUT_SIM_TPOT", c.drains ? "5ms" : "1h"}});
-    rig.open_stream(long_answer);
-    rig.worker->terminate();
-    EXPECT_EQ(rig.exit_status.has_value(), !c.drains);
-    if (c.drains) {
-      EXPECT_EQ(rig.get("/health").status, 503);
-      rig.run_until([&] { return rig.exit_status && rig.streamed.ends_with("[DONE]\n\n"); });
-    }
-    EXPECT_EQ(rig.exit_status, 0);
-  }
+TEST(Worker, VllmCutsWhatOutlastsItsShutdownTimeout) {
+  Rig rig(kVllm, {"--shutdown-timeout=1"}, {{"RELAYOUT_SIM_TPOT", "1h"}});
+  const http::Call call = rig.open_stream(asking("a"));
+  rig.worker->terminate();
+  rig.run_until([&] { return rig.exit_status && rig.streamed.ends_with("[DONE]\n\n"); });
+  EXPECT_THAT(rig.streamed, HasSubstr(R"(data: {"error":)"));
+  EXPECT_EQ(rig.exit_status, 0);
 }
 
 TEST(Faults, SharesOfEmptyTextAndOfErrors) {

@@ -58,6 +58,21 @@ TEST(Gpus, ASteadyGpuHasEveryFigure) {
   EXPECT_FALSE(gpu.frozen || gpu.shared);
 }
 
+TEST(Gpus, AnExporterAtItsDefaultPaceCoversAnyRoundOfAMinute) {
+  for (const Lag lag : {Lag::kExporter, Lag::kExporterAndPrometheus}) {
+    for (int window = 60; window <= 150; window += 5) {
+      for (int phase = 0; phase < 30; phase += 5) {
+        const auto collected = [&](double now, Fields& fields) {
+          fields = busy_fields(30 * std::floor((now + phase) / 30));
+        };
+        const GpuTelemetry gpu = watch_one(collected, {.window = 1.0 * window, .lag = lag});
+        EXPECT_TRUE(gpu.min_free_bytes && gpu.ecc_errors && gpu.energy_joules && !gpu.frozen)
+            << window << " s, phase " << phase;
+      }
+    }
+  }
+}
+
 TEST(Gpus, TheNamesAndUnitsOfExporter49GiveTheSameFigures) {
   const GpuTelemetry gpu = watch_one([](double now, Fields& fields) {
     fields = {{"FB_USED_BYTES", 70'000 * kMib},  {"FB_FREE_BYTES", 10'000 * kMib},

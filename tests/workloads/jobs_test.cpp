@@ -6,8 +6,8 @@ namespace relayout::workloads {
 namespace {
 
 Json prefetch_spec(std::string_view engine, std::string_view patch) {
-  const Json job =
-      prefetch_job(test_site(), "job", workers_on(engine, patch), "node1", std::chrono::hours(1));
+  const Json job = prefetch_job(test_site(), "job", workers_on(engine, patch), {{"node1"}},
+                                std::chrono::hours(1));
   return dig(job, {"spec", "template", "spec"});
 }
 
@@ -51,7 +51,7 @@ TEST(PrefetchJob, IsPlacedLikeAWorkerButHoldsNoGpu) {
 
 TEST(PrefetchJob, OutlivesAnEvictionButNoOtherFailure) {
   const Json job =
-      prefetch_job(test_site(), "fetch", workers_on("vLLM"), "", std::chrono::hours{1});
+      prefetch_job(test_site(), "fetch", workers_on("vLLM"), {}, std::chrono::hours{1});
   EXPECT_EQ(job["spec"]["backoffLimit"], 0);
   EXPECT_EQ(job["spec"]["podFailurePolicy"], yaml(R"(
     rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget, status: "True"}]}])"));

@@ -41,11 +41,30 @@ TEST(WorkerPod, HasAStartupProbeThatOutlastsTheTimeout) {
 }
 
 TEST(WorkerPod, AsksForNoDeviceOnTheCpu) {
-  const api::WorkerSpec workers = workers_on(
-      "LlamaCpp",
-      "{gpus: {resourceName: none, resourcesPerGpu: {cpu: 2}}, layout: {tensorParallel: 1}}");
-  EXPECT_EQ(worker_pod(test_site(), workers, {})["spec"]["containers"][0]["resources"],
-            yaml("requests: {cpu: '2'}"));
+  for (const auto& [engine, width] : {std::pair{"LlamaCpp", 1}, {"vLLM", 2}, {"SGLang", 2}}) {
+    Json patch = yaml("gpus: {resourceName: none, resourcesPerGpu: {cpu: 2}}");
+    patch["layout"]["tensorParallel"] = width;
+    const Json pod = worker_pod(test_site(), workers_on(engine, dump(patch)), {});
+    EXPECT_EQ(pod["spec"]["containers"][0]["resources"],
+              yaml(fmt::format("requests: {{cpu: '{}'}}", 2 * width)));
+  }
+}
+
+TEST(WorkerPod, SharesItsProcessesUnlessItHasTheHosts) {
+  EXPECT_EQ(pod_spec_with("{}")["shareProcessNamespace"], true);
+  EXPECT_FALSE(
+      pod_spec_with("podTemplate: {spec: {hostPID: true}}").contains("shareProcessNamespace"));
+}
+
+TEST(WorkerPod, TakesTheUsersHookInPlaceOfItsWaitForConnections) {
+  const Launch old_engine{.omitted_flags = {"--shutdown-timeout"}};
+  const auto hook = [&](std::string_view patch) {
+    return pod_spec_with(patch, old_engine)["containers"][0]["lifecycle"]["preStop"];
+  };
+  EXPECT_TRUE(hook("{}").contains("exec"));
+  EXPECT_EQ(hook(R"(podTemplate: {spec: {containers: [
+                      {name: engine, lifecycle: {preStop: {sleep: {seconds: 60}}}}]}})"),
+            yaml("sleep: {seconds: 60}"));
 }
 
 TEST(WorkerPod, NamesAClaimInOnlyOneVolume) {
