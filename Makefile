@@ -2,6 +2,9 @@
 ifeq ($(origin CONTEXT),command line)
 demo_options = --context '$(CONTEXT)' $(if $(REGISTRY),--registry '$(REGISTRY)') $(if $(PREBUILT),--prebuilt)
 endif
+ifeq ($(origin ENGINE),command line)
+engine = $(ENGINE)
+endif
 
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
@@ -12,8 +15,8 @@ build: ## build/relayout, optimised
 	@scripts/build release relayout
 
 .PHONY: demo
-demo: $(if $(demo_options),,demo-tools build) ## a sweep on a local cluster, or on CONTEXT=name
-	@scripts/demo up $(demo_options)
+demo: $(if $(demo_options),,demo-tools build) ## a sweep on a local cluster; of a real ENGINE=vllm or sglang; or on CONTEXT=name
+	@scripts/demo up $(demo_options) $(if $(engine),--engine '$(engine)')
 
 .PHONY: demo-tools
 demo-tools:
@@ -29,15 +32,20 @@ test: build-tests ## the linters, the unit tests and the end-to-end tests
 	ctest --test-dir build --parallel $(JOBS) --output-on-failure --no-tests=error --progress
 	@$(MAKE) --jobs 2 run-lint run-e2e
 
-long_parts = test-slow test-faults test-sanitizers test-fuzz test-soak
+long_parts = test-slow test-engines test-faults test-sanitizers test-fuzz test-soak
 
 # One part at a time, since each fills the machine. One that fails does not hide the others.
 .PHONY: test-long $(long_parts)
-test-long: ## each of the next five
+test-long: ## each of the next six
 	@$(MAKE) --jobs 1 --keep-going $(long_parts)
 
 test-slow: build-tests long-tools ## the end-to-end tests that are only too slow for every commit
-	scripts/e2e -m 'long and not fault and not soak'
+	scripts/e2e -m 'long and not engine and not fault and not soak'
+
+# One test at a time, since an engine fills a core or two.
+test-engines: build-tests ## real vLLM and SGLang, on the CPU
+	@scripts/setup vllm sglang
+	RELAYOUT_E2E_JOBS=0 scripts/e2e -m engine
 
 test-faults: build-tests long-tools ## faults in the cluster, under load
 	scripts/e2e -m fault

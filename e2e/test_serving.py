@@ -3,6 +3,7 @@
 import pytest
 
 from harness import GpuWatch, StreamingLoad, is_ready, sim_env, small_layout, wait_until
+from harness.engines import requests_on
 
 TP2 = {"replicas": 4, "tensorParallel": 2}
 TP4 = {"replicas": 2, "tensorParallel": 4}
@@ -143,3 +144,36 @@ def test_the_longest_name_works(serve):
     layout = serve(small_layout("9." + "x" * 251))
     layout.wait_for("Ready")
     assert sum(map(is_ready, layout.kube.list("pods", "relayout.dev/revision"))) == 2
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("unknown", ["", "--shutdown-timeout"], ids=["current", "older"])
+def test_an_evicted_vllm_finishes_its_streams(kube, serve, unknown):
+    knobs = {"tpot": "100ms"} | ({"unknown_flag": unknown} if unknown else {})
+    layout = serve(small_layout(engine={"type": "vLLM", "env": sim_env(**knobs)}))
+    layout.wait_for("Ready")
+    pod = layout.workers()[0]
+    assert pod["metadata"]["annotations"].get("relayout.dev/omitted-flags", "") == unknown
+
+    # Each answer takes 10 s, and so outlasts the wait before SIGTERM.
+    with StreamingLoad(layout.url, layout.model, tokens=100) as load:
+        wait_until(lambda: requests_on(pod) > 0, "the worker to stream")
+        kube.evict(pod["metadata"]["name"])
+        wait_until(lambda: pod["metadata"]["uid"] not in layout.worker_uids(), "it to go", 60)
+    assert set(load.outcomes()) == {"ok"}
+
+
+def test_a_worker_that_is_deleted_while_it_loads_does_not_wait_out_its_grace(kube, serve):
+    layout = serve(small_layout(layout=TP8, engine={"env": sim_env(start_fault="hang")}))
+    [pod] = wait_until(layout.workers, "the worker")
+    name, uid = pod["metadata"]["name"], pod["metadata"]["uid"]
+    wait_until(lambda: "Loading" in kube.kubectl("logs", name, status=None).stdout, "it to load")
+    kube.delete("pods", name)
+    grace = pod["spec"]["terminationGracePeriodSeconds"]
+    wait_until(lambda: uid not in layout.worker_uids(), "it to go", timeout=grace / 3)
+
+
+def test_dollars_in_a_name_stay_text(serve):
+    layout = serve(small_layout(model={"servedName": "a$$b$(HOME)"}, layout=TP8))
+    layout.wait_for("Ready")
+    assert [model.id for model in layout.openai().models.list()] == ["a$$b$(HOME)"]

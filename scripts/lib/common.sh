@@ -59,3 +59,14 @@ bootstrap_system() {
 }
 
 release_name() { sed -n 's/^VERSION_CODENAME=//p' /etc/os-release; }
+
+# Sets $work, a folder that lasts until the script exits, and $buildah, which stores its images there.
+# shellcheck disable=SC2034
+start_buildah() {
+  local driver=overlay
+  work=$(mktemp -d /var/tmp/relayout-image-XXXXXX)
+  trap 'umount -l "$work/storage/overlay" 2>/dev/null || true; rm -rf --one-file-system "$work"' EXIT
+  # An overlay cannot lie on another, as it would inside a container.
+  [[ $(stat -fc %T "$work") != overlayfs ]] || driver=vfs
+  buildah=(buildah --root "$work/storage" --runroot "$work/run" --storage-driver "$driver")
+}

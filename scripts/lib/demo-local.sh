@@ -14,7 +14,13 @@ prepare() {
   local version images=$root/build/demo-images
   say "Building the images"
   "$root/scripts/image" "$images"
-  version=$(cat "$images/version" "$root/manifests/demo.yaml" | cksum)
+  local archives=("$images"/*.tar) versions=("$images/version")
+  if [[ -n $engine ]]; then
+    "$root/scripts/setup" "$engine"
+    archives+=("$("$root/scripts/engine-image" "$engine")")
+    versions+=("${archives[-1]}.version")
+  fi
+  version=$(cat "${versions[@]}" "$root/$manifest" | cksum)
   if cluster status && [[ $(kubectl get node node1 -o 'jsonpath={.metadata.annotations.demo}') == "$version" ]]; then
     say "The demo's cluster is running already"
     return
@@ -22,7 +28,7 @@ prepare() {
   say "Starting a one-node Kubernetes with eight pretend GPUs"
   cluster down
   cluster up
-  cluster load "$images"/*.tar
+  cluster load "${archives[@]}"
   quietly kubectl annotate node node1 "demo=$version"
 }
 
