@@ -150,7 +150,6 @@ TEST(Check, NamesTheEngineAndTheSettingThatItCannotExpress) {
       {"vLLM", "strictThinking: true", "strictThinking"},
       {"vLLM", "expertParallel: 2", "expertParallel"},
       {"vLLM", "hierarchicalCache: true", "hierarchicalCache"},
-      {"vLLM", "speculative: {method: NGram}", "speculative"},
       {"vLLM", "cudaGraphMaxBatchSize: 8, speculative: {method: MTP}", "cudaGraphMaxBatchSize"},
       {"SGLang", "kvCacheDtype: q8_0", "kvCacheDtype"},
       {"SGLang", "hierarchicalCache: true, prefixCache: false", "hierarchicalCache"},
@@ -168,10 +167,12 @@ TEST(Check, NamesTheEngineAndTheSettingThatItCannotExpress) {
   }
 }
 
-TEST(Check, AllowsNoGpusOnlyForOneLlamaServer) {
+TEST(Check, AllowsNoGpusForEveryEngineButOnlyOneRankOfLlamaServer) {
   constexpr char kNone[] = "{gpus: {resourceName: none}, layout: {tensorParallel: 1}}";
   EXPECT_EQ(check_on("LlamaCpp", kNone), "");
-  EXPECT_THAT(check_on("vLLM", kNone), HasSubstr("spec.gpus.resourceName: "));
+  for (const char* engine : {"vLLM", "SGLang"}) {
+    EXPECT_EQ(check_on(engine, "gpus: {resourceName: none}"), "");
+  }
   EXPECT_THAT(check_on("LlamaCpp", "gpus: {resourceName: none}"),
               HasSubstr("spec.layout.tensorParallel: "));
 }

@@ -84,7 +84,7 @@ std::map<std::string, Json> meaning_of(const Engine& engine, const std::vector<s
     if (value.is_null()) value = {argument.negated, number ? Json(*number) : Json(argument.values)};
   }
   for (const char* ours : {"--host", "--port", "--enable-metrics", "--enable-cache-report",
-                           "--enable-prompt-tokens-details", "--metrics"}) {
+                           "--enable-prompt-tokens-details", "--metrics", "--shutdown-timeout"}) {
     meaning.erase(ours);
   }
   return meaning;
@@ -109,7 +109,7 @@ TEST(Import, RendersBackToAnEquivalentCommand) {
         sglang +
             "--speculative-algo EAGLE3 --speculative-draft-model c/d --speculative-num-steps 5 "
             "--speculative-eagle-topk 4 --speculative-num-draft-tokens 8",
-        sglang + "--speculative-algorithm NEXTN --speculative-num-steps 3 "
+        sglang + "--speculative-algorithm EAGLE --speculative-num-steps 3 "
                  "--speculative-eagle-topk 1 --speculative-num-draft-tokens 4",
         sglang + "--dp 2 --enable-dp-attention --disable-radix-cache",
         llama + "-c 8192 -np 2 -ctk q8_0 -ctv q4_0 -ngl 99 --no-cache-prompt",
@@ -153,11 +153,16 @@ TEST(Import, KeepsTheNameThatClientsUseWhenTheModelMoves) {
 
 TEST(Import, ReadsAMethodInAnyLetterCase) {
   for (const char* text :
-       {"vllm serve a/b -sc.method EaGle", "sglang serve a/b --speculative-algo eagle",
-        R"({"speculative_decoding": "Eagle"})"}) {
-    const ImportOptions options{.model = "a/b", .engine = text[0] == '{' ? "vllm" : ""};
-    EXPECT_EQ(spec_from(text, options)["layout"]["speculative"], yaml("method: EAGLE")) << text;
+       {"vllm serve a/b -sc.method EaGle -sc.model c/d",
+        "sglang serve a/b --speculative-algo eagle", R"({"speculative_decoding": "Eagle"})"}) {
+    const ImportOptions options{.model = "a/b", .engine = text[0] == '{' ? "sglang" : ""};
+    EXPECT_EQ(spec_from(text, options)["layout"]["speculative"]["method"], "EAGLE") << text;
   }
+}
+
+TEST(Import, ReadsNextnAsMtp) {
+  const Json spec = spec_from("sglang serve a/b --speculative-algorithm NEXTN");
+  EXPECT_EQ(spec["layout"]["speculative"], yaml("method: MTP"));
 }
 
 TEST(Import, ReadsAProfileInACodeBlock) {

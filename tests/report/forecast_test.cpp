@@ -93,7 +93,8 @@ TEST(Forecast, WarnsOfEachWeaknessAlone) {
        "PromptTooLong: prompts of the suite s reach 2,042 tokens, and the engine takes 2,041"},
       {"{layout: {maxTotalTokens: 600}, sweep: {suites: [{name: s, matrix: {cases: "
        "[{inputTokens: 700, outputTokens: 8, concurrency: 1, requests: 1}]}}]}}",
-       "takes 598, so some would fail; shorten them, or raise maxTotalTokens"},
+       "PromptTooLong: requests of the suite s reach 708 tokens, and the engine takes 598, so some "
+       "would fail; shorten them, or raise maxTotalTokens"},
       {"{layout: {contextLength: 2048}, sweep: {suites: [{name: s, prefixCache: "
        "{documents: [{tokens: 2000}], outputTokens: 8}}]}}",
        "PromptTooLong: requests of the suite s reach 2,104 tokens"},

@@ -219,7 +219,7 @@ TEST(Gpus, ReadingsFromBeforeTheWindowAreNotCreditedToIt) {
       watch_one(lagging(15), {.window = 180, .lag = Lag::kExporterAndPrometheus}).min_free_bytes,
       10'000 * kMib);
 
-  const GpuTelemetry too_short = watch_one(lagging(0), {.window = 60});
+  const GpuTelemetry too_short = watch_one(lagging(0), {.window = 45});
   EXPECT_FALSE(too_short.min_free_bytes || too_short.energy_joules || too_short.ecc_errors);
   EXPECT_THAT(too_short.notes, testing::ElementsAre(testing::HasSubstr("too few")));
 }

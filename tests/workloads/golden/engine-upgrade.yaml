@@ -33,6 +33,8 @@ spec:
         - --engram-config
         - '{"cpu_offload":false}'
         - --enable-prompt-tokens-details
+        - --shutdown-timeout
+        - "300"
         - --host
         - "0.0.0.0"
         - --port
@@ -92,6 +94,7 @@ spec:
           readOnly: true
   enableServiceLinks: false
   restartPolicy: Always
+  shareProcessNamespace: true
   terminationGracePeriodSeconds: 303
   tolerations:
     - effect: NoSchedule

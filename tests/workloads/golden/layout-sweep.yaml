@@ -38,6 +38,8 @@ spec:
         - --kv-cache-dtype
         - fp8_e4m3
         - --enable-hierarchical-cache
+        - --hicache-ratio
+        - "0.38"
         - --enable-strict-thinking
         - --speculative-algorithm
         - DSPARK
@@ -59,8 +61,14 @@ spec:
           value: "1"
         - name: SGLANG_ENABLE_HEALTH_ENDPOINT_GENERATION
           value: "0"
+        - name: SGLANG_WARMUP_TIMEOUT
+          value: "86400"
         - name: HF_HOME
           value: /mnt/model-cache
+        - name: SGLANG_CACHE_DIR
+          value: /mnt/model-cache/compiled/42ca8130f04b4fba/SGLANG_CACHE_DIR
+        - name: SGLANG_JIT_CACHE_DIR
+          value: /mnt/model-cache/compiled/42ca8130f04b4fba/SGLANG_JIT_CACHE_DIR
       image: lmsysorg/sglang:v0.5.23
       lifecycle:
         preStop:
@@ -110,6 +118,7 @@ spec:
   nodeSelector:
     nvidia.com/gpu.product: NVIDIA-B300-SXM6-AC
   restartPolicy: Always
+  shareProcessNamespace: true
   terminationGracePeriodSeconds: 303
   tolerations:
     - effect: NoSchedule

@@ -23,6 +23,8 @@ spec:
         - --max-model-len
         - "32768"
         - --enable-prompt-tokens-details
+        - --shutdown-timeout
+        - "300"
         - --host
         - "0.0.0.0"
         - --port
@@ -35,6 +37,16 @@ spec:
           value: "86400"
         - name: HF_HOME
           value: /mnt/model-cache
+        - name: VLLM_CACHE_ROOT
+          value: /mnt/model-cache/compiled/5c59637da07d5eb9/VLLM_CACHE_ROOT
+        - name: TRITON_CACHE_DIR
+          value: /mnt/model-cache/compiled/5c59637da07d5eb9/TRITON_CACHE_DIR
+        - name: TILELANG_CACHE_DIR
+          value: /mnt/model-cache/compiled/5c59637da07d5eb9/TILELANG_CACHE_DIR
+        - name: FLASHINFER_WORKSPACE_BASE
+          value: /mnt/model-cache/compiled/5c59637da07d5eb9/FLASHINFER_WORKSPACE_BASE
+        - name: CUDA_CACHE_PATH
+          value: /mnt/model-cache/compiled/5c59637da07d5eb9/CUDA_CACHE_PATH
       image: vllm/vllm-openai:v0.33.0
       lifecycle:
         preStop:
@@ -80,6 +92,7 @@ spec:
     - name: gpus
       resourceClaimName: chat-a18f2bc06b-1
   restartPolicy: Always
+  shareProcessNamespace: true
   terminationGracePeriodSeconds: 303
   tolerations:
     - effect: NoSchedule
