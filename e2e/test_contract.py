@@ -67,8 +67,9 @@ def outline(response, start=b""):
     text = (start + response.read()).decode()
     streams = "text/event-stream" in response.getheader("Content-Type", "")
     events = re.findall(r"^data: (.*)", text, re.M) if streams else [text]
-    kinds = (kind for kind, _ in itertools.groupby(map(words_for, events)))
-    return " ".join([str(response.status), *kinds]).strip()
+    # An event in the middle of a character has nothing.
+    kinds = (kind for kind, _ in itertools.groupby(filter(None, map(words_for, events))))
+    return " ".join([str(response.status), *kinds])
 
 
 REFUSED = {"vllm": "400 error=400", "sglang": "400 flat-error=400"}
@@ -120,7 +121,7 @@ CASES = {
     "a longer prompt": (completion(CONTEXT - 6, 1), REFUSED | {"vllm": WHOLE}),
     "a longer prompt, in a stream": (
         completion(CONTEXT - 6, 1, **STREAM),
-        {"vllm": "200 text+length usage done", "sglang": "200 error=400 done"},
+        {"vllm": "200 text+length usage done", "sglang": "200 error=400 usage done"},
     ),
 }
 METRICS = {
@@ -212,15 +213,21 @@ def test_it_loads_and_then_drains_on_sigterm(kind):
         loading = {"vllm": [None, 200], "sglang": [None, 503, 200]}
         assert server.wait_until_ready() == expected_of(server, loading)
 
-        def newcomer():
-            with server.open(*completion(8, 1)) as response:
-                return server.health(), outline(response)
+        def reply_to(request):
+            with server.open(*request) as response:
+                return outline(response)
 
+        def newcomers():
+            return server.health(), reply_to(chat()), reply_to(completion(8, 1))
+
+        draining = {
+            "vllm": (200, "500 error=500", "200 abort+usage"),
+            "sglang": (503, WHOLE_CHAT, WHOLE),
+        }[server.engine]
         with server.open(*LONG_ANSWER) as stream:
             first = stream.readline()
             server.process.terminate()
-            draining = expected_of(server, {"vllm": (200, "500 error=500"), "sglang": (503, WHOLE)})
-            wait_until(lambda: newcomer() == draining, f"a newcomer to get {draining}")
+            wait_until(lambda: newcomers() == draining, f"newcomers to get {draining}")
             assert outline(stream, first) == "200 text text+length usage done"
         assert server.process.wait(60) == 0
 

@@ -37,8 +37,9 @@ def test_the_gateway_forwards_exactly_the_public_ones(method):
 
 def declared_routes(engine):
     """Also those that only another model or flag turns on."""
-    [package] = (INSTALLED / engine).glob(f"lib/*/site-packages/{engine}")
-    source = "".join(file.read_text() for file in package.glob("**/entrypoints/**/*.py"))
+    folder = {"vllm": "vllm/entrypoints", "sglang": "sglang/srt/entrypoints"}[engine]
+    [servers] = (INSTALLED / engine).glob(f"lib/*/site-packages/{folder}")
+    source = "".join(file.read_text() for file in servers.glob("**/*.py"))
     verbs = "get|head|post|put|patch|delete|api_route|websocket"
     return set(re.findall(rf'\b\w*(?:app|router)\.(?:{verbs})\(\s*"(/[^"]*)"', source))
 

@@ -162,10 +162,14 @@ std::string error_reply(const Settings& settings, int status, std::string_view m
   return dump(error);
 }
 
-std::string error_events(const Settings& settings, int status, std::string_view message) {
+std::string error_events(const Settings& settings, int status, std::string_view message,
+                         bool include_usage) {
+  constexpr std::string_view kUsage =
+      R"({"choices":[],"usage":{"prompt_tokens":0,"completion_tokens":0,"total_tokens":0}})";
   const std::string error = error_reply(settings, status, message);
-  return "data: " + (settings.is_sglang() ? R"({"error":)" + error + "}" : error) +
-         "\n\ndata: [DONE]\n\n";
+  return fmt::format("data: {}\n\n{}data: [DONE]\n\n",
+                     settings.is_sglang() ? R"({"error":)" + error + "}" : error,
+                     include_usage ? fmt::format("data: {}\n\n", kUsage) : "");
 }
 
 }  // namespace relayout::sim

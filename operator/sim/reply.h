@@ -36,7 +36,8 @@ std::string whole_reply(const Settings& settings, const Generation& generation);
 // SGLang's is flat, and vLLM's is nested under "error".
 std::string error_reply(const Settings& settings, int status, std::string_view message);
 
-// How a stream ends after an error.
-std::string error_events(const Settings& settings, int status, std::string_view message);
+// How a stream ends after an error. Its usage, if it has any, is zero.
+std::string error_events(const Settings& settings, int status, std::string_view message,
+                         bool include_usage = false);
 
 }  // namespace relayout::sim

@@ -17,6 +17,21 @@ constexpr auto kKeepAlive = 5s;
 // Lets the last bytes of the last stream leave before the process does.
 constexpr auto kExitLinger = 100ms;
 
+http::Response event_stream(std::string events) {
+  return simulated_response(200, std::move(events), "text/event-stream; charset=utf-8");
+}
+
+http::Response aborted_reply(const Settings& settings, const Prompt& prompt) {
+  const Generation generation{.model = settings.served_name,
+                              .api = prompt.api,
+                              .stream = prompt.stream,
+                              .include_usage = prompt.include_usage,
+                              .prompt_tokens = static_cast<int>(prompt.tokens.size()),
+                              .answer = {.tokens = 0, .finish_reason = "abort"}};
+  return prompt.stream ? event_stream(stream_events(settings, generation, 0, 0))
+                       : simulated_response(200, whole_reply(settings, generation));
+}
+
 std::optional<Api> api_of(const http::Request& request) {
   if (request.path() == "/v1/chat/completions") return Api::kChat;
   if (request.path() == "/v1/completions") return Api::kCompletions;
@@ -92,10 +107,11 @@ void Worker::handle(const std::shared_ptr<http::Exchange>& exchange) {
     if (request.method == "POST") return generate(exchange, *api);
     exchange->reply(simulated_response(405, R"({"detail":"Method Not Allowed"})"));
   } catch (const LateRefusal& error) {
-    const bool streams = dig(body_of(request), {"stream"}) == true;
-    exchange->reply(streams ? simulated_response(200, error_events(settings_, 400, error.what()),
-                                                 "text/event-stream; charset=utf-8")
-                            : refusal(400, error.what()));
+    const Json body = body_of(request);
+    const bool include_usage = dig(body, {"stream_options", "include_usage"}) == true;
+    exchange->reply(dig(body, {"stream"}) == true
+                        ? event_stream(error_events(settings_, 400, error.what(), include_usage))
+                        : refusal(400, error.what()));
   } catch (const BadInput& error) {
     exchange->reply(refusal(400, error.what()));
   }
@@ -111,10 +127,14 @@ bool Worker::is_allowed(const http::Request& request) const {
 }
 
 void Worker::generate(const std::shared_ptr<http::Exchange>& exchange, Api api) {
+  const Json body = body_of(exchange->request());
+  const Prompt prompt = read_prompt(api, body);
   if (draining_ && !settings_.is_sglang()) {
-    return exchange->reply(refusal(500, "The server is shutting down."));
+    // Its tokenizer has stopped. Token ids get as far as the scheduler, which aborts them.
+    return exchange->reply(dig(body, {"prompt"}).is_array()
+                               ? aborted_reply(settings_, prompt)
+                               : refusal(500, "The server is shutting down."));
   }
-  const Prompt prompt = read_prompt(api, body_of(exchange->request()));
   if (!settings_.is_sglang() && !prompt.model.empty() && prompt.model != settings_.served_name) {
     return exchange->reply(
         refusal(404, fmt::format("The model `{}` does not exist.", prompt.model)));
