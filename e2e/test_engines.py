@@ -150,35 +150,42 @@ def without_root(manifest):
     return merged(manifest, {"spec": recipe})
 
 
-def test_a_worker_leaves_without_cutting_a_stream_and_at_once_while_it_loads(engine, kube, serve):
+def is_gone(layout, pod):
+    return pod["metadata"]["uid"] not in layout.worker_uids()
+
+
+def test_an_eviction_cuts_no_stream(engine, kube, serve):
     layout = serve(without_root(engine_layout(engine, layout={"replicas": 2}, sweep=None)))
     layout.wait_for("Ready", timeout=LOADING)
     pod = layout.workers()[0]
     name = pod["metadata"]["name"]
 
-    def successor_of(old):
-        new = kube.find("pods", name)
-        return new if new and new["metadata"]["uid"] != old["metadata"]["uid"] else None
-
     # Each answer takes far longer than the wait before SIGTERM.
-    with StreamingLoad(layout.url, layout.model, tokens=200) as load:
+    with StreamingLoad(layout.url, layout.model, tokens=100) as load:
         wait_until(lambda: requests_on(pod) > 0, f"{name} to stream")
         kube.evict(name)
-        pod = wait_until(lambda: successor_of(pod), f"{name} to go", LOADING)
+        wait_until(lambda: is_gone(layout, pod), f"{name} to go", LOADING)
     print(load.outcomes())
     assert set(load.outcomes()) == {"ok"}
     assert name in {reply.worker for reply in load.replies}
 
-    # While it imports its modules, and once its model's own process has begun.
-    for sign in ("Warning|deprecated", "Init torch distributed|Initializing a V1"):
-        wait_until(
-            lambda s=sign: re.search(s, log_of(kube, name)), f"the log to say {sign}", LOADING
-        )
-        assert not is_ready(kube.get("pods", name))
-        kube.delete("pods", name)
-        asked = time.monotonic()
-        pod = wait_until(lambda old=pod: successor_of(old), f"{name} to go", timeout=10)
-        print(f"gone in {time.monotonic() - asked:.1f} s")
+
+# While it imports its modules, and once its model's own process has begun.
+@pytest.mark.parametrize(
+    "sign",
+    ["Warning|deprecated", "Init torch distributed|Initializing a V1"],
+    ids=["early", "late"],
+)
+def test_a_worker_that_is_deleted_while_it_loads_goes_at_once(engine, kube, serve, sign):
+    layout = serve(engine_layout(engine, sweep=None))
+    [pod] = wait_until(layout.workers, "the worker")
+    name = pod["metadata"]["name"]
+    wait_until(lambda: re.search(sign, log_of(kube, name)), f"the log to say {sign}", LOADING)
+    assert not is_ready(kube.get("pods", name))
+    kube.delete("pods", name)
+    asked = time.monotonic()
+    wait_until(lambda: is_gone(layout, pod), f"{name} to go", timeout=10)
+    print(f"gone in {time.monotonic() - asked:.1f} s")
 
 
 def log_of(kube, pod):

@@ -74,12 +74,19 @@ Json engine_env(const api::WorkerSpec& workers, engines::Variables variables) {
   return env;
 }
 
-// An engine that cuts its streams at SIGTERM gets it only once its port has no connection left.
+// The wait lets the gateways stop routing, so an engine that does not listen yet needs none. One
+// that cuts its streams at SIGTERM gets that only once its port has no connection left.
 Json pre_stop(const engines::CommandLine& line) {
-  if (line.finishes_streams) return {{"sleep", {{"seconds", kWorkerPreStopSeconds}}}};
-  const std::string script = fmt::format(
-      "sleep {}; while grep -qE ':{:04X} [0-9A-F:]+ 01 ' /proc/net/tcp*; do sleep 1; done",
-      kWorkerPreStopSeconds, api::kWorkerPort);
+  const auto has_socket = [](std::string_view state) {
+    return fmt::format("grep -qE ':{:04X} [0-9A-F:]+ {} ' /proc/net/tcp*", api::kWorkerPort, state);
+  };
+  constexpr std::string_view kListening = "0A";
+  constexpr std::string_view kEstablished = "01";
+  std::string script =
+      fmt::format("if {}; then sleep {}; fi", has_socket(kListening), kWorkerPreStopSeconds);
+  if (!line.finishes_streams) {
+    script += fmt::format("; while {}; do sleep 1; done", has_socket(kEstablished));
+  }
   return {{"exec", {{"command", Json::array({"sh", "-c", script})}}}};
 }
 

@@ -72,8 +72,11 @@ spec:
       image: lmsysorg/sglang:v0.5.23
       lifecycle:
         preStop:
-          sleep:
-            seconds: 3
+          exec:
+            command:
+              - sh
+              - -c
+              - "if grep -qE ':1F40 [0-9A-F:]+ 0A ' /proc/net/tcp*; then sleep 3; fi"
       livenessProbe:
         failureThreshold: 20
         httpGet:

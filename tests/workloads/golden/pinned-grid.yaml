@@ -50,8 +50,11 @@ spec:
       image: vllm/vllm-openai:v0.33.0
       lifecycle:
         preStop:
-          sleep:
-            seconds: 3
+          exec:
+            command:
+              - sh
+              - -c
+              - "if grep -qE ':1F40 [0-9A-F:]+ 0A ' /proc/net/tcp*; then sleep 3; fi"
       livenessProbe:
         failureThreshold: 20
         httpGet:
