@@ -1,4 +1,4 @@
-"""widen.py FROM TO: gives SmolLM2-135M three more heads of zeros, so that TP=2 and 4 divide them."""
+"""widen.py FROM TO: gives SmolLM2-135M three more heads of zeros, for TP=2 and 4."""
 
 import json
 import shutil
