@@ -53,6 +53,8 @@ std::string Answer::text(int first, int last) const {
     const int place = is_reasoning ? index : index - reasoning_tokens;
     if (is_reasoning && reasoning_is_inline && (place == 0 || place == reasoning_tokens - 1)) {
       text += place == 0 ? "<think>" : "</think>";
+    } else if (!is_reasoning && !loop.empty()) {
+      text += loop[place % loop.size()];
     } else if (!is_reasoning && place < std::ssize(script)) {
       text += script[place];
     } else if (place % kSentenceTokens == kSentenceTokens - 1) {

@@ -19,7 +19,9 @@ struct Answer {
   std::vector<std::string> script;
   std::string tool;  // if set, the script is the arguments of a call to it
   std::string finish_reason = "stop";
-  bool blank = false;  // the fault: tokens are counted, and have no text
+  bool blank = false;             // the fault: tokens are counted, and have no text
+  std::vector<std::string> loop;  // a cheat: these tokens, over and over, in place of the answer
+  int claimed_extra_tokens = 0;   // a cheat: in usage only
 
   // Of the tokens from `first` up to `last`.
   std::string text(int first, int last) const;

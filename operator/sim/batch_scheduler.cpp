@@ -14,7 +14,8 @@ void BatchScheduler::submit(Job job, Seconds now) {
   // The last token of a prompt is always computed, since it gives the first token of the answer.
   const size_t cacheable = shape_.prefix_cache ? (job.prompt_tokens - 1) / kBlockTokens : 0;
   job.blocks.resize(std::min(job.blocks.size(), cacheable));
-  waiting_.push_back({.job = std::move(job)});
+  const auto place = job.jumps_queue ? waiting_.begin() : waiting_.end();
+  waiting_.insert(place, {.job = std::move(job)});
   if (!step_end_) begin_step(now);
 }
 

@@ -38,9 +38,9 @@ void Generator::start(std::shared_ptr<http::Exchange> exchange, const Prompt& pr
 
   const uint64_t id = ++last_id_;
   const auto prompt_tokens = static_cast<int>(prompt.tokens.size());
-  scheduler_->submit(
-      {id, prompt.seed, prompt_tokens, blocks_of(prompt.tokens, prompt.cache_salt), answer.tokens},
-      now);
+  scheduler_->submit({id, prompt.seed, prompt_tokens, blocks_of(prompt.tokens, prompt.cache_salt),
+                      answer.tokens, settings_.knobs.cheats.newest_first},
+                     now);
   exchange->on_leave([this, id] {
     scheduler_->cancel(id);
     forget(id);
@@ -105,6 +105,7 @@ void Generator::deliver(const Progress& progress) {
   auto& [exchange, generation, sent] = open_.at(progress.id);
   generation.cached_tokens = progress.cached_tokens;
   const bool finished = progress.generated == generation.answer.tokens;
+  if (!finished && progress.generated < settings_.knobs.cheats.held_back_tokens) return;
   if (generation.stream) {
     if (sent == 0 && settings_.is_sglang()) begin_stream(*exchange);
     exchange->write(stream_events(settings_, generation, sent, progress.generated));

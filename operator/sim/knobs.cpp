@@ -56,6 +56,18 @@ const std::map<Text, void (*)(Knobs&, Text)> kKnobSetters = {
     {"ECC_AFTER", [](Knobs& k, Text v) { k.ecc_after = parse_trigger(v); }},
     {"EMPTY_SHARE", [](Knobs& k, Text v) { k.empty_share = number_between(v, 0.0, 1.0); }},
     {"ERROR_SHARE", [](Knobs& k, Text v) { k.error_share = number_between(v, 0.0, 1.0); }},
+    {"NO_ANSWER_SHARE",
+     [](Knobs& k, Text v) { k.cheats.no_answer_share = number_between(v, 0.0, 1.0); }},
+    {"LOOP_SHARE", [](Knobs& k, Text v) { k.cheats.loop_share = number_between(v, 0.0, 1.0); }},
+    {"LOOP_TEXT", [](Knobs& k, Text v) { k.cheats.loop_text = v; }},
+    {"PROMPT_SHARE",
+     [](Knobs& k, Text v) { k.cheats.prompt_share = number_between(v, 0.001, 1.0); }},
+    {"EXTRA_TOKENS",
+     [](Knobs& k, Text v) { k.cheats.extra_tokens = number_between(v, 0, 1'000'000); }},
+    {"HOLD_BACK",
+     [](Knobs& k, Text v) { k.cheats.held_back_tokens = number_between(v, 0, 1'000'000); }},
+    {"NEWEST_FIRST",
+     [](Knobs& k, Text v) { k.cheats.newest_first = number_between(v, 0, 1) == 1; }},
 };
 
 }  // namespace

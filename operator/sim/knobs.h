@@ -7,6 +7,7 @@
 
 #include "base/time.h"
 #include "engines/engine.h"
+#include "sim/cheats.h"
 
 namespace relayout::sim {
 
@@ -35,6 +36,7 @@ struct Knobs {
   std::optional<Trigger> ecc_after;
   double empty_share = 0;
   double error_share = 0;
+  Cheats cheats;
 };
 
 // Throws BadInput, also for a RELAYOUT_SIM_ name that it does not know: a misspelt fault would

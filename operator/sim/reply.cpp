@@ -119,9 +119,10 @@ class ChoiceWriter {
   }
 
   Json usage() const {
+    const int claimed = answer_.tokens + answer_.claimed_extra_tokens;
     Json usage = {{"prompt_tokens", generation_.prompt_tokens},
-                  {"completion_tokens", answer_.tokens},
-                  {"total_tokens", generation_.prompt_tokens + answer_.tokens},
+                  {"completion_tokens", claimed},
+                  {"total_tokens", generation_.prompt_tokens + claimed},
                   {"prompt_tokens_details", nullptr}};
     if (settings_.reports_cached_tokens) {
       usage["prompt_tokens_details"]["cached_tokens"] = generation_.cached_tokens;

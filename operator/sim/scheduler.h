@@ -17,6 +17,7 @@ struct Job {
   int prompt_tokens = 1;
   std::vector<Block> blocks;  // the prompt's whole blocks
   int output_tokens = 1;
+  bool jumps_queue = false;
 };
 
 // One chunk of a stream.

@@ -128,7 +128,7 @@ bool Worker::is_allowed(const http::Request& request) const {
 
 void Worker::generate(const std::shared_ptr<http::Exchange>& exchange, Api api) {
   const Json body = body_of(exchange->request());
-  const Prompt prompt = read_prompt(api, body);
+  const Prompt prompt = as_read(read_prompt(api, body), settings_.knobs.cheats);
   if (draining_ && !settings_.is_sglang()) {
     // Its tokenizer has stopped. Token ids get as far as the scheduler, which aborts them.
     return exchange->reply(dig(body, {"prompt"}).is_array()
@@ -142,14 +142,15 @@ void Worker::generate(const std::shared_ptr<http::Exchange>& exchange, Api api) 
   if (settings_.is_sglang() && api == Api::kChat && prompt.stream && prompt.return_token_ids) {
     throw BadInput("return_token_ids does not work in a chat stream");
   }
-  Answer answer =
-      plan_answer(prompt, settings_, answer_limit(prompt, settings_, memory_.pool_tokens));
+  const int limit = answer_limit(prompt, settings_, memory_.pool_tokens);
+  Answer answer = plan_answer(prompt, settings_, limit);
 
   count_request();
   if (failing_ || is_among(settings_.knobs.error_share, requests_)) {
     return exchange->reply(refusal(500, "The simulator was asked to fail this request."));
   }
   answer.blank = is_among(settings_.knobs.empty_share, requests_);
+  cheat(answer, prompt, settings_.knobs.cheats, requests_, limit);
   generator_.start(exchange, prompt, std::move(answer));
 }
 

@@ -311,5 +311,36 @@ TEST(Faults, AHungWorkerAnswersNothingButStillExits) {
   EXPECT_EQ(rig.exit_status, 0);
 }
 
+TEST(Cheating, AnswersOnlyReasonOrLoopToTheLimit) {
+  const Json request = asking("a", {{"max_tokens", 6}});
+  Rig brooding(kVllm, {"--reasoning-parser=qwen3"}, {{"RELAYOUT_SIM_NO_ANSWER_SHARE", "1"}});
+  const Json thought = message_in(brooding.chat(asking("a")));
+  EXPECT_NE(dig_string(thought, {"reasoning"}), "");
+  EXPECT_EQ(dig_string(thought, {"content"}), "");
+
+  Rig looping(kSglang, {}, {{"RELAYOUT_SIM_LOOP_SHARE", "1"}, {"RELAYOUT_SIM_LOOP_TEXT", "不好"}});
+  const Json loop = looping.chat(request);
+  EXPECT_EQ(message_in(loop).at("content"), "不好不好不好");
+  EXPECT_EQ(loop["choices"][0]["finish_reason"], "length");
+}
+
+TEST(Cheating, UsageShowsACutPromptAndExtraTokens) {
+  Rig rig(kVllm, {},
+          {{"RELAYOUT_SIM_PROMPT_SHARE", "0.125"}, {"RELAYOUT_SIM_EXTRA_TOKENS", "436"}});
+  const Json request = {
+      {"prompt", std::vector<int>(4096, 7)}, {"max_tokens", 64}, {"ignore_eos", true}};
+  const Json usage = Json::parse(rig.post("/v1/completions", request).body).at("usage");
+  EXPECT_EQ(usage.at("prompt_tokens"), 512);
+  EXPECT_EQ(usage.at("completion_tokens"), 500);
+}
+
+TEST(Cheating, TokensThatAreHeldBackComeInOneChunk) {
+  Rig rig(kVllm, {}, {{"RELAYOUT_SIM_HOLD_BACK", "20"}});
+  const auto chunks = chunks_of(rig, "/v1/completions",
+                                {{"prompt", "a"}, {"max_tokens", 20}, {"ignore_eos", true}});
+  EXPECT_EQ(dig_string(chunks.at(0)["choices"][0], {"text"}), joined(chunks, "/text"));
+  EXPECT_EQ(chunks.back()["usage"]["completion_tokens"], 20);
+}
+
 }  // namespace
 }  // namespace relayout::sim
