@@ -16,6 +16,8 @@ namespace {
 
 constexpr size_t kMaxResponseHeadBytes = size_t{256} << 10;
 constexpr size_t kMaxFetchedBytes = size_t{64} << 20;
+// A closing that crossed a request shows within a round trip.
+constexpr auto kLongestRoundTrip = std::chrono::seconds(1);
 
 struct ClientConnection {
   Channel channel;
@@ -52,7 +54,11 @@ std::string format_request_head(const Request& request, const Url& url) {
 
 struct Client::Impl {
   Impl(Loop& loop, Url url, const ClientOptions& options)
-      : loop(loop), url(std::move(url)), keep_alive(options.keep_alive), expiry(loop) {
+      : loop(loop),
+        url(std::move(url)),
+        keep_alive(options.keep_alive),
+        shortest_idle_timeout(options.shortest_idle_timeout),
+        expiry(loop) {
     if (this->url.tls) tls.emplace(options.ca_file, options.insecure);
   }
 
@@ -78,6 +84,7 @@ struct Client::Impl {
   Loop& loop;
   Url url;
   Clock::duration keep_alive;
+  Clock::duration shortest_idle_timeout;
   std::optional<TlsContext> tls;
   std::vector<std::unique_ptr<PooledConnection>> pool;
   Timer expiry;
@@ -88,13 +95,14 @@ struct Call::Impl final : Channel::Owner, std::enable_shared_from_this<Impl> {
   Impl(Client::Impl& client, const Timeouts& timeouts, Callbacks callbacks)
       : client(&client), timeouts(timeouts), callbacks(std::move(callbacks)), timer(client.loop) {}
 
-  void start(const Request& request) {
+  void start(const Request& request, std::optional<ClientConnection> pooled) {
     head_request = request.method == "HEAD";
     asked_to_close = equals_ignoring_case(request.header("Connection"), "close");
-    if (auto pooled = client->take_pooled()) {
+    connected = pooled.has_value();
+    if (pooled) {
+      if (started - pooled->idle_since >= client->shortest_idle_timeout) to_send_again = request;
       connection = std::move(*pooled);
       connection.channel.set_owner(*this);
-      connected = true;
     } else {
       if (client->tls) connection.tls.emplace(*client->tls, client->url.address.host);
       connection.channel = Channel(client->loop, client->url.address, *this);
@@ -130,16 +138,21 @@ struct Call::Impl final : Channel::Owner, std::enable_shared_from_this<Impl> {
     if (const auto output = tls.take_output(); !output.empty()) connection.channel.send({output});
     if (!connected && tls.established()) set_connected();
     read(plain);
-    if (client && (!tls.error().empty() || tls.peer_closed())) on_closed(tls.error());
+    if (client && (!tls.error().empty() || tls.peer_closed())) on_closed(std::string(tls.error()));
   }
 
   void on_closed(const std::string& error) override {
+    if (to_send_again && Clock::now() - started < kLongestRoundTrip) {
+      connection = {};
+      return start(*std::exchange(to_send_again, std::nullopt), std::nullopt);
+    }
     if (error.empty() && has_head && head.body.ends_at_close()) return finish(std::nullopt);
     fail(Failure::Kind::kConnection,
          error.empty() ? "the connection closed before the response ended" : error);
   }
 
   void read(std::string_view input) {
+    if (!input.empty()) to_send_again.reset();
     while (client && !has_head && !input.empty()) read_head(input);
     while (client && has_head && head.body.wants(input)) {
       const std::string_view content = head.body.take(input);
@@ -206,6 +219,7 @@ struct Call::Impl final : Channel::Owner, std::enable_shared_from_this<Impl> {
   Callbacks callbacks;
   Timer timer;
   ClientConnection connection;
+  std::optional<Request> to_send_again;
   HeadBuffer head_buffer;
   Head head;
   Clock::time_point started = Clock::now();
@@ -239,7 +253,7 @@ Client::~Client() {
 
 Call Client::send(const Request& request, const Timeouts& timeouts, Callbacks callbacks) {
   const auto call = std::make_shared<Call::Impl>(*impl_, timeouts, std::move(callbacks));
-  call->start(request);
+  call->start(request, impl_->take_pooled());
   impl_->calls.insert(call);
   return Call(call);
 }

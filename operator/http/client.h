@@ -60,6 +60,8 @@ struct ClientOptions {
   bool insecure = false;
   // Shorter than the five seconds after which the engines' servers close an idle connection.
   Clock::duration keep_alive = std::chrono::seconds(4);
+  // No server closes an idle connection sooner than this.
+  Clock::duration shortest_idle_timeout = std::chrono::milliseconds(100);
 };
 
 class Client {
@@ -69,7 +71,8 @@ class Client {
   // Cancels every call.
   ~Client();
 
-  // Adds Host and Content-Length. Never waits for another call, and never retries.
+  // Adds Host and Content-Length. Never waits for another call. It sends a request again only if
+  // a connection that had been idle closes at once, without a byte: the two crossed on the way.
   Call send(const Request& request, const Timeouts& timeouts, Callbacks callbacks);
 
   // Like send(), for a response of at most 64 MiB that is wanted whole.

@@ -87,4 +87,11 @@ void raise_open_file_limit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+int64_t open_file_limit() {
+  constexpr rlim_t kPlenty = rlim_t{1} << 30;
+  rlimit limit{.rlim_cur = kPlenty};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return static_cast<int64_t>(limit.rlim_cur < kPlenty ? limit.rlim_cur : kPlenty);
+}
+
 }  // namespace relayout::http

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <thread>
@@ -77,5 +78,6 @@ class LoopThread {
 
 // Raises the limit on open files to the most that this process is allowed.
 void raise_open_file_limit();
+int64_t open_file_limit();
 
 }  // namespace relayout::http

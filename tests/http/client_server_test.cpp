@@ -60,6 +60,23 @@ TEST_F(ClientServer, AnExpiredConnectionIsNotUsed) {
   EXPECT_EQ(server.connections_accepted(), 2);
 }
 
+TEST_F(ClientServer, ARequestThatCrossesTheClosingOfAnIdleConnectionIsSentAgainOnce) {
+  const auto attempts = [&](Clock::duration shortest_idle_timeout, int closings) {
+    Client from(loop, url("127.0.0.1"), {.shortest_idle_timeout = shortest_idle_timeout});
+    handler = [](const auto& exchange) { exchange->reply({}); };
+    fetch(from, {});
+    int count = 0;
+    handler = [&](const auto& exchange) {
+      ++count > closings ? exchange->reply({}) : exchange->close();
+    };
+    const bool failed = fetch(from, {"POST", "/", {}, "body"}).failure.has_value();
+    return std::pair(count, failed);
+  };
+  EXPECT_EQ(attempts(0s, 1), std::pair(2, false));
+  EXPECT_EQ(attempts(0s, 2), std::pair(2, true));
+  EXPECT_EQ(attempts(1h, 1), std::pair(1, true)) << "a busy connection that closes is a fault";
+}
+
 TEST_F(ClientServer, AConnectionThatWasAskedToCloseIsNotUsedAgain) {
   handler = [](const auto& exchange) {
     exchange->on_leave([exchange] {});
