@@ -52,19 +52,26 @@ std::string describe_figure(const Assessment& layout, api::Metric metric, bool s
   return fmt::format("has a {} of {}", results::metric_title(metric), figure);
 }
 
-std::string describe_change(const Assessment& layout) {
+std::string describe_change(const Assessment& layout, api::Metric metric) {
+  const bool same_work = layout.different_work.empty();
   if (!layout.change) {
-    const bool withheld = layout.cases > 0 && layout.clean_cases == 0;
-    return withheld ? ", with no change quoted, as no case is free of invalid responses" : "";
+    if (layout.cases == 0 || layout.clean_cases > 0) return "";
+    return same_work ? ", with no change quoted, as no case is free of invalid responses"
+                     : ", with no change quoted";
   }
-  const std::string scope = layout.clean_cases == layout.cases
-                                ? ""
-                                : fmt::format(" in the {} without invalid responses",
-                                              count_of(layout.clean_cases, "case"));
-  return fmt::format(", {} on baseline{} (95% interval {} to {})",
-                     results::format_change(layout.change->percent), scope,
-                     results::format_change(layout.change->low_percent),
-                     results::format_change(layout.change->high_percent));
+  const Change& change = *layout.change;
+  std::string scope;
+  std::string figures;
+  if (layout.clean_cases < layout.cases) {
+    scope = fmt::format(" in the {} {}", count_of(layout.clean_cases, "case"),
+                        same_work ? "without invalid responses" : "that may be compared");
+    figures = fmt::format("{} against {}; ", results::format_metric(metric, *change.to),
+                          results::format_metric(metric, *change.from));
+  }
+  return fmt::format(", {} on baseline{} ({}95% interval {} to {})",
+                     results::format_change(change.percent), scope, figures,
+                     results::format_change(change.low_percent),
+                     results::format_change(change.high_percent));
 }
 
 }  // namespace
@@ -87,12 +94,15 @@ Assessment assess(const api::Sweep& sweep, const Trial& trial, const Trial* base
   const auto& [suite, metric] = sweep.objective;
   layout.objective = overall_figure(trial, suite, metric);
   layout.output_tokens_per_second = overall_figure(trial, suite, api::Metric::kOutputThroughput);
-  layout.ttft_p95_ms = overall_figure(trial, suite, api::Metric::kTtftP95);
-  layout.answer_start_p95_ms = overall_figure(trial, suite, api::Metric::kAnswerStartP95);
+  layout.ttft_p95_ms = worst_latency(trial, suite, api::Metric::kTtftP95);
+  layout.answer_start_p95_ms = worst_latency(trial, suite, api::Metric::kAnswerStartP95);
   layout.cases = static_cast<int>(case_names(trial, suite).size());
   const Pairing pairing = pair_up(sweep, baseline != nullptr ? *baseline : trial, trial);
   layout.clean_cases = static_cast<int>(pairing.clean_cases.size());
-  if (baseline != nullptr) layout.change = pairing.change;
+  if (baseline != nullptr) {
+    layout.change = pairing.change;
+    layout.different_work = different_work(sweep, *baseline, trial);
+  }
   add_totals(layout, trial);
 
   layout.gates = judge_gates(sweep, trial, baseline);
@@ -109,7 +119,7 @@ std::string describe(const Assessment& layout, api::Metric metric, bool simulate
   const bool is_baseline = layout.name == api::kBaseline;
   return fmt::format("{} ({}) {}{}", layout.name, layout.shape,
                      describe_figure(layout, metric, simulated),
-                     is_baseline ? "" : describe_change(layout));
+                     is_baseline ? "" : describe_change(layout, metric));
 }
 
 }  // namespace relayout::decision

@@ -1,8 +1,11 @@
 #include "decision/decision.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "base/text.h"
+#include "decision/approval.h"
 #include "decision/assessment.h"
 #include "decision/insight.h"
 #include "decision/ranking.h"
@@ -19,6 +22,17 @@ struct Contender {
   std::optional<Standing> standing;  // Unknown if the baseline has no scores.
   double level = 0;                  // The mean score.
 };
+
+// A gain from other work may be no gain, so any layout that did the same work goes first.
+bool is_behind(const Contender& a, const Contender& b) {
+  return std::pair(a.layout->different_work.empty(), a.level) <
+         std::pair(b.layout->different_work.empty(), b.level);
+}
+
+std::string work_remark(const Assessment& layout) {
+  if (layout.different_work.empty()) return "";
+  return fmt::format(" It did not do the same work as the baseline: {}.", layout.different_work);
+}
 
 const results::GateResult* failed_gate(const Assessment& layout) {
   const auto gate =
@@ -92,7 +106,7 @@ class Jury {
         layout.message = "The baseline has no complete result to compare it with.";
       } else if (!pair_up(sweep_, trials_.front(), trials_[i]).same_requests) {
         layout.message = "It was not sent the same requests as the baseline.";
-      } else if (!scores) {
+      } else if (!scores || !layout.objective) {
         layout.message = unusable_figure("Its");
       } else {
         const double level = results::estimate_level(*scores, 0).value;
@@ -109,29 +123,31 @@ class Jury {
 
   void rank_contenders() {
     if (!baseline_scores_) return;
-    std::vector<results::Launches> scores;
-    for (const Contender& contender : contenders_) scores.push_back(contender.scores);
-    const Ranking ranking = rank(sweep_, *baseline_scores_, scores, candidates_);
-    for (size_t i = 0; i < contenders_.size(); ++i) {
-      contenders_[i].standing = ranking.entries[i].standing;
-      explain(*contenders_[i].layout, ranking.entries[i]);
+    const Contender* best = nullptr;
+    for (Contender& contender : contenders_) {
+      const double change = 100 * (*contender.layout->objective / *baseline().objective - 1);
+      contender.standing =
+          standing_of(sweep_, *baseline_scores_, contender.scores, change, candidates_);
+      explain(*contender.layout, *contender.standing);
+      if (contender.standing != Standing::kWins) continue;
+      if (best == nullptr || is_behind(*best, contender)) best = &contender;
     }
-    if (ranking.winner) winner_ = contenders_[*ranking.winner].layout;
+    if (best != nullptr) winner_ = best->layout;
   }
 
-  void explain(Assessment& layout, const Ranking::Entry& entry) const {
+  void explain(Assessment& layout, Standing standing) const {
     std::string remark;
-    if (entry.standing == Standing::kWins) {
-      layout.reason = "Better";
-    } else if (entry.standing == Standing::kWithinNoise) {
+    if (standing == Standing::kWins) {
+      layout.reason = layout.different_work.empty() ? "Better" : "Withheld";
+    } else if (standing == Standing::kWithinNoise) {
       remark = "; that gain is within noise";
-    } else if (entry.gain.value < 0 && entry.gain.beyond_noise(results::kAlpha)) {
+    } else if (standing == Standing::kLoses) {
       layout.reason = "Worse";
     } else {
       layout.reason = "NotBetter";
       remark = fmt::format("; its mean gain is under {:g}%", sweep_.min_improvement_percent);
     }
-    layout.message = facts(layout) + remark + ".";
+    layout.message = facts(layout) + remark + "." + work_remark(layout);
   }
 
   Verdict conclude() {
@@ -145,7 +161,7 @@ class Jury {
     const auto candidates = std::span(decision_.layouts).subspan(1);
     if (std::ranges::none_of(candidates, &Assessment::passed)) return without_passing_candidate();
 
-    const auto best = std::ranges::max_element(contenders_, {}, &Contender::level);
+    const auto best = std::ranges::max_element(contenders_, is_behind);
     if (best != contenders_.end() && failed_gate(baseline()) != nullptr)
       return as_remedy(*best->layout);
     if (best != contenders_.end() && best->standing == Standing::kWithinNoise) {
@@ -160,8 +176,9 @@ class Jury {
     return {
         Outcome::kBaselineRetained,
         fmt::format(
-            "No candidate's mean gain reaches {:g}%, so the baseline stays: {}. The closest: {}.",
-            sweep_.min_improvement_percent, facts(baseline()), facts(*best->layout))};
+            "No candidate's mean gain reaches {:g}%, so the baseline stays: {}. The closest: {}.{}",
+            sweep_.min_improvement_percent, facts(baseline()), facts(*best->layout),
+            work_remark(*best->layout))};
   }
 
   Verdict without_candidates() {
@@ -176,14 +193,11 @@ class Jury {
     winner_->reason = "Winner";
     decision_.winner = winner_->name;
     const std::string message = facts(*winner_) + confounding(*winner_) + ".";
-    if (2 * winner_->clean_cases >= winner_->cases) return {Outcome::kWinner, message};
-    return {
-        Outcome::kNeedsApproval,
-        fmt::format(
-            "{} It needs approval, because {} of the objective's {} {} free of invalid responses.",
-            message,
-            winner_->clean_cases == 0 ? "none" : fmt::format("only {}", winner_->clean_cases),
-            count_of(winner_->cases, "case"), winner_->clean_cases > 1 ? "are" : "is")};
+    const Trial& trial = trials_[winner_ - decision_.layouts.data()];
+    const auto reasons = reasons_for_approval(sweep_, trials_.front(), trial, *winner_);
+    if (reasons.empty()) return {Outcome::kWinner, message};
+    return {Outcome::kNeedsApproval, fmt::format("{} It needs approval, because {}.", message,
+                                                 fmt::join(reasons, "; and "))};
   }
 
   Verdict as_remedy(const Assessment& best) {
@@ -193,8 +207,8 @@ class Jury {
         Outcome::kNeedsApproval,
         fmt::format(
             "The baseline failed {}: {}. The best candidate that passes is not clearly better on "
-            "the objective, so it needs approval: {}.",
-            gate.gate, gate.message, facts(best))};
+            "the objective, so it needs approval: {}.{}",
+            gate.gate, gate.message, facts(best), work_remark(best))};
   }
 
   Verdict without_passing_candidate() const {

@@ -38,8 +38,11 @@ struct Change {
   double percent = 0;
   double low_percent = 0;
   double high_percent = 0;
+  // The two figures, over the same cases as the change.
+  std::optional<double> from;
+  std::optional<double> to;
 };
-BOOST_DESCRIBE_STRUCT(Change, (), (percent, low_percent, high_percent))
+BOOST_DESCRIBE_STRUCT(Change, (), (percent, low_percent, high_percent, from, to))
 
 struct Assessment {
   std::string name;
@@ -47,30 +50,32 @@ struct Assessment {
   std::vector<std::string> differences;  // The settings in which it is not the baseline.
   std::vector<results::GateResult> gates;
   bool passed = false;  // Measured, with no gate failed or unknown.
-  // Baseline, Winner, Better, NotBetter, Worse, Inconclusive, Duplicate, NotMeasured, GateFailed,
-  // GateUnknown, or the reason of the trial's failure.
+  // Baseline, Winner, Better, NotBetter, Worse, Inconclusive, Withheld, Duplicate, NotMeasured,
+  // GateFailed, GateUnknown, or the reason of the trial's failure.
   std::string reason;
   std::string message;
 
   // Over the objective's suite: the geometric mean of its cases' medians.
   std::optional<double> objective;
   std::optional<double> output_tokens_per_second;
+  // Of its slowest case, as a gate would see them.
   std::optional<double> ttft_p95_ms;
   std::optional<double> answer_start_p95_ms;
-  // Of the objective, so negative is better for a latency. It covers only the cases that are free
-  // of invalid responses on both sides, and is absent where there are none.
+  // Of the objective, so negative is better for a latency. It covers only the cases that may be
+  // compared with the baseline's, and is absent where there are none.
   std::optional<Change> change;
   int clean_cases = 0;
   int cases = 0;
 
   // Over all suites.
+  std::string different_work;  // How it is not the baseline's, as a clause; mostly empty.
   std::optional<double> valid_percent;
   std::optional<double> headroom_bytes;  // Of the tightest GPU.
 };
 BOOST_DESCRIBE_STRUCT(Assessment, (),
                       (name, shape, differences, gates, passed, reason, message, objective,
                        output_tokens_per_second, ttft_p95_ms, answer_start_p95_ms, change,
-                       clean_cases, cases, valid_percent, headroom_bytes))
+                       clean_cases, cases, different_work, valid_percent, headroom_bytes))
 
 // What one setting does, from the pairs of layouts that differ in nothing else.
 struct Effect {
@@ -110,8 +115,10 @@ std::optional<Failure> certain_failure(const api::Sweep& sweep, const Trial& tri
                                        const Trial& baseline);
 
 // Judges the measurement named "soak", and `restarts` and `failure`, which the caller counts over
-// the soak alone. While that run is incomplete, only a certain breach is a failure.
-std::optional<Failure> judge_soak(const api::Sweep& sweep, const Trial& trial);
+// the soak alone. While that run is incomplete, only a certain breach is a failure. `measured` is
+// what decide() was given: the soak's answers must be like those.
+std::optional<Failure> judge_soak(const api::Sweep& sweep, const Trial& trial,
+                                  std::span<const Trial> measured = {});
 
 // Null where there is none.
 const Assessment* find_layout(const Decision& decision, std::string_view name);

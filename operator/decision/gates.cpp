@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "decision/scoring.h"
 #include "results/format.h"
+#include "results/work.h"
 
 namespace relayout::decision {
 namespace {
@@ -94,8 +95,7 @@ CaseGain gain_in_case(const api::Sweep& sweep, const Trial& baseline, const Tria
   CaseGain result{.name = fmt::format("{} of suite {}", name, suite), .metric = metric};
   if (const auto a = before.scores(), b = after.scores(); a && b) {
     result.gain = results::estimate_gain(*a, *b, sweep.launch_noise_percent);
-    result.quotable = results::invalid_responses(before.rounds()) == 0 &&
-                      results::invalid_responses(after.rounds()) == 0;
+    result.quotable = results::why_withheld(before.rounds(), after.rounds()).empty();
   }
   return result;
 }
@@ -191,6 +191,49 @@ std::vector<GateResult> check_measurement(const api::Gates& gates, const api::Su
   return failed ? std::vector{*failed} : std::vector<GateResult>{};
 }
 
+// Under the default gate, a layout may lapse as often as the baseline does.
+void check_lapses(std::vector<GateResult>& gates, const api::Sweep& sweep, std::string_view suite,
+                  const results::Round& of_baseline, const results::Round& own) {
+  if (sweep.gates.min_valid_percent) return;
+  const std::string excess = results::excess_lapses(of_baseline, own);
+  if (excess.empty()) return;
+  keep_worst(gates, {"minValidPercent", std::string(suite), GateState::kFailed, excess});
+}
+
+// In the suites that both have finished, so the outcome is final.
+void check_lapses(std::vector<GateResult>& gates, const api::Sweep& sweep, const Trial& baseline,
+                  const Trial& trial) {
+  for (const api::Suite& suite : sweep.suites) {
+    if (!is_compared(suite, baseline, trial) || !is_measured(sweep, baseline, suite.name) ||
+        !is_measured(sweep, trial, suite.name)) {
+      continue;
+    }
+    check_lapses(gates, sweep, suite.name, suite_summary(baseline, suite.name),
+                 suite_summary(trial, suite.name));
+  }
+}
+
+// Lapses are held to the baseline's share, and answers to the winner's own, which may be approved.
+std::optional<Failure> judge_soak_answers(const api::Sweep& sweep, const Trial& soak,
+                                          std::span<const Trial> measured) {
+  const auto winner = std::ranges::find(measured, soak.variant.name,
+                                        [](const Trial& trial) { return trial.variant.name; });
+  if (winner == measured.end()) return std::nullopt;
+  for (const std::string& name : case_names(soak, api::kSoakSuite)) {
+    const results::Round soaked = suite_summary(soak, api::kSoakSuite, name);
+    std::vector<GateResult> gates;
+    check_lapses(gates, sweep, api::kSoakSuite,
+                 suite_summary(measured.front(), sweep.objective.suite, name), soaked);
+    if (!gates.empty()) return failure_of(gates.front());
+    const std::string change =
+        results::different_answers(suite_summary(*winner, sweep.objective.suite, name), soaked);
+    if (change.empty()) continue;
+    return Failure{"GateFailed",
+                   fmt::format("It did other work in the soak than when it won: {}.", change)};
+  }
+  return std::nullopt;
+}
+
 // Those that need no other layout.
 std::vector<GateResult> own_gates(const api::Sweep& sweep, const Trial& trial) {
   std::vector<GateResult> gates;
@@ -213,6 +256,7 @@ std::vector<GateResult> own_gates(const api::Sweep& sweep, const Trial& trial) {
 std::vector<GateResult> judge_gates(const api::Sweep& sweep, const Trial& trial,
                                     const Trial* baseline) {
   std::vector<GateResult> gates = own_gates(sweep, trial);
+  if (baseline != nullptr) check_lapses(gates, sweep, *baseline, trial);
   if (missing_suite(sweep, trial)) {
     auto loss = baseline != nullptr ? certain_regression(sweep, *baseline, trial) : std::nullopt;
     if (loss) gates.push_back(std::move(*loss));
@@ -237,12 +281,14 @@ std::optional<Failure> certain_failure(const api::Sweep& sweep, const Trial& tri
                                        const Trial& baseline) {
   if (trial.failure) return trial.failure;
   std::vector<GateResult> gates = own_gates(sweep, trial);
+  check_lapses(gates, sweep, baseline, trial);
   if (auto loss = certain_regression(sweep, baseline, trial)) gates.push_back(std::move(*loss));
   // A finished measurement's missing data never arrives, so an unknown gate is final too.
   return gate_failure(gates);
 }
 
-std::optional<Failure> judge_soak(const api::Sweep& sweep, const Trial& trial) {
+std::optional<Failure> judge_soak(const api::Sweep& sweep, const Trial& trial,
+                                  std::span<const Trial> measured) {
   if (trial.failure) return trial.failure;
   std::vector<GateResult> gates{check_restarts(sweep.gates, trial.restarts)};
   gates.front().suite = api::kSoakSuite;
@@ -260,7 +306,7 @@ std::optional<Failure> judge_soak(const api::Sweep& sweep, const Trial& trial) {
   if (!(overall_figure(trial, api::kSoakSuite, api::Metric::kOutputThroughput) > 0)) {
     return Failure{"GateFailed", "It gave no valid answer inside the soak's window."};
   }
-  return std::nullopt;
+  return judge_soak_answers(sweep, trial, measured);
 }
 
 }  // namespace relayout::decision

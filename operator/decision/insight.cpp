@@ -92,6 +92,7 @@ std::vector<std::string> trade_offs_of(const Assessment& chosen,
     double lead = kWorthMentioning * *own;
     for (const Assessment& other : layouts) {
       const std::optional<double> theirs = other.*virtue.figure;
+      if (!other.different_work.empty()) continue;
       if (!other.passed || !theirs || virtue.sign * (*theirs - *own) <= lead) continue;
       lead = virtue.sign * (*theirs - *own);
       best = &other;

@@ -2,28 +2,17 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
-#include <span>
-#include <vector>
 
 #include "api/spec.h"
 #include "results/noise.h"
 
 namespace relayout::decision {
 
-enum class Standing { kWins, kWithinNoise, kTooSmall };
-
-struct Ranking {
-  struct Entry {
-    results::Estimate gain;
-    Standing standing = Standing::kTooSmall;
-  };
-  std::vector<Entry> entries;    // One for each contender.
-  std::optional<size_t> winner;  // The highest gain that wins.
-};
+enum class Standing { kWins, kWithinNoise, kTooSmall, kLoses };
 
 // `candidates` also counts those that are out: each had its chance to be lucky.
-Ranking rank(const api::Sweep& sweep, const results::Launches& baseline,
-             std::span<const results::Launches> contenders, size_t candidates);
+// `change_percent` is that of the medians, which people are shown.
+Standing standing_of(const api::Sweep& sweep, const results::Launches& baseline,
+                     const results::Launches& contender, double change_percent, size_t candidates);
 
 }  // namespace relayout::decision

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <map>
 
+#include "results/work.h"
+
 namespace relayout::decision {
 namespace {
 
@@ -93,6 +95,42 @@ std::optional<double> overall_figure(const Trial& trial, std::string_view suite,
   return mean_of_medians(trial, suite, case_names(trial, suite), metric);
 }
 
+std::optional<double> worst_latency(const Trial& trial, std::string_view suite,
+                                    api::Metric metric) {
+  std::optional<double> worst;
+  for (const std::string& name : case_names(trial, suite)) {
+    const auto figure = mean_of_medians(trial, suite, {name}, metric);
+    if (!figure) return std::nullopt;
+    worst = std::max(worst, figure);
+  }
+  return worst;
+}
+
+results::Round suite_summary(const Trial& trial, std::string_view suite, std::string_view name) {
+  std::vector<results::Round> rounds;
+  for (const Measurement& measurement : trial.measurements) {
+    for (const results::Case& one : measurement.run.cases) {
+      if (one.suite != suite || (!name.empty() && one.name != name)) continue;
+      rounds.insert(rounds.end(), one.rounds.begin(), one.rounds.end());
+    }
+  }
+  return results::summary_of(rounds);
+}
+
+std::string different_work(const api::Sweep& sweep, const Trial& baseline, const Trial& trial) {
+  for (const api::Suite& suite : sweep.suites) {
+    if (!suite.measures_speed()) continue;
+    for (const std::string& name : case_names(trial, suite.name)) {
+      const results::Round reference = suite_summary(baseline, suite.name, name);
+      if (reference.requests == 0) continue;
+      const std::string clause =
+          results::different_work(reference, suite_summary(trial, suite.name, name));
+      if (!clause.empty()) return fmt::format("at {} of suite {}, {}", name, suite.name, clause);
+    }
+  }
+  return "";
+}
+
 Pairing pair_up(const api::Sweep& sweep, const Trial& from, const Trial& to) {
   const auto& [suite, metric] = sweep.objective;
   Pairing pairing;
@@ -100,10 +138,7 @@ Pairing pair_up(const api::Sweep& sweep, const Trial& from, const Trial& to) {
     const std::vector<results::Round> before = sample_of(from, suite, name, metric).rounds();
     const std::vector<results::Round> after = sample_of(to, suite, name, metric).rounds();
     if (!results::same_requests(before, after)) return {.same_requests = false};
-    if (!before.empty() &&
-        results::invalid_responses(before) + results::invalid_responses(after) == 0) {
-      pairing.clean_cases.push_back(name);
-    }
+    if (results::why_withheld(before, after).empty()) pairing.clean_cases.push_back(name);
   }
   const auto before = scores_of(from, sweep.objective, pairing.clean_cases);
   const auto after = scores_of(to, sweep.objective, pairing.clean_cases);
@@ -113,9 +148,9 @@ Pairing pair_up(const api::Sweep& sweep, const Trial& from, const Trial& to) {
       results::estimate_gain(*before, *after, sweep.launch_noise_percent);
   const auto [low, high] = results::change_interval(metric, gain);
   // Of the medians, so that it agrees with the figures shown beside it.
-  const double ratio = *mean_of_medians(to, suite, pairing.clean_cases, metric) /
-                       *mean_of_medians(from, suite, pairing.clean_cases, metric);
-  pairing.change = Change{.percent = 100 * (ratio - 1), .low_percent = low, .high_percent = high};
+  const double was = *mean_of_medians(from, suite, pairing.clean_cases, metric);
+  const double is = *mean_of_medians(to, suite, pairing.clean_cases, metric);
+  pairing.change = Change{100 * (is / was - 1), low, high, was, is};
   return pairing;
 }
 

@@ -32,10 +32,20 @@ std::optional<results::Launches> scores_of(const Trial& trial, const api::Object
 std::optional<double> overall_figure(const Trial& trial, std::string_view suite,
                                      api::Metric metric);
 
+// The greatest of the cases' medians.
+std::optional<double> worst_latency(const Trial& trial, std::string_view suite, api::Metric metric);
+
+// All rounds of a suite as one; with `name`, only those of that case.
+results::Round suite_summary(const Trial& trial, std::string_view suite,
+                             std::string_view name = {});
+
+// The first case of any suite in which the layout did other work than the baseline, as a clause.
+std::string different_work(const api::Sweep& sweep, const Trial& baseline, const Trial& trial);
+
 // Two layouts on the objective.
 struct Pairing {
   bool same_requests = true;
-  std::vector<std::string> clean_cases;  // Free of invalid responses on both sides.
+  std::vector<std::string> clean_cases;  // Those for which a change may be quoted.
   std::optional<Change> change;          // Over those.
 };
 

@@ -6,6 +6,7 @@
 #include "report/sections.h"
 #include "results/format.h"
 #include "results/storage.h"
+#include "results/work.h"
 
 namespace relayout::report {
 namespace {
@@ -54,7 +55,7 @@ BarChart throughput_chart(const Study& study, const SuiteView& suite) {
             .color = entry.color,
             .value = *rate,
             .text = results::format_figure(*rate),
-            .withheld = entry.summary.valid < entry.summary.requests};
+            .withheld = !results::is_clean(entry.summary)};
     if (entry.against_first && suite.kind != results::SuiteKind::kPrefixCache) {
       bar.text += " · " + change_cell(*entry.against_first).text;
       bar.withheld = entry.against_first->verdict == results::Verdict::kWithheld;

@@ -74,7 +74,8 @@ std::vector<Highlight> highlights_of(const Study& study) {
   }
   if (layout.answer_start_p95_ms && study.metric != api::Metric::kAnswerStartP95) {
     highlights.push_back(
-        {results::format_latency(*layout.answer_start_p95_ms), "to the visible answer, p95"});
+        {results::format_latency(*layout.answer_start_p95_ms),
+         layout.cases > 1 ? "to the visible answer, worst p95" : "to the visible answer, p95"});
   }
   if (layout.headroom_bytes)
     highlights.push_back(
@@ -131,38 +132,60 @@ Tone tone_of(const Assessment& layout) {
   if (layout.reason == "Baseline" || layout.reason == "Duplicate" || layout.reason == "NotMeasured")
     return Tone::kMuted;
   if (!layout.passed) return Tone::kBad;
-  return layout.reason == "Inconclusive" ? Tone::kWarning : Tone::kPlain;
+  return layout.reason == "Inconclusive" || layout.reason == "Withheld" ? Tone::kWarning
+                                                                        : Tone::kPlain;
+}
+
+// The change stands beside the figure that it is of, and only if it covers the same cases.
+std::vector<Cell> change_cells(const Assessment& layout, Tone tone) {
+  if (layout.name == api::kBaseline || layout.cases == 0) return {{}, {}};
+  const auto& change = layout.change;
+  if (change && layout.clean_cases == layout.cases) {
+    return {change_cell(change->percent, tone),
+            interval_cell(change->low_percent, change->high_percent)};
+  }
+  return {Cell(layout.clean_cases < layout.cases ? "withheld" : "", Tone::kWarning), {}};
 }
 
 Grid layouts_grid(const Study& study) {
   using api::Metric;
-  const bool own_column =
-      study.metric != Metric::kOutputThroughput && !results::lower_is_better(study.metric);
+  const auto& layouts = study.decision->layouts;
+  const bool by_throughput = study.metric == Metric::kOutputThroughput;
+  const bool several = std::ranges::any_of(layouts, [](auto& layout) { return layout.cases > 1; });
   Grid grid = make_grid("", {"Layout"},
-                        {"Shape", "Objective", "Tok/s", "Change", "95% interval", "TTFT p95",
-                         "Answer p95", "Free", "Valid"},
+                        {"Shape", by_throughput ? "Tok/s" : "Objective", "Change", "95% interval",
+                         "Tok/s", several ? "Worst TTFT p95" : "TTFT p95",
+                         several ? "Worst answer p95" : "Answer p95", "Free", "Valid"},
                         {"Result"});
   grid.table.columns[1].align = Align::kLeft;
-  for (const Assessment& layout : study.decision->layouts) {
+  for (const Assessment& layout : layouts) {
     const Tone tone = tone_of(layout);
-    const auto& change = layout.change;
-    const bool withheld =
-        !change && layout.name != api::kBaseline && layout.cases > 0 && layout.valid_percent < 100;
+    const Cell throughput = figure_cell(layout.output_tokens_per_second);
+    const std::string objective =
+        layout.objective ? results::format_metric(study.metric, *layout.objective) : kNoFigure;
+    const std::vector<Cell> change = change_cells(layout, tone);
     const bool show_ttft = !layout.answer_start_p95_ms || study.metric == Metric::kTtftP95;
     grid.table.rows.push_back(
         {Cell(layout.name, tone == Tone::kGood ? tone : Tone::kPlain), layout.shape,
-         own_column && layout.objective ? results::format_metric(study.metric, *layout.objective)
-                                        : "",
-         figure_cell(layout.output_tokens_per_second),
-         change ? change_cell(change->percent, tone)
-                : Cell(withheld ? "withheld" : "", Tone::kWarning),
-         change ? interval_cell(change->low_percent, change->high_percent) : Cell(),
-         show_ttft ? latency_cell(layout.ttft_p95_ms) : Cell(),
+         by_throughput ? throughput : Cell(objective), change[0], change[1],
+         by_throughput ? Cell() : throughput, show_ttft ? latency_cell(layout.ttft_p95_ms) : Cell(),
          latency_cell(layout.answer_start_p95_ms), memory_cell(layout.headroom_bytes),
          layout.valid_percent ? results::format_share(*layout.valid_percent) : kNoFigure,
          Cell(to_lower(spelled_out(layout.reason)), tone)});
   }
   return grid;
+}
+
+std::string partial_change(const Assessment& layout, api::Metric metric) {
+  const decision::Change& change = *layout.change;
+  const std::string figures =
+      change.from && change.to
+          ? fmt::format(", from {} to {}", results::format_metric(metric, *change.from),
+                        results::format_metric(metric, *change.to))
+          : "";
+  return fmt::format("{}: In the {} of {} cases that may be compared, the change is {}{}.",
+                     layout.name, layout.clean_cases, layout.cases,
+                     results::format_change(change.percent), figures);
 }
 
 BarChart objective_chart(const Study& study) {
@@ -188,13 +211,20 @@ Section layouts_section(const Study& study) {
   if (!decision.suite.empty()) {
     section.lead = fmt::format("Ranked by {} in suite {}.", results::metric_title(study.metric),
                                decision.suite);
+    if (!decision.layouts.empty() && decision.layouts.front().cases > 1) {
+      section.lead +=
+          fmt::format(" Figures are geometric means of its {} cases, but for the worst latencies.",
+                      decision.layouts.front().cases);
+    }
   }
   for (const Assessment& layout : decision.layouts) {
     if (!layout.passed) notes.items.push_back(layout.name + ": " + layout.message);
     if (layout.change && layout.clean_cases < layout.cases) {
-      notes.items.push_back(
-          fmt::format("{}: The change covers only the {} of {} cases without invalid responses.",
-                      layout.name, layout.clean_cases, layout.cases));
+      notes.items.push_back(partial_change(layout, study.metric));
+    }
+    if (layout.passed && !layout.different_work.empty()) {
+      notes.items.push_back(fmt::format("{}: It did not do the same work as the baseline: {}.",
+                                        layout.name, layout.different_work));
     }
   }
   notes.items.insert(notes.items.end(), decision.trade_offs.begin(), decision.trade_offs.end());

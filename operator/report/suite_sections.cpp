@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "base/text.h"
@@ -5,6 +7,7 @@
 #include "report/sections.h"
 #include "results/findings.h"
 #include "results/format.h"
+#include "results/work.h"
 
 namespace relayout::report {
 namespace {
@@ -87,13 +90,14 @@ Grid breakdown_grid(const SuiteView& suite, std::string title, std::string key,
 
 Grid arrival_grid(const SuiteView& suite) {
   Grid grid = make_grid("Requests a second", {"Case", "Layout"},
-                        {"Offered", "Sent", "Goodput", "Good"}, {"Limits"});
+                        {"Offered", "Sent", "Goodput", "Good"}, {"Limits", "State"});
   for (const Entry& entry : suite.entries) {
     if (const auto& load = entry.summary.arrivals) {
       add_row(grid, entry,
               {figure_cell(load->offered_rate), figure_cell(load->sent_rate),
                figure_cell(load->goodput),
-               load->good_percent ? results::format_share(*load->good_percent) : "", load->limits});
+               load->good_percent ? results::format_share(*load->good_percent) : "", load->limits,
+               Cell(load->overloaded ? "overloaded" : "", Tone::kWarning)});
     }
   }
   return grid;
@@ -138,13 +142,36 @@ std::string in_words(const results::CacheEffect& effect) {
 }
 
 std::string in_words(const results::Capacity& capacity) {
-  if (!capacity.highest_clean_rate)
+  const auto& overloaded = capacity.lowest_overloaded_rate;
+  if (!capacity.highest_clean_rate && !overloaded) {
     return "The lowest rate had failures, so no failure-free capacity is shown.";
-  return fmt::format(
-      "The highest rate without a failure is {:g} requests/s{}.", *capacity.highest_clean_rate,
-      capacity.best_goodput ? fmt::format("; the best goodput is {} requests/s",
-                                          results::format_figure(*capacity.best_goodput))
-                            : "");
+  }
+  std::vector<std::string> clauses;
+  if (capacity.highest_clean_rate) {
+    clauses.push_back(fmt::format("The highest rate without a failure is {:g} requests/s",
+                                  *capacity.highest_clean_rate));
+  }
+  if (overloaded) {
+    clauses.push_back(fmt::format("{} server was overloaded at {:g} requests/s",
+                                  clauses.empty() ? "The" : "the", *overloaded));
+  }
+  if (capacity.best_goodput) {
+    clauses.push_back(fmt::format("the best goodput is {} requests/s",
+                                  results::format_figure(*capacity.best_goodput)));
+  }
+  return fmt::format("{}.", fmt::join(clauses, "; "));
+}
+
+// The tables only say "withheld".
+void add_reasons_for_withholding(Notes& notes, const SuiteView& suite) {
+  for (const Entry& entry : suite.entries) {
+    const auto& comparison = entry.against_first;
+    if (!comparison || comparison->verdict != results::Verdict::kWithheld) continue;
+    // Invalid responses have a section of their own.
+    if (entry.summary.valid + results::lapses_in(entry.summary) < entry.summary.requests) continue;
+    notes.items.push_back(fmt::format("{} at {}: No change is quoted: {}.", entry.layout_label,
+                                      entry.case_name, comparison->note));
+  }
 }
 
 Notes findings_notes(const Study& study, const SuiteView& suite) {
@@ -162,6 +189,7 @@ Notes findings_notes(const Study& study, const SuiteView& suite) {
     add(findings.prefix_cache);
     add(findings.capacity);
   }
+  add_reasons_for_withholding(notes, suite);
   return notes;
 }
 

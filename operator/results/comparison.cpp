@@ -6,6 +6,8 @@
 
 #include "base/text.h"
 #include "results/format.h"
+#include "results/warnings.h"
+#include "results/work.h"
 
 namespace relayout::results {
 namespace {
@@ -19,14 +21,6 @@ Standing standing_of(const Gauge& gauge, const std::vector<Round>& rounds) {
   return standing;
 }
 
-std::string why_withheld(const std::vector<Round>& before, const std::vector<Round>& after) {
-  if (before.empty()) return "not measured before";
-  if (after.empty()) return "not measured after";
-  if (!same_requests(before, after)) return "the requests differ";
-  const int64_t invalid = invalid_responses(before) + invalid_responses(after);
-  return invalid > 0 ? count_of(invalid, "invalid response") : "";
-}
-
 void judge_checks(CaseComparison& result, const Acceptance& before, const Acceptance& after) {
   const auto word = [](const Acceptance& check) { return check.passed ? "passed" : "failed"; };
   result.note = fmt::format("{} before, {} after", word(before), word(after));
@@ -38,13 +32,37 @@ void judge_checks(CaseComparison& result, const Acceptance& before, const Accept
 void judge_gain(CaseComparison& result, api::Metric metric, const Estimate& gain,
                 const Margins& margins) {
   std::tie(result.low_percent, result.high_percent) = change_interval(metric, gain);
-  if (std::abs(gain_percent(metric, gain.value)) < margins.min_improvement_percent) {
-    result.note = fmt::format("under {:g}%", margins.min_improvement_percent);
-  } else if (!gain.beyond_noise(kAlpha)) {
+  // Nobody takes a change of this size for noise, though a few wild rounds can make one.
+  constexpr double kStrikingPercent = 20;
+  const double change = *result.change_percent;
+  const double least = margins.min_improvement_percent;
+  const bool enough = std::abs(gain_percent(metric, gain.value)) >= least;
+  if (std::abs(change) < least) {
+    result.note = fmt::format("under {:g}%", least);
+  } else if (enough && gain.beyond_noise(kAlpha) && bears_out(metric, change, gain.value, least)) {
+    result.verdict = gain.value > 0 ? Verdict::kBetter : Verdict::kWorse;
+  } else if (!gain.beyond_noise(kAlpha) && std::abs(change) < kStrikingPercent) {
     result.note = "within noise";
   } else {
-    result.verdict = gain.value > 0 ? Verdict::kBetter : Verdict::kWorse;
+    result.note =
+        fmt::format("the rounds leave it between {} and {}; run more",
+                    format_change(*result.low_percent), format_change(*result.high_percent));
   }
+}
+
+void judge_figures(CaseComparison& result, const CaseSample& before, const CaseSample& after,
+                   const Margins& margins) {
+  result.verdict = Verdict::kInconclusive;
+  result.note.clear();
+  const auto old_scores = before.scores();
+  const auto new_scores = after.scores();
+  if (!old_scores || !new_scores) {
+    result.note = "a figure is zero, missing or disturbed";
+    return;
+  }
+  result.change_percent = 100 * (*result.after.figure / *result.before.figure - 1);
+  judge_gain(result, before.gauge.metric,
+             estimate_gain(*old_scores, *new_scores, margins.launch_noise_percent), margins);
 }
 
 // As the provenance gives it, or else as telemetry saw it.
@@ -94,6 +112,26 @@ std::pair<double, double> change_interval(api::Metric metric, const Estimate& ga
       {change_percent(metric, gain.value - margin), change_percent(metric, gain.value + margin)});
 }
 
+bool bears_out(api::Metric metric, double change_percent, double gain, double min_percent) {
+  const bool rises = (gain > 0) != lower_is_better(metric);
+  return (rises ? change_percent : -change_percent) >= min_percent - 1e-9;
+}
+
+std::string why_withheld(const std::vector<Round>& before, const std::vector<Round>& after) {
+  if (before.empty()) return "not measured before";
+  if (after.empty()) return "not measured after";
+  if (!same_requests(before, after)) return "the requests differ";
+  const Round old_summary = summary_of(before);
+  const Round new_summary = summary_of(after);
+  const auto failures = [](const Round& r) { return r.requests - r.valid - lapses_in(r); };
+  if (const int64_t invalid = failures(old_summary) + failures(new_summary); invalid > 0) {
+    return count_of(invalid, "invalid response");
+  }
+  if (!is_clean(old_summary)) return "before, " + excess_lapses({}, old_summary);
+  const std::string difference = different_work(old_summary, new_summary);
+  return difference.empty() ? "" : "not the same work: " + difference;
+}
+
 std::vector<Round> CaseSample::rounds() const {
   std::vector<Round> all;
   for (const Case* launch : launches) {
@@ -123,24 +161,20 @@ CaseComparison compare_case(const CaseSample& before, const CaseSample& after,
                         .before = standing_of(before.gauge, old_rounds),
                         .after = standing_of(after.gauge, new_rounds),
                         .note = why_withheld(old_rounds, new_rounds)};
-  const auto old_check = summary_of(old_rounds).acceptance;
-  const auto new_check = summary_of(new_rounds).acceptance;
-  if (old_check && new_check) {
-    judge_checks(result, *old_check, *new_check);
-    return result;
+  const Round old_summary = summary_of(old_rounds);
+  const Round new_summary = summary_of(new_rounds);
+  const std::string starvation = more_starvation(old_summary, new_summary);
+  if (old_summary.acceptance && new_summary.acceptance) {
+    judge_checks(result, *old_summary.acceptance, *new_summary.acceptance);
+  } else if (result.note.empty()) {
+    judge_figures(result, before, after, margins);
+  } else if (!starvation.empty() && result.note.ends_with(starvation)) {
+    // Starving users excuses no loss: the wait is the very thing that a latency measures.
+    CaseComparison judged = result;
+    judge_figures(judged, before, after, margins);
+    judged.note = starvation;
+    if (judged.verdict == Verdict::kWorse) return judged;
   }
-  if (!result.note.empty()) return result;
-
-  result.verdict = Verdict::kInconclusive;
-  const auto old_scores = before.scores();
-  const auto new_scores = after.scores();
-  if (!old_scores || !new_scores) {
-    result.note = "a figure is zero, missing or disturbed";
-    return result;
-  }
-  result.change_percent = 100 * (*result.after.figure / *result.before.figure - 1);
-  judge_gain(result, before.gauge.metric,
-             estimate_gain(*old_scores, *new_scores, margins.launch_noise_percent), margins);
   return result;
 }
 
@@ -166,6 +200,11 @@ Comparison compare(const Run& before, const Run& after, api::Metric metric,
   }
   add_run_warnings(comparison.warnings, before, "old");
   add_run_warnings(comparison.warnings, after, "new");
+  constexpr size_t kMostCarriedOver = 20;
+  WarningList own;
+  own.add("old", before);
+  own.add("new", after);
+  std::ranges::move(own.sentences(kMostCarriedOver), std::back_inserter(comparison.warnings));
   return comparison;
 }
 

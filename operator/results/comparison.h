@@ -49,6 +49,13 @@ BOOST_DESCRIBE_STRUCT(Comparison, (), (metric, simulated, cases, warnings))
 // The 95% interval of a gain, as changes of the figure in percent.
 std::pair<double, double> change_interval(api::Metric metric, const Estimate& gain);
 
+// Whether a change of the medians shows the gain that the mean scores do: on the same side, and of
+// at least the minimum. One wild round can pull the two apart.
+bool bears_out(api::Metric metric, double change_percent, double gain, double min_percent);
+
+// Why no change may be quoted between two sides of a case, as a clause. Empty if one may.
+std::string why_withheld(const std::vector<Round>& before, const std::vector<Round>& after);
+
 // One case of one layout, in each of its launches.
 struct CaseSample {
   Gauge gauge;

@@ -3,17 +3,16 @@
 #include <algorithm>
 #include <map>
 
+#include "results/work.h"
+
 namespace relayout::results {
 namespace {
-
-bool is_clean(const Round& summary) {
-  return summary.requests > 0 && summary.valid == summary.requests;
-}
 
 std::optional<double> ratio_of(const Round& before, const Round& after, auto figure_of) {
   const std::optional<double> a = std::invoke(figure_of, before);
   const std::optional<double> b = std::invoke(figure_of, after);
-  if (!is_clean(before) || !is_clean(after) || !(a > 0) || !b) return std::nullopt;
+  const auto is_sound = [](const Round& summary) { return summary.valid > 0 && is_clean(summary); };
+  if (!is_sound(before) || !is_sound(after) || !(a > 0) || !b) return std::nullopt;
   return *b / *a;
 }
 
@@ -52,7 +51,9 @@ Capacity capacity_of(const std::string& suite, const std::multimap<double, Round
   Capacity capacity{.suite = suite};
   bool clean = true;
   for (const auto& [rate, summary] : by_rate) {
-    clean = clean && summary.valid == summary.requests;
+    const bool overloaded = summary.arrivals->overloaded;
+    if (overloaded && !capacity.lowest_overloaded_rate) capacity.lowest_overloaded_rate = rate;
+    clean = clean && summary.valid == summary.requests && !overloaded;
     if (clean && summary.requests > 0) capacity.highest_clean_rate = rate;
     capacity.best_goodput = std::max(capacity.best_goodput, summary.arrivals->goodput);
   }

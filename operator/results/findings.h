@@ -1,5 +1,5 @@
-// What a suite's cases show together. As everywhere, no change is given for a case with an
-// invalid response.
+// What a suite's cases show together. As everywhere, no change is given for a case that is
+// not clean.
 #pragma once
 
 #include <optional>
@@ -33,11 +33,13 @@ BOOST_DESCRIBE_STRUCT(CacheEffect, (),
 
 struct Capacity {
   std::string suite;
-  // No request failed at this rate or at a lower one.
+  // The server kept up, and no request failed, at this rate and at each lower one.
   std::optional<double> highest_clean_rate;
   std::optional<double> best_goodput;
+  std::optional<double> lowest_overloaded_rate;
 };
-BOOST_DESCRIBE_STRUCT(Capacity, (), (suite, highest_clean_rate, best_goodput))
+BOOST_DESCRIBE_STRUCT(Capacity, (),
+                      (suite, highest_clean_rate, best_goodput, lowest_overloaded_rate))
 
 struct Findings {
   std::vector<Scaling> scaling;

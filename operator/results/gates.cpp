@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "results/format.h"
 #include "results/statistics.h"
+#include "results/work.h"
 
 namespace relayout::results {
 namespace {
@@ -75,27 +76,32 @@ double most_requests(const GateInput& input) {
 std::optional<GateResult> check_validity(const GateInput& input, bool unseen_valid) {
   const auto minimum = min_valid_percent(input.gates, input.suite);
   if (!minimum) return std::nullopt;
-  double requests = 0;
-  double valid = 0;
-  Counts reasons;
+  Round all;
   for (const Round* round : input.rounds) {
-    requests += static_cast<double>(round->requests);
-    valid += static_cast<double>(round->valid);
-    for (const auto& [reason, count] : round->invalid) reasons[reason] += count;
+    all.requests += round->requests;
+    all.valid += round->valid;
+    for (const auto& [reason, count] : round->invalid) all.invalid[reason] += count;
   }
+  const auto requests = static_cast<double>(all.requests);
+  const auto valid = static_cast<double>(all.valid);
   if (requests == 0) {
     return input.result("minValidPercent", without_data(input.gates.min_valid_percent.has_value()),
                         "no request ended");
   }
   const double total = unseen_valid ? most_requests(input) : requests;
+  const double excused = input.gates.min_valid_percent ? 0 : static_cast<double>(lapses_in(all));
+  if (2 * excused > total) {
+    return input.result("minValidPercent", GateState::kFailed, excess_lapses({}, all));
+  }
   // The tolerance keeps 999 of 1,000 at 99.9%.
-  const bool passed = 100 * (total - (requests - valid)) / total >= *minimum - 1e-9;
-  const std::string why = format_counts(reasons);
+  const bool passed = 100 * (total - (requests - valid - excused)) / total >= *minimum - 1e-9;
+  const std::string why = format_counts(all.invalid);
   return input.result(
       "minValidPercent", state_of(passed),
-      fmt::format("{} of {} responses were valid ({}{}{}), and the minimum is {:g}%",
+      fmt::format("{} of {} responses were valid ({}{}{}), and the minimum is {:g}%{}",
                   format_number(valid), format_number(requests),
-                  format_share(100 * valid / requests), why.empty() ? "" : "; ", why, *minimum));
+                  format_share(100 * valid / requests), why.empty() ? "" : "; ", why, *minimum,
+                  excused > 0 ? ", apart from noAnswer and repetition" : ""));
 }
 
 struct LatencyGate {
@@ -119,12 +125,14 @@ std::optional<GateResult> check_latency(const GateInput& input, const LatencyGat
   if (!limit || !input.suite.measures_speed()) return std::nullopt;
   const double limit_ms = to_seconds(*limit) * 1000;
   bool missing = input.rounds.empty();
+  bool held_back = false;
   bool failed = false;
   std::optional<std::pair<double, std::string>> worst;
   for (const Case* one : input.cases) {
     std::vector<double> values;
     for (const Round& round : one->rounds) {
       if (const auto& latency = round.*gate.latency) values.push_back(latency->p95);
+      held_back |= gate.latency == &Latencies::tpot_ms && !round.tpot_ms && round.unknown_tpot > 0;
     }
     missing = missing || values.size() < one->rounds.size();
     if (values.empty()) continue;
@@ -133,6 +141,11 @@ std::optional<GateResult> check_latency(const GateInput& input, const LatencyGat
     failed = failed || median(values) > limit_ms;
   }
 
+  if (!failed && held_back) {
+    return input.result(
+        gate.gate, GateState::kUnknown,
+        "a round has no time per token, as the text of its answers came all at once");
+  }
   // Fixed-length work may be all reasoning, or a single token, and then has no such latency.
   const bool expected = std::holds_alternative<api::ChatSuite>(input.suite.kind) ||
                         gate.latency == &Latencies::ttft_ms;
@@ -253,6 +266,10 @@ std::optional<double> min_valid_percent(const api::Gates& gates, const api::Suit
     return 99.9;
   if (std::holds_alternative<api::ArrivalSuite>(suite.kind)) return std::nullopt;
   return 98;
+}
+
+bool counts_against_validity(const api::Gates& gates, InvalidReason reason) {
+  return gates.min_valid_percent || !is_lapse(reason);
 }
 
 std::vector<GateResult> check_gates(const api::Gates& gates, const api::Suite& suite,

@@ -25,6 +25,9 @@ BOOST_DESCRIBE_STRUCT(GateResult, (), (gate, suite, state, message))
 // The user's, or the default for the kind of suite.
 std::optional<double> min_valid_percent(const api::Gates& gates, const api::Suite& suite);
 
+// Under the default, lapses are not held against that minimum: see excess_lapses().
+bool counts_against_validity(const api::Gates& gates, InvalidReason reason);
+
 // Judges the cases that belong to `suite`. GPU gates need data from `gpu_count` GPUs in each round.
 std::vector<GateResult> check_gates(const api::Gates& gates, const api::Suite& suite,
                                     std::span<const Case> cases, int gpu_count = 0);

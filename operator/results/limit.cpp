@@ -53,7 +53,9 @@ std::optional<Limit> limit_of(const Round& round, std::optional<double> utilizat
   if (engine.peak_token_pool_percent >= kFullPoolPercent && (queued || engine.preemptions > 0)) {
     return Limit{Resource::kTokenPool, figures};
   }
-  if (queued && engine.slots &&
+  // With no more requests than slots, those that wait do so for their prefill.
+  const double in_engine = *engine.mean_running + engine.mean_waiting.value_or(0);
+  if (queued && engine.slots && in_engine >= static_cast<double>(*engine.slots) + kStandingQueue &&
       engine.peak_running >= kFullSlotsShare * static_cast<double>(*engine.slots)) {
     return Limit{Resource::kSlots, figures};
   }

@@ -112,12 +112,6 @@ api::Metric parse_metric(std::string_view name) {
   return *found;
 }
 
-int64_t invalid_responses(std::span<const Round> rounds) {
-  int64_t count = 0;
-  for (const Round& round : rounds) count += round.requests - round.valid;
-  return count;
-}
-
 bool same_requests(std::span<const Round> a, std::span<const Round> b) {
   for (size_t i = 0; i < std::min(a.size(), b.size()); ++i) {
     const bool known = !a[i].fingerprint.empty() && !b[i].fingerprint.empty();

@@ -41,8 +41,6 @@ std::string format_metric(api::Metric metric, double figure);
 // In any letter case. Throws BadInput that lists the names.
 api::Metric parse_metric(std::string_view name);
 
-int64_t invalid_responses(std::span<const Round> rounds);
-
 // False if two rounds of the same number have different fingerprints.
 bool same_requests(std::span<const Round> a, std::span<const Round> b);
 

@@ -1,11 +1,15 @@
 #include "results/records.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
+#include <numeric>
 
 #include "base/text.h"
 #include "results/format.h"
+#include "results/starvation.h"
 #include "results/statistics.h"
+#include "results/work.h"
 
 namespace relayout::results {
 namespace {
@@ -22,10 +26,35 @@ std::optional<Percentiles> milliseconds_of(const Records& records, auto seconds_
   return percentiles_of(std::move(values));
 }
 
+// One word and the token that ends it leave nothing to time.
+bool lacks_tpot(const RequestRecord* record) {
+  return record->output_tokens > 2 && !time_per_token(*record);
+}
+
+// Unknown ones rank as the slowest, so with over 5% of them there is no p95.
+std::optional<Percentiles> tpot_of(const Records& records) {
+  std::vector<double> values;
+  for (const RequestRecord* record : records) {
+    if (const auto seconds = time_per_token(*record)) values.push_back(*seconds * 1000);
+  }
+  const auto unknown = static_cast<size_t>(std::ranges::count_if(records, lacks_tpot));
+  if (values.empty() || 20 * unknown > values.size() + unknown) return std::nullopt;
+  values.insert(values.end(), unknown, std::ranges::max(values));
+  return percentiles_of(std::move(values));
+}
+
+// Work of a fixed length may end while it reasons. Its answer would have begun no sooner.
+std::optional<Percentiles> answer_start_of(const Records& records) {
+  if (std::ranges::none_of(records, [](auto* r) { return r->first_answer.has_value(); })) {
+    return std::nullopt;
+  }
+  return milliseconds_of(records, [](auto& r) { return r.first_answer.value_or(r.latency); });
+}
+
 Latencies latencies_of(const Records& records) {
   return {.ttft_ms = milliseconds_of(records, &RequestRecord::first_token),
-          .answer_start_ms = milliseconds_of(records, &RequestRecord::first_answer),
-          .tpot_ms = milliseconds_of(records, time_per_token),
+          .answer_start_ms = answer_start_of(records),
+          .tpot_ms = tpot_of(records),
           .latency_ms = milliseconds_of(records, &RequestRecord::latency)};
 }
 
@@ -90,6 +119,34 @@ void add_throughput(Round& round, const Records& answers, double seconds) {
   round.answers_per_minute = static_cast<double>(*round.answers) * 60 / seconds;
 }
 
+void add_work(Round& round, const Records& records) {
+  if (records.empty()) return;
+  const auto alone = [](int64_t tokens) {
+    const auto length = static_cast<double>(tokens);
+    return Lengths{.mean = length, .log_mean = std::log(std::max(length, 1.0))};
+  };
+  Work work;
+  for (const RequestRecord* record : records) {
+    work = pooled(
+        work, {1, alone(record->prompt_tokens), alone(record->output_tokens), record->cut ? 1 : 0});
+  }
+  round.work = work;
+  if (const auto unknown = std::ranges::count_if(records, lacks_tpot)) round.unknown_tpot = unknown;
+}
+
+// A starved request counts once for each turn that its user lost.
+void add_latencies(Round& round, const Records& records, int users) {
+  const std::vector<double> lost = lost_turns(records, users);
+  Records weighted;
+  for (size_t i = 0; i < records.size(); ++i) {
+    weighted.insert(weighted.end(), std::max<size_t>(1, std::llround(lost[i])), records[i]);
+  }
+  static_cast<Latencies&>(round) = latencies_of(weighted);
+  if (users < 2 || records.empty()) return;
+  round.starved_percent =
+      100 * std::accumulate(lost.begin(), lost.end(), 0.0) / static_cast<double>(records.size());
+}
+
 std::optional<Warmup> warmup_of(std::span<const RequestRecord> records) {
   Warmup warmup;
   Records valid;
@@ -109,8 +166,25 @@ bool keeps_to(const OpenLoop& load, const RequestRecord& record) {
   const auto within = [](std::optional<double> seconds, std::optional<Duration> limit) {
     return !limit || !seconds || *seconds <= to_seconds(*limit);
   };
+  if (load.max_tpot && lacks_tpot(&record)) return false;
   return within(record.first_token, load.max_ttft) &&
          within(time_per_token(record), load.max_tpot) && within(record.latency, load.max_latency);
+}
+
+// When the last answer came, if a backlog was left well after the window. A few stragglers are
+// none.
+std::optional<double> end_of_backlog(const Records& valid, double window_seconds) {
+  if (valid.empty()) return std::nullopt;
+  const double quickest = std::ranges::min(valid, {}, &RequestRecord::latency)->latency;
+  const double due = 1.1 * window_seconds + 2 * quickest;
+  size_t late = 0;
+  double last = 0;
+  for (const RequestRecord* record : valid) {
+    const double end = record->start + record->latency;
+    late += end > due ? 1 : 0;
+    last = std::max(last, end);
+  }
+  return late > std::max<size_t>(2, valid.size() / 20) ? std::optional(last) : std::nullopt;
 }
 
 Arrivals arrivals_of(const Records& valid, int64_t requests, const Window& window) {
@@ -126,7 +200,9 @@ Arrivals arrivals_of(const Records& valid, int64_t requests, const Window& windo
   if (requests > 0) arrivals.good_percent = 100 * good / static_cast<double>(requests);
   if (window.seconds > 0) {
     arrivals.sent_rate = static_cast<double>(requests) / window.seconds;
-    arrivals.goodput = good / window.seconds;
+    const std::optional<double> backlog_end = end_of_backlog(valid, window.seconds);
+    arrivals.overloaded = backlog_end.has_value();
+    arrivals.goodput = good / backlog_end.value_or(window.seconds);
   }
   return arrivals;
 }
@@ -179,8 +255,10 @@ Drift drift_of(const Records& answers, double seconds) {
 }  // namespace
 
 std::optional<double> time_per_token(const RequestRecord& record) {
-  if (!record.first_token || !record.last_token || record.output_tokens < 2) return std::nullopt;
-  return (*record.last_token - *record.first_token) / static_cast<double>(record.output_tokens - 1);
+  const int64_t later = record.output_tokens - record.first_tokens;
+  if (!record.first_token || record.last_token <= record.first_token || later < 1)
+    return std::nullopt;
+  return (*record.last_token - *record.first_token) / static_cast<double>(later);
 }
 
 Round summarize(std::span<const RequestRecord> records, const Window& window) {
@@ -189,9 +267,12 @@ Round summarize(std::span<const RequestRecord> records, const Window& window) {
   for (const RequestRecord& record : records) {
     if (record.invalid || record.phase == Phase::kWarmup) continue;
     if (record.phase == Phase::kWindow) answers.push_back(&record);
-    if (record.phase == Phase::kWindow || window.open_loop) timed.push_back(&record);
+    // One from the warm-up that outlasted the whole window is the slowest of all.
+    if (record.start >= 0 || record.phase == Phase::kDrain) timed.push_back(&record);
   }
-  Round round{latencies_of(timed)};
+  Round round;
+  add_latencies(round, timed, window.users);
+  add_work(round, timed);
   add_counts(round, records, window.seconds);
   add_throughput(round, answers, window.seconds);
   add_breakdowns(round, timed);

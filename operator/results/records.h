@@ -25,18 +25,24 @@ struct RequestRecord {
   std::optional<double> first_answer;
   std::optional<double> last_token;  // A usage chunk is not a token.
   double latency = 0;
+  // The longest wait for text, be it the first or a later one.
+  double silence = 0;
+  double silence_end = 0;
+  // Those that were made before the first text left, or with it.
+  int64_t first_tokens = 1;
   // From the server's usage.
   int64_t prompt_tokens = 0;
   int64_t output_tokens = 0;
   std::optional<int64_t> reasoning_tokens;
   std::optional<int64_t> cached_tokens;
   std::string finish_reason;
+  bool cut = false;  // It ran to its limit.
   // In chat only.
   std::optional<int64_t> document_tokens;  // The size asked for.
   std::optional<bool> follow_up;
 };
 
-// The time a token after the first, in seconds; unknown for fewer than two tokens.
+// The time a token after the first text, in seconds; unknown if all came at once.
 std::optional<double> time_per_token(const RequestRecord& record);
 
 struct OpenLoop {
@@ -49,9 +55,9 @@ struct OpenLoop {
 
 struct Window {
   double seconds = 0;  // For fixed work, from the first send to the last reply.
-  // In an open loop the drained requests are the slow ones, so latencies include them.
   std::optional<OpenLoop> open_loop;
   bool drift = false;
+  int users = 0;  // Of a closed loop.
 };
 
 // Fills all that records can tell. The caller adds the fingerprint, the start time, the generator's

@@ -95,6 +95,10 @@ Round parse_round(const Json& json, const std::string& path) {
     throw BadInput("{}: {} valid and {} invalid responses are more than its {}", path, round.valid,
                    invalid, count_of(round.requests, "request"));
   }
+  if (round.work &&
+      (round.work->responses > round.valid || round.work->cut > round.work->responses)) {
+    throw BadInput("{}.work: it counts more responses than were valid", path);
+  }
   for_each_series(round, [&](const Series& series) { check_series(series, path); });
   return round;
 }

@@ -21,7 +21,8 @@ BOOST_DEFINE_ENUM_CLASS(SuiteKind, kChat, kPrefixCache, kMatrix, kArrival, kAcce
 
 // A response gets the first that applies.
 BOOST_DEFINE_ENUM_CLASS(InvalidReason, kConnection, kTimeout, kHttpStatus, kStreamError, kMalformed,
-                        kNoEndMarker, kNoUsage, kEmptyText, kWrongLength)
+                        kNoEndMarker, kNoUsage, kEmptyText, kNoAnswer, kRepetition, kWrongPrompt,
+                        kWrongLength)
 
 // The spelling in files: "emptyText".
 std::string reason_key(InvalidReason reason);
@@ -80,8 +81,28 @@ struct Arrivals {
   std::optional<double> goodput;  // Valid, and within the latency limits.
   std::optional<double> good_percent;
   std::string limits;  // In words, such as "TTFT ≤ 2s".
+  // A backlog outlasted the window, so goodput is over the time that the server took.
+  bool overloaded = false;
 };
-BOOST_DESCRIBE_STRUCT(Arrivals, (), (offered_rate, sent_rate, goodput, good_percent, limits))
+BOOST_DESCRIBE_STRUCT(Arrivals, (),
+                      (offered_rate, sent_rate, goodput, good_percent, limits, overloaded))
+
+// In tokens. Lengths are skewed, so their noise is judged on the logarithms.
+struct Lengths {
+  double mean = 0;
+  double log_mean = 0;
+  double log_variance = 0;  // Of the population.
+};
+BOOST_DESCRIBE_STRUCT(Lengths, (), (mean, log_mean, log_variance))
+
+// What the server did for the responses that the latencies cover.
+struct Work {
+  int64_t responses = 0;
+  Lengths prompts;
+  Lengths answers;
+  int64_t cut = 0;  // At the limit.
+};
+BOOST_DESCRIBE_STRUCT(Work, (), (responses, prompts, answers, cut))
 
 struct Acceptance {
   bool passed = false;
@@ -145,6 +166,12 @@ struct Round : Latencies {
   std::optional<double> answers_per_minute;
   std::optional<double> tokens_per_joule;
 
+  std::optional<Work> work;
+  // Of the users' turns, those that were lost in waiting while the server served others.
+  std::optional<double> starved_percent;
+  // Responses whose text came all at once. Past 5%, there is no `tpot_ms`.
+  std::optional<int64_t> unknown_tpot;
+
   Counts finish_reasons;
   std::vector<Breakdown> by_document;
   std::vector<Breakdown> by_turn;
@@ -165,9 +192,9 @@ BOOST_DESCRIBE_STRUCT(Round, (Latencies),
                       (requests, valid, invalid, drained, duration_seconds, drain_seconds,
                        fingerprint, started, answers, output_tokens, reasoning_tokens,
                        prompt_tokens, cached_tokens, output_tokens_per_second, answers_per_minute,
-                       tokens_per_joule, finish_reasons, by_document, by_turn, warmup, generator,
-                       outside_requests, disturbed, arrivals, acceptance, drift, evidence, gpus,
-                       engine, limited_by))
+                       tokens_per_joule, work, starved_percent, unknown_tpot, finish_reasons,
+                       by_document, by_turn, warmup, generator, outside_requests, disturbed,
+                       arrivals, acceptance, drift, evidence, gpus, engine, limited_by))
 
 // Calls `visit` with each Series of a Round, const or not.
 void for_each_series(auto& round, auto visit) {

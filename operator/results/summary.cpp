@@ -5,6 +5,7 @@
 
 #include "results/run.h"
 #include "results/statistics.h"
+#include "results/work.h"
 
 namespace relayout::results {
 namespace {
@@ -162,7 +163,15 @@ std::optional<Arrivals> merge(const Parts<Arrivals>& all) {
                   .sent_rate = all.middle(&Arrivals::sent_rate),
                   .goodput = all.middle(&Arrivals::goodput),
                   .good_percent = all.middle(&Arrivals::good_percent),
-                  .limits = all.first().limits};
+                  .limits = all.first().limits,
+                  .overloaded = all.any(&Arrivals::overloaded)};
+}
+
+std::optional<Work> merge(const Parts<Work>& all) {
+  if (all.empty()) return std::nullopt;
+  Work total;
+  for (const Work* work : all) total = pooled(total, *work);
+  return total;
 }
 
 std::optional<Acceptance> merge(const Parts<Acceptance>& all) {
@@ -214,12 +223,12 @@ Round summary_of(const std::vector<Round>& rounds) {
   }
   for (const auto count :
        {&Round::answers, &Round::output_tokens, &Round::reasoning_tokens, &Round::prompt_tokens,
-        &Round::cached_tokens, &Round::outside_requests}) {
+        &Round::cached_tokens, &Round::outside_requests, &Round::unknown_tpot}) {
     summary.*count = all.total(count);
   }
   for (const auto figure :
        {&Round::duration_seconds, &Round::drain_seconds, &Round::output_tokens_per_second,
-        &Round::answers_per_minute, &Round::tokens_per_joule}) {
+        &Round::answers_per_minute, &Round::tokens_per_joule, &Round::starved_percent}) {
     summary.*figure = all.middle(figure);
   }
   summary.invalid = all.tally(&Round::invalid);
@@ -233,6 +242,7 @@ Round summary_of(const std::vector<Round>& rounds) {
   summary.by_document = merge_by(all, &Round::by_document, &Breakdown::document_tokens);
   summary.by_turn = merge_by(all, &Round::by_turn, &Breakdown::name);
   summary.gpus = merge_by(all, &Round::gpus, &GpuTelemetry::uuid);
+  summary.work = merge(all.nested(&Round::work));
   summary.warmup = merge(all.nested(&Round::warmup));
   summary.generator = merge(all.nested(&Round::generator));
   summary.arrivals = merge(all.nested(&Round::arrivals));

@@ -163,7 +163,8 @@ std::optional<Hold> soak(const Context& context, const Fleet& fleet, Record& rec
   }
   // The Job ends itself at a breach, but it cannot see restarts.
   if (step.state != StepState::kDone && step.restarts + step.gateway_restarts == 0) return hold;
-  if (auto breach = decision::judge_soak(context.sweep_spec(), soak_trial(context, step))) {
+  if (auto breach = decision::judge_soak(context.sweep_spec(), soak_trial(context, step),
+                                         trials_of(context, sweep))) {
     breach = with_crash_cause(*breach, fleet, step);
     if (step.state != StepState::kDone) step.state = StepState::kSkipped;
     sweep.failures[step.layout] = *breach;

@@ -22,6 +22,14 @@ TEST_F(Promoting, AFailedSoakRestoresTheBaseline) {
   expect_end("False/SoakFailed", "1×TP8");
 }
 
+TEST_F(Promoting, ASoakMayLapseNoMoreThanTheBaselineDid) {
+  world.edit("sweep: {soak: 1h}");
+  world.conduct["tp2"].invalid_in_soak = 100;
+  world.conduct["tp2"].invalid_reason = "repetition";
+  expect_end("False/SoakFailed", "1×TP8");
+  EXPECT_THAT(world.message("Promoted"), HasSubstr("(100 repetition) against 0"));
+}
+
 TEST_F(Promoting, ASoakWhoseLengthIsEditedBeginsAgain) {
   world.edit("sweep: {soak: 1h}");
   world.run_until([&] { return world.measured.size() == 4; });

@@ -233,7 +233,7 @@ results::Run World::measure(const results::Order& order) {
   results::Case measured_case{order.suite.name, "users=8", results::SuiteKind::kChat};
   for (int i = 0; i < order.suite.rounds; ++i) {
     results::Round round{.requests = 1000, .valid = 1000 - invalid, .fingerprint = "same"};
-    if (invalid > 0) round.invalid["emptyText"] = invalid;
+    if (invalid > 0) round.invalid[does.invalid_reason] = invalid;
     round.output_tokens_per_second = does.tokens_per_second * (1 + 0.01 * i);
     measured_case.rounds.push_back(round);
   }

@@ -28,6 +28,7 @@ struct Conduct {
   double tokens_per_second = 1000;
   int invalid = 0;  // of 1,000 responses a round
   int invalid_in_soak = 0;
+  std::string invalid_reason = "emptyText";
 };
 
 class World {

@@ -36,6 +36,12 @@ class Decide : public ::testing::Test {
   static void watch_gpus(Trial& trial, double free_gib) {
     for (results::Round& round : rounds(trial)) fixtures::add_gpus(round, 8, free_gib);
   }
+  static void answer_with(Trial& trial, double tokens) {
+    for (results::Round& round : rounds(trial)) round.work = fixtures::work_of(tokens);
+  }
+  static void lapse(Trial& trial, int responses) {
+    for (results::Round& round : rounds(trial)) fixtures::spoil(round, responses, "noAnswer");
+  }
   Decision decided() const { return decide(sweep, trials); }
   Outcome outcome() const { return decided().outcome; }
 
@@ -80,6 +86,67 @@ TEST_F(Decide, TellsASmallGainFromAnUnprovenOne) {
   EXPECT_EQ(outcome(), Outcome::kInconclusive);
   EXPECT_THAT(decided().message, AllOf(HasSubstr("lucky"), HasSubstr("within noise")));
   EXPECT_EQ(decided().winner, "");
+}
+
+TEST_F(Decide, PassesOverAHigherGainThatIsNoise) {
+  steady("baseline", 8, 1000);
+  add("wild", 4, {820, 1350, 2230});
+  steady("sure", 2, 1220);
+  EXPECT_EQ(decided().winner, "sure");
+}
+
+TEST_F(Decide, BarsACandidateThatLapsesMoreThanTheBaseline) {
+  lapse(steady("baseline", 8, 1000), 20);
+  lapse(steady("alike", 4, 1500), 22);
+  lapse(steady("brooding", 2, 2000), 100);
+  EXPECT_EQ(outcome(), Outcome::kWinner);
+  EXPECT_EQ(decided().winner, "alike");
+  EXPECT_TRUE(decided().layouts[1].change);
+  EXPECT_THAT(
+      decided().layouts[2].message,
+      AllOf(HasSubstr("minValidPercent"), HasSubstr("300 noAnswer"), HasSubstr("against 60")));
+  EXPECT_TRUE(certain_failure(sweep, trials[2], trials[0]));
+}
+
+TEST_F(Decide, AsksForApprovalOfOtherWorkAndPrefersTheSameWork) {
+  answer_with(steady("baseline", 8, 1000), 100);
+  answer_with(steady("curt", 4, 2000), 40);
+  EXPECT_EQ(outcome(), Outcome::kNeedsApproval);
+  EXPECT_THAT(decided().message, HasSubstr("answers average 40.0 tokens against 100.0"));
+  EXPECT_FALSE(decided().layouts[1].change);
+
+  answer_with(steady("honest", 2, 1200), 100);
+  EXPECT_EQ(outcome(), Outcome::kWinner);
+  EXPECT_EQ(decided().winner, "honest");
+  EXPECT_EQ(decided().layouts[1].reason, "Withheld");
+}
+
+TEST_F(Decide, AsksForApprovalOfMoreGpusThatEachDoLess) {
+  steady("baseline", 2, 1000).variant.workers.layout.replicas = 1;
+  Trial& doubled = steady("doubled", 2, 1380);
+  doubled.variant.workers.layout.replicas = 2;
+  EXPECT_EQ(outcome(), Outcome::kNeedsApproval);
+  EXPECT_THAT(decided().message,
+              AllOf(HasSubstr("+38.0% on baseline"), HasSubstr("4 GPUs against 2"),
+                    HasSubstr("345.0 tok/s per GPU against 500.0 (-31.0%)")));
+  doubled.measurements[0].run = fixtures::run_at({2000, 2000, 2000});
+  EXPECT_EQ(outcome(), Outcome::kWinner);
+}
+
+TEST_F(Decide, AsksForApprovalOfALatencyThatFailedRequestsImproved) {
+  sweep.objective.metric = api::Metric::kTtftP95;
+  sweep.gates.min_valid_percent = 50;
+  for (const char* name : {"baseline", "shedding"}) {
+    steady(name, 8, 1000)
+        .measurements[0]
+        .run.cases.push_back(fixtures::case_at({1, 1, 1}, "users=1"));
+  }
+  for (results::Round& round : rounds(trials[1])) {
+    fixtures::spoil(round, 400, "httpStatus");
+    round.ttft_ms->p95 = 100;
+  }
+  EXPECT_EQ(outcome(), Outcome::kNeedsApproval);
+  EXPECT_THAT(decided().message, HasSubstr("its gain lies in cases with invalid responses"));
 }
 
 TEST_F(Decide, BarsAFasterCandidateThatFails) {
@@ -285,6 +352,23 @@ TEST_F(Decide, JudgesASoak) {
   trial.restarts = 0;
   rounds(trial) = {results::Round{}};
   EXPECT_TRUE(judge_soak(sweep, trial)) << "no request is no proof";
+}
+
+TEST_F(Decide, HoldsASoakToTheAnswersThatWon) {
+  sweep.soak = 1h;
+  answer_with(steady("baseline", 8, 1000), 100);
+  answer_with(steady("tp4", 4, 2000), 50);
+  for (Trial& trial : trials) lapse(trial, 10);
+  const auto breach = [&](double tokens, int lapses) {
+    Trial soak{.variant = trials[1].variant};
+    soak.measurements = {{1, "soak", {.cases = {fixtures::case_at({2000}, "users=32", "soak")}}}};
+    answer_with(soak, tokens);
+    lapse(soak, lapses);
+    return judge_soak(sweep, soak, trials).value_or(Failure{}).message;
+  };
+  EXPECT_EQ(breach(50, 12), "") << "its shorter answers were approved";
+  EXPECT_THAT(breach(50, 100), HasSubstr("100 noAnswer"));
+  EXPECT_THAT(breach(10, 12), HasSubstr("other work in the soak"));
 }
 
 }  // namespace

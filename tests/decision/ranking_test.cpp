@@ -6,6 +6,8 @@
 #include <cmath>
 #include <random>
 
+#include "results/statistics.h"
+
 namespace relayout::decision {
 namespace {
 
@@ -27,8 +29,16 @@ std::array<double, 2> win_rates(double round_noise, double first_gain) {
     launch(baseline, 0);
     launch(candidates[0], std::log1p(first_gain));
     launch(candidates[1], 0);
-    if (const auto winner = rank(sweep, baseline, candidates, 2).winner)
-      rates[*winner] += 1.0 / kTrials;
+    std::array<std::optional<double>, 2> winning_sums;
+    for (size_t i = 0; i < 2; ++i) {
+      const std::vector<double>& scores = candidates[i][0];
+      const double change =
+          100 * std::expm1(results::median(scores) - results::median(baseline[0]));
+      if (standing_of(sweep, baseline, candidates[i], change, 2) == Standing::kWins)
+        winning_sums[i] = scores[0] + scores[1] + scores[2];
+    }
+    if (winning_sums[0] || winning_sums[1])
+      rates[winning_sums[0] > winning_sums[1] ? 0 : 1] += 1.0 / kTrials;
   }
   fmt::print(
       "round noise {:.1f}%, true gain {:.0f}%: the first wins {:.2f}%, the second {:.2f}%, either "
@@ -48,14 +58,15 @@ TEST(Ranking, PromotesAnEqualCandidateAtMostOneTimeInTwenty) {
 TEST(Ranking, FindsAGainOfFifteenPercent) { EXPECT_GE(win_rates(0.02, 0.15)[0], 0.95); }
 
 TEST(Ranking, AsksMoreOfEachAmongManyCandidates) {
-  const std::array<results::Launches, 1> gain{{{{0.05, 0.05, 0.05}}}};
-  EXPECT_EQ(rank({}, {{0, 0, 0}}, gain, 1).entries[0].standing, Standing::kWins);
-  EXPECT_EQ(rank({}, {{0, 0, 0}}, gain, 4).entries[0].standing, Standing::kWithinNoise);
+  const results::Launches gain{{0.05, 0.05, 0.05}};
+  EXPECT_EQ(standing_of({}, {{0, 0, 0}}, gain, 5.1, 1), Standing::kWins);
+  EXPECT_EQ(standing_of({}, {{0, 0, 0}}, gain, 5.1, 4), Standing::kWithinNoise);
 }
 
-TEST(Ranking, PassesOverAHigherGainThatIsNoise) {
-  const std::array<results::Launches, 2> gains{{{{-0.2, 0.3, 0.8}}, {{0.2, 0.2, 0.2}}}};
-  EXPECT_EQ(rank({}, {{0, 0, 0}}, gains, 2).winner, 1);
+TEST(Ranking, NeverContradictsTheQuotedChange) {
+  EXPECT_EQ(standing_of({}, {{0, 0, 0}}, {{0.2, 0.2, 0.2}}, 1, 1), Standing::kWithinNoise);
+  EXPECT_EQ(standing_of({}, {{0, 0, 0}}, {{-0.2, -0.2, -0.2}}, 5, 1), Standing::kTooSmall);
+  EXPECT_EQ(standing_of({}, {{0, 0, 0}}, {{-0.2, -0.2, -0.2}}, -18, 1), Standing::kLoses);
 }
 
 }  // namespace

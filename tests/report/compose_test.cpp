@@ -53,6 +53,43 @@ TEST(Report, ShowsThePublishedMatrixAlikeInEveryFormat) {
   }
 }
 
+TEST(Report, SaysWhyAChangeIsWithheld) {
+  results::Run before = fixtures::run_at({100, 100, 100});
+  results::Run after = fixtures::run_at({145, 145, 145});
+  for (results::Round& round : before.cases[0].rounds) round.work = fixtures::work_of(64);
+  for (results::Round& round : after.cases[0].rounds) round.work = fixtures::work_of(1);
+  const std::string text = render_markdown(compose(study_of_files({{"a", before}, {"b", after}})));
+  expect_parts(text, {"withheld", "not the same work: answers average 1.00 tokens against 64.0"});
+  expect_none_of(text, {"45.0%"});
+}
+
+TEST(Report, PutsOnlyFiguresThatAgreeInOneRow) {
+  const api::Sweep sweep{.suites = {{.name = "chat", .rounds = 3, .kind = api::ChatSuite{}}},
+                         .objective = {.suite = "chat"},
+                         .gates = {.min_valid_percent = 90}};
+  std::vector<decision::Trial> trials(2);
+  for (const int i : {0, 1}) {
+    const double few = i == 0 ? 100 : 120;
+    results::Run run{.cases = {fixtures::case_at({few, few, few}, "users=1"),
+                               fixtures::case_at({400, 400, 400})}};
+    for (results::Round& round : run.cases[0].rounds) round.answer_start_ms->p95 = 100;
+    for (results::Round& round : run.cases[1].rounds) round.answer_start_ms->p95 = 720;
+    fixtures::spoil(run.cases[1].rounds[0], 1);
+    trials[i].variant.name = i == 0 ? "baseline" : "tp4";
+    trials[i].measurements = {{1, "chat", run}};
+  }
+  const std::string text =
+      render_markdown(compose(Study{.decision = decision::decide(sweep, trials)}));
+  expect_parts(text, {"Worst answer p95", "720 ms",
+                      "the change is +20.0%, from 100.0 tok/s to 120.0 tok/s"});
+  expect_none_of(text, {"268 ms"});
+  for (const std::string_view line : split(text, '\n')) {
+    if (line.starts_with('|') && line.find("219.1") != line.npos)
+      expect_none_of(std::string(line), {"+20.0%"});
+  }
+  expect_parts(text, {"219.1"});
+}
+
 TEST(Report, FitsANarrowTerminal) {
   const std::string text = render_text(compose(published_study()), {.width = 50}, true);
   for (const std::string_view line : split(text, '\n')) EXPECT_LE(display_width(line), 50) << line;

@@ -71,6 +71,25 @@ TEST(Compare, JudgesAgainstNoise) {
   EXPECT_EQ(only_case(run_at({0, 0, 0}), run_at({1, 1, 1})).verdict, Verdict::kInconclusive);
 }
 
+TEST(Compare, GivesAVerdictThatAgreesWithItsFigure) {
+  // The medians rise by 5%, and the mean scores fall.
+  const CaseComparison split = only_case(run_at({100, 100, 100, 100, 100, 100, 100, 100, 100}),
+                                         run_at({105, 105, 105, 105, 105, 50, 50, 50, 50}));
+  EXPECT_NEAR(*split.change_percent, 5, 1e-9);
+  EXPECT_EQ(split.verdict, Verdict::kInconclusive);
+
+  const CaseComparison wild = only_case(run_at({100, 100, 100}), run_at({10, 10, 900}));
+  EXPECT_NEAR(*wild.change_percent, -90, 1e-9);
+  EXPECT_THAT(wild.note, HasSubstr("the rounds leave it between"));
+}
+
+TEST(Compare, CarriesOverTheFilesOwnWarnings) {
+  results::Run hasty = run_at({1});
+  hasty.warnings = {"chat users=32: The window of 1s is under ten times the mean latency."};
+  EXPECT_THAT(compare(run_at({1}), hasty, api::Metric::kOutputThroughput).warnings,
+              ::testing::ElementsAre("new: " + hasty.warnings[0]));
+}
+
 TEST(Compare, TakesLessLatencyAsBetter) {
   results::Run quick = run_at({1, 1, 1});
   for (Round& round : quick.cases[0].rounds) round.ttft_ms->p95 = 750;

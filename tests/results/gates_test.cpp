@@ -39,6 +39,26 @@ TEST_F(SuiteGates, ValidityIsJudgedOnTheWholeSuite) {
   EXPECT_EQ(min_valid_percent(gates, suite), 99.9);
 }
 
+TEST_F(SuiteGates, LapsesFailTheDefaultOnlyPastHalfAndAStatedMinimumAtOnce) {
+  for (Round& round : rounds()) fixtures::spoil(round, 500, "noAnswer");
+  EXPECT_EQ(state("minValidPercent"), GateState::kPassed);
+  gates.min_valid_percent = 60;
+  EXPECT_EQ(state("minValidPercent"), GateState::kFailed);
+  gates = {};
+  fixtures::spoil(rounds()[0], 1, "repetition");
+  EXPECT_EQ(state("minValidPercent"), GateState::kFailed);
+}
+
+TEST_F(SuiteGates, AnUnknownTimePerTokenMeetsNoLimit) {
+  gates.max_tpot_p95 = 1h;
+  suite.kind = api::MatrixSuite{};
+  for (Round& round : rounds()) round.tpot_ms = Percentiles{10, 10, 10};
+  EXPECT_EQ(state("maxTpotP95"), GateState::kPassed);
+  rounds()[1].tpot_ms.reset();
+  rounds()[1].unknown_tpot = 1000;
+  EXPECT_EQ(state("maxTpotP95"), GateState::kUnknown);
+}
+
 TEST_F(SuiteGates, AFailureIsCertainOnlyWhenTheRestCannotMendIt) {
   rounds().resize(1);
   fixtures::spoil(rounds()[0], 5);

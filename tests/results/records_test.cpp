@@ -51,7 +51,7 @@ TEST(Summarize, CreditsOnlyValidAnswersInsideTheWindow) {
   EXPECT_EQ(round.drain_seconds, 7);
   EXPECT_EQ(round.output_tokens_per_second, 6.2);
   EXPECT_EQ(round.answers_per_minute, 12);
-  EXPECT_DOUBLE_EQ(round.ttft_ms->p99, 1000);
+  EXPECT_DOUBLE_EQ(round.ttft_ms->p99, 1980) << "the drained one has a latency too";
   EXPECT_DOUBLE_EQ(round.answer_start_ms->p50, 2000);
   EXPECT_DOUBLE_EQ(round.tpot_ms->p50, 100);
   EXPECT_EQ(round.warmup->requests, 1);
@@ -90,6 +90,62 @@ TEST(Summarize, CountsTheSlowTailOfAnOpenLoop) {
   EXPECT_EQ(round.arrivals->good_percent, 50);
 }
 
+TEST(Summarize, TimesWhatBeganInTheWindowOrOutlastedIt) {
+  const std::vector records{answer(-1, 2, 5), answer(1, 4, 5), answer(-1, 12, 5, Phase::kDrain)};
+  const Round round = summarize(records, {.seconds = 10});
+  EXPECT_EQ(round.answers, 2);
+  EXPECT_DOUBLE_EQ(*round.latency_ms->mean, 8000);
+  EXPECT_EQ(round.work->responses, 2);
+}
+
+TEST(Summarize, SkipsNoResponseThatLacksALatency) {
+  std::vector records(10, answer(0, 4, 31));
+  records[0].first_answer.reset();
+  records[0].last_token = records[0].first_token;
+  const Round round =
+      summarize(records, {.seconds = 10, .open_loop = OpenLoop{.rate = 1, .max_tpot = 1s}});
+  EXPECT_DOUBLE_EQ(*round.answer_start_ms->mean, 2200) << "it began no sooner than the end";
+  EXPECT_FALSE(round.tpot_ms);
+  EXPECT_EQ(round.unknown_tpot, 1);
+  EXPECT_EQ(round.arrivals->good_percent, 90);
+}
+
+TEST(Summarize, TakesNeitherALongDocumentNorAStallForStarvation) {
+  const auto starved = [](const auto& change) {
+    std::vector<RequestRecord> records;
+    for (int i = 0; i < 100; ++i) records.push_back(answer(i, 1, 5));
+    RequestRecord slow = answer(0, 100, 5);
+    slow.first_token = slow.silence = slow.silence_end = 99;
+    change(slow, records);
+    records.push_back(slow);
+    return summarize(records, {.seconds = 100, .users = 2}).starved_percent;
+  };
+  EXPECT_GT(starved([](auto&, auto&) {}), 45);
+  EXPECT_EQ(starved([](auto& slow, auto&) { slow.document_tokens = 131072; }), 0);
+  EXPECT_EQ(starved([](auto&, auto& others) {
+              for (RequestRecord& other : others) other.start += 100;
+            }),
+            0);
+}
+
+TEST(Summarize, GivesAnOverloadedServerTheGoodputThatItReached) {
+  const auto at_rate = [](double rate) {
+    std::vector<RequestRecord> records;
+    double end = 0;
+    for (int i = 0; i < 10 * rate; ++i) {
+      end = std::max(end, i / rate) + 1.0 / 16;
+      records.push_back(
+          answer(i / rate, end - i / rate, 5, end > 10 ? Phase::kDrain : Phase::kWindow));
+    }
+    const Round round = summarize(records, {.seconds = 10, .open_loop = OpenLoop{.rate = rate}});
+    return Case{.suite = "arrival", .name = fmt::format("rate={}", rate), .rounds = {round}};
+  };
+  const Capacity capacity = findings_of({.cases = {at_rate(15), at_rate(80)}}).capacity.at(0);
+  EXPECT_EQ(capacity.highest_clean_rate, 15);
+  EXPECT_EQ(capacity.lowest_overloaded_rate, 80);
+  EXPECT_NEAR(*capacity.best_goodput, 16, 0.01);
+}
+
 TEST(Summarize, MeasuresDriftBetweenTheFirstAndLastTenth) {
   const std::vector records{answer(0, 2, 100), answer(50, 2, 7), answer(92, 3, 80)};
   const Drift drift = *summarize(records, {.seconds = 100, .drift = true}).drift;
@@ -125,6 +181,18 @@ TEST(AddTelemetry, NamesTheLimit) {
                   1);
     EXPECT_EQ(round.limited_by->resource, c.limit) << c.why;
   }
+}
+
+TEST(AddTelemetry, DoesNotBlameSlotsThatHoldEveryClient) {
+  Round round;
+  add_telemetry(round, {},
+                EngineTelemetry{.slots = 32,
+                                .mean_running = 27,
+                                .peak_running = 32,
+                                .mean_waiting = 5,
+                                .peak_waiting = 31},
+                1);
+  EXPECT_EQ(round.limited_by->resource, Resource::kCompute);
 }
 
 TEST(AddTelemetry, NeedsEveryGpuForEnergy) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -20,9 +21,15 @@ inline results::Round round_at(double tokens_per_second) {
   return round;
 }
 
-inline void spoil(results::Round& round, int responses) {
+inline void spoil(results::Round& round, int responses, const char* reason = "emptyText") {
   round.valid -= responses;
-  round.invalid["emptyText"] += responses;
+  round.invalid[reason] += responses;
+}
+
+// Of 1,000 responses, whose lengths vary by about half.
+inline results::Work work_of(double answer_tokens, double prompt_tokens = 1000, int64_t cut = 0) {
+  const auto around = [](double mean) { return results::Lengths{mean, std::log(mean), 0.25}; };
+  return {1000, around(prompt_tokens), around(answer_tokens), cut};
 }
 
 inline void add_gpus(results::Round& round, int count, double free_gib) {

@@ -1,0 +1,34 @@
+// Whether two sides did the same work, so that their speeds may be compared. docs/decision.md gives
+// the rules. Each clause has its figures, the reference's last, and is empty if nothing is amiss.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "results/run.h"
+
+namespace relayout::results {
+
+// noAnswer and repetition, which a healthy model has now and then.
+bool is_lapse(InvalidReason reason);
+int64_t lapses_in(const Round& round);
+
+// No invalid response but lapses, and those in at most half.
+bool is_clean(const Round& summary);
+
+// That lapses are over half of the responses, or more than the reference's beyond noise.
+std::string excess_lapses(const Round& reference, const Round& summary);
+
+// That the answers differ in length, or in the share that was cut at the limit.
+std::string different_answers(const Round& reference, const Round& summary);
+
+// That more users were kept waiting while others were served.
+std::string more_starvation(const Round& reference, const Round& summary);
+
+// Any of the three, or that the prompts differ in length.
+std::string different_work(const Round& reference, const Round& summary);
+
+// Two sets of responses as one.
+Work pooled(const Work& a, const Work& b);
+
+}  // namespace relayout::results
