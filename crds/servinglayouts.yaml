@@ -664,7 +664,7 @@ spec:
                           extraBody:
                             description: >-
                               More fields for every request, such as temperature or
-                              chat_template_kwargs.
+                              chat_template_kwargs. A null removes a field.
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           requestTimeout:
@@ -698,8 +698,9 @@ spec:
                                 default: 5m
                                 <<: *positiveDuration
                               maxOutputTokens:
-                                description: The limit for each answer, reasoning included.
-                                default: 2048
+                                description: >-
+                                  The limit for each answer, reasoning included. If omitted: 16,384,
+                                  or what the context leaves if that is less.
                                 <<: &promptTokens {type: integer, minimum: 1, maximum: 16777216}
                               documents: &documents
                                 description: The sizes of the documents, and how often each is drawn.
@@ -776,6 +777,10 @@ spec:
                                 items:
                                   type: object
                                   required: [inputTokens, outputTokens, concurrency, requests]
+                                  x-kubernetes-validations:
+                                    - rule: self.requests >= self.concurrency
+                                      fieldPath: .requests
+                                      message: requests must be at least concurrency; raise requests, or lower concurrency
                                   properties:
                                     inputTokens: &inputTokens
                                       description: The length of each prompt.
@@ -785,7 +790,7 @@ spec:
                                       description: Simultaneous requests.
                                       <<: *concurrency
                                     requests:
-                                      description: Requests in each round.
+                                      description: Requests in each round; at least `concurrency`.
                                       <<: *requests
                               warmupRequests:
                                 description: >-
@@ -867,7 +872,8 @@ spec:
                         minValidPercent:
                           description: >-
                             The share of valid responses in each suite. If omitted: 99.9 for chat
-                            and the soak, none for arrival, and 98 otherwise.
+                            and the soak, none for arrival, and 98 otherwise; noAnswer and
+                            repetition then fail it only past the baseline's share, or past half.
                           <<: &percent {type: number, minimum: 0, maximum: 100}
                         maxRestarts:
                           description: "Restarts while it is measured. If omitted: 0."
@@ -1053,7 +1059,9 @@ spec:
                             description: Valid output tokens a second, in the objective's suite.
                             type: number
                           changePercent:
-                            description: The change in the objective, against the baseline.
+                            description: >-
+                              The change in the objective, against the baseline, over the cases that
+                              may be compared.
                             type: number
                           changeLowPercent:
                             description: The low end of that change's 95% interval.
@@ -1062,7 +1070,9 @@ spec:
                             description: The high end of that change's 95% interval.
                             type: number
                           answerStartP95Ms:
-                            description: The 95th percentile of the time to the first visible text.
+                            description: >-
+                              The 95th percentile of the time to the first visible text, in the
+                              objective's slowest case.
                             type: number
                           minGpuMemoryHeadroomMiB:
                             description: Free memory on its fullest GPU.

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BINARY, Json, listening, relayout, run
+from harness import BINARY, Json, listening, relayout, run, wait_until
 
 CASE = {"inputTokens": 200, "outputTokens": 8, "concurrency": 2, "requests": 4}
 MATRIX = {"name": "matrix", "rounds": 1, "matrix": {"cases": [CASE]}}
@@ -25,7 +25,7 @@ MATRIX = {"name": "matrix", "rounds": 1, "matrix": {"cases": [CASE]}}
 def simulator() -> Iterator[str]:
     command = "sim vllm serve m --host 127.0.0.1 --port 0 --enable-prompt-tokens-details "
     command += "--reasoning-parser qwen3 --tool-call-parser hermes --enable-auto-tool-choice"
-    with listening(*command.split()) as (_, url):
+    with listening(*command.split(), env={"RELAYOUT_SIM_ANSWER_TOKENS": "16"}) as (_, url):
         yield url
 
 
@@ -42,7 +42,7 @@ def result_in(folder: Path) -> Json:
 def test_every_kind_of_suite_runs_and_compares_with_itself(simulator: str, tmp_path: Path) -> None:
     documents = [{"tokens": 512}]
     chat = {"users": [2, 4], "warmup": "200ms", "window": "1s", "documents": documents}
-    chat["maxOutputTokens"] = 16
+    chat["maxOutputTokens"] = 64
     lengths = {"inputTokens": 64, "outputTokens": 8}
     kinds = {
         "chat": chat,
@@ -85,6 +85,60 @@ def test_a_server_that_is_down_fails_the_gate_and_the_file_says_why(tmp_path: Pa
 def test_an_unwritable_output_is_refused_before_the_run(simulator: str, tmp_path: Path) -> None:
     (tmp_path / "result.json").mkdir()
     assert "--output" in relayout(*arguments(simulator, tmp_path, MATRIX), status=2).stderr
+
+
+def test_a_failed_run_destroys_no_earlier_result(simulator: str, tmp_path: Path) -> None:
+    command = arguments(simulator, tmp_path, MATRIX)
+    relayout(*command)
+    good = result_in(tmp_path)
+    assert "result.json.partial" in relayout(*command, "--model=other", status=1).stderr
+    assert result_in(tmp_path) == good
+    failed = json.loads((tmp_path / "result.json.partial").read_text())
+    assert failed["cases"][0]["summary"]["invalid"] == {"httpStatus": 4}
+
+    endless = {"name": "chat", "chat": {"users": [1], "warmup": "1h"}}
+    interrupted = [str(BINARY), *arguments(simulator, tmp_path, MATRIX, endless)]
+    (tmp_path / "result.json.partial").unlink()
+    with subprocess.Popen(interrupted) as process:
+        try:
+            wait_until((tmp_path / "result.json.partial").exists, "the first round")
+        finally:
+            process.send_signal(signal.SIGINT)
+    assert (process.returncode, result_in(tmp_path)) == (1, good)
+
+    relayout(*arguments(simulator, tmp_path, MATRIX))
+    assert result_in(tmp_path) != good
+
+
+def test_more_streams_than_open_files_are_refused_at_the_start(
+    simulator: str, tmp_path: Path
+) -> None:
+    crowd = MATRIX | {"matrix": {"cases": [CASE | {"concurrency": 200, "requests": 200}]}}
+    refusal = run(
+        "prlimit", "--nofile=64:64", BINARY, *arguments(simulator, tmp_path, crowd), status=2
+    )
+    assert "limit of 64 open files" in refusal.stderr
+    assert "ulimit -n" in refusal.stderr
+
+
+def test_the_result_names_the_only_model_of_a_server_that_takes_any_name(tmp_path: Path) -> None:
+    with listening("sim", "sglang", "--model-path=small", "--port=0") as (_, url):
+        relayout(*arguments(url, tmp_path, MATRIX), "--model=large")
+    assert result_in(tmp_path)["provenance"]["model"] == "small"
+
+
+def test_every_request_fits_a_short_context(tmp_path: Path) -> None:
+    chat = {"users": [2], "warmup": "0s", "window": "1s", "documents": [{"tokens": 1500}]}
+    suites = [
+        {"name": "chat", "rounds": 1, "chat": chat},
+        {"name": "checks", "rounds": 1, "acceptance": {"checks": ["KnownAnswers"]}},
+    ]
+    server = ["sim", "sglang", "--model-path=m", "--port=0", "--context-length=2048"]
+    with listening(*server, env={"RELAYOUT_SIM_SPEED": "10"}) as (_, url):
+        relayout(*arguments(url, tmp_path, *suites))
+    assert all(
+        c["summary"]["valid"] == c["summary"]["requests"] > 0 for c in result_in(tmp_path)["cases"]
+    )
 
 
 def test_a_terminal_shows_progress_and_ctrl_c_saves_the_rounds_so_far(
@@ -133,6 +187,7 @@ def test_https_needs_a_trusted_certificate_and_the_key(tmp_path: Path) -> None:
         command = arguments(f"https://127.0.0.1:{server.server_port}/v1", tmp_path, MATRIX)
 
         def invalid(*flags: str | Path, key: str = "") -> Json:
+            (tmp_path / "result.json").unlink(missing_ok=True)
             run(BINARY, *command, "--model=m", *flags, env={"OPENAI_API_KEY": key}, status=None)
             return dict(result_in(tmp_path)["cases"][0]["summary"].get("invalid", {}))
 

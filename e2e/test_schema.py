@@ -62,6 +62,14 @@ def test_a_new_layout_is_not_taken_for_current(kube):
     assert kube.get("servinglayouts", "good")["status"] == {"observedGeneration": -1}
 
 
+def test_a_null_in_extra_body_is_stored(kube):
+    suite = {"name": "a", "extraBody": {"ignore_eos": None}, "prefixCache": {}}
+    layout = json.dumps(merged(TABLE["base"], {"spec": {"sweep": {"suites": [suite]}}}))
+    apply = ("apply", "--dry-run=server", "-o", "json", "-f", "-")
+    stored = json.loads(kube.kubectl(*apply, "--server-side", stdin=layout).stdout)
+    assert stored["spec"]["sweep"]["suites"][0]["extraBody"] == suite["extraBody"]
+
+
 def test_kubectl_explains_a_field(kube):
     answer = kube.kubectl("explain", "slay.spec.sweep.candidates.layout.replicas")
     assert "The number of workers" in answer.stdout

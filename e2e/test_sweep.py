@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import small_sweep, tp2_candidate, wait_until
+from harness import chat_suite, small_sweep, tp2_candidate, wait_until
 
 pytestmark = pytest.mark.long
 
@@ -34,6 +34,23 @@ def test_flawed_candidates_are_out_however_fast(serve, exporter):
     assert "GiB" in layout.candidate("hungry")["message"]
     assert layout.candidate("crashing")["state"] == "Failed"
     assert layout.candidate("unpullable")["reason"] == "ImagePullFailed"
+
+
+def test_a_candidate_that_only_reasons_is_out_and_a_curt_one_needs_approval(serve):
+    chat = chat_suite(rounds=3, maxOutputTokens=100)
+    candidates = (
+        tp2_candidate("brooding", answer_tokens=400),
+        tp2_candidate("curt", answer_tokens=4),
+    )
+    manifest = small_sweep(*candidates, suites=[chat])
+    manifest["spec"]["engine"]["args"] = ["--reasoning-parser=qwen3"]
+    layout = serve(manifest)
+    assert layout.outcome() == ("Completed", "AwaitingApproval")
+    assert layout.candidate("brooding")["reason"] == "GateFailed"
+    assert "noAnswer" in layout.candidate("brooding")["message"]
+    assert "did not do the same work" in layout.condition("Promoted")["message"]
+    assert "changePercent" not in layout.candidate("curt")
+    assert layout.shape() == "2×TP4"
 
 
 def test_candidates_that_hang_or_fit_nowhere_are_out(serve):

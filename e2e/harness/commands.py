@@ -43,10 +43,15 @@ def relayout(*arguments: str | Path, stdin: str = "", status: int | None = 0) ->
 
 
 @contextmanager
-def listening(*arguments: str) -> Iterator[tuple[subprocess.Popen[bytes], str]]:
+def listening(
+    *arguments: str, env: dict[str, str] | None = None
+) -> Iterator[tuple[subprocess.Popen[bytes], str]]:
     """Runs a server of relayout's. Yields it, and the URL of the first address that it logs."""
     command = [str(BINARY), *arguments]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+    environment = os.environ | (env or {})
+    with subprocess.Popen(
+        command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    ) as process:
         try:
             assert process.stdout
             found = (re.search(rb"127\.0\.0\.1:[1-9]\d*", line) for line in process.stdout)

@@ -54,6 +54,13 @@ std::string sweep_fingerprint(const Json& raw_spec) {
   // Through the types, "60s" becomes "1m". Defaults go, for a later CRD may add some.
   if (suites.is_array()) suites = suites.get<std::vector<Suite>>();
   strip_defaults(schema, suites);
+  // API servers once filled this in. A manifest that lacks it is the same sweep, whether it is
+  // still stored with the value or has been applied again.
+  constexpr int kFormerOutputTokens = 2048;
+  for (Json& suite : suites) {
+    if (dig(suite, {"chat", "maxOutputTokens"}) == kFormerOutputTokens)
+      suite["chat"].erase("maxOutputTokens");
+  }
 
   Json measured = as_stored({{"candidates", dig(sweep, {"candidates"})},
                              {"vary", dig(sweep, {"vary"})},

@@ -18,6 +18,9 @@ std::vector<Problem> null_override_problems(const Json& spec);
 std::vector<Problem> suites_problems(const Json& suites, const std::string& path);
 std::vector<Problem> spec_problems(const Json& spec);
 
+// Matrix cases with too few requests for their concurrency.
+std::vector<Problem> concurrency_problems(const Json& suites, const std::string& path);
+
 std::vector<Problem> variant_problems(const Variant& variant, int budget);
 
 // Of the sweep against its expanded candidates.

@@ -18,6 +18,22 @@ void add_new_problems(std::vector<Problem>& problems, const std::vector<Problem>
   }
 }
 
+// In `extraBody` a null is a value: it removes a field from each request.
+void restore_nulls(const Json& written, Json& stored) {
+  for (const auto& [key, value] : written.items()) {
+    if (value.is_null()) stored[key] = nullptr;
+    if (value.is_object()) restore_nulls(value, stored[key]);
+  }
+}
+
+// `stored` has passed the schema.
+void restore_extra_bodies(const Json& written, Json& stored) {
+  for (size_t i = 0; i < stored.size(); ++i) {
+    const Json& body = dig(written.is_array() ? written[i] : written, {"extraBody"});
+    if (body.is_object()) restore_nulls(body, stored[i]["extraBody"]);
+  }
+}
+
 // The spec as the API server would store it, once it has passed every check of what is written.
 Json checked_spec(const Json& object) {
   if (!object.is_object()) throw InvalidSpec({Problem{"", "a ServingLayout must be a mapping"}});
@@ -31,9 +47,17 @@ Json checked_spec(const Json& object) {
   add_new_problems(problems, schema_problems(object_schema(), stored, ""));
   throw_if_any(std::move(problems));
 
-  throw_if_any(spec_problems(stored.at("spec")));
+  Json& spec = stored.at("spec");
+  throw_if_any(spec_problems(spec));
+  if (spec.contains("sweep")) {
+    Json& suites = spec["sweep"].at("suites");
+    restore_extra_bodies(dig(object, {"spec", "sweep", "suites"}), suites);
+    // The API server refuses these itself. What it stored before that rule must still open.
+    if (dig_string(object, {"metadata", "uid"}).empty())
+      throw_if_any(concurrency_problems(suites, "spec.sweep.suites"));
+  }
   throw_if_any(null_override_problems(object.at("spec")));
-  return stored.at("spec");
+  return spec;
 }
 
 Variant baseline_of(const Json& raw_spec) {
@@ -126,7 +150,8 @@ Resolved resolve(const Json& object) {
 std::vector<Suite> parse_suites(const Json& suites) {
   const bool is_wrapped = suites.contains("suites") && suites.size() == 1;
   const std::string path = is_wrapped ? "suites" : "";
-  Json list = as_stored(is_wrapped ? suites.at("suites") : suites);
+  const Json& written = is_wrapped ? suites.at("suites") : suites;
+  Json list = as_stored(written);
   if (list.is_object()) list = Json::array({list});
   if (!list.is_array() || list.empty()) {
     throw InvalidSpec(
@@ -135,7 +160,9 @@ std::vector<Suite> parse_suites(const Json& suites) {
   const Json& schema = spec_schema({"sweep", "suites"});
   fill_defaults(schema, list);
   throw_if_any(schema_problems(schema, list, path));
+  restore_extra_bodies(written, list);
   throw_if_any(suites_problems(list, path));
+  throw_if_any(concurrency_problems(list, path));
   return list.get<std::vector<Suite>>();
 }
 

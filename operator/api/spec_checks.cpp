@@ -182,6 +182,22 @@ std::vector<Problem> suites_problems(const Json& suites, const std::string& path
   return problems;
 }
 
+std::vector<Problem> concurrency_problems(const Json& suites, const std::string& path) {
+  std::vector<Problem> problems;
+  for (const auto& [index, suite] : suites.items()) {
+    for (const auto& [place, one] : dig(suite, {"matrix", "cases"}).items()) {
+      const int64_t concurrency = dig_int(one, {"concurrency"});
+      const int64_t requests = dig_int(one, {"requests"});
+      if (requests >= concurrency) continue;
+      problems.push_back({fmt::format("{}[{}].matrix.cases[{}].requests", path, index, place),
+                          fmt::format("{} is less than concurrency, {}, so that many would never "
+                                      "run at once; raise requests, or lower concurrency",
+                                      requests, concurrency)});
+    }
+  }
+  return problems;
+}
+
 std::vector<Problem> spec_problems(const Json& spec) {
   if (const size_t bytes = dump(spec).size(); bytes > kMaxSpecBytes) {
     return {{"spec", fmt::format("is {} KiB, and the limit is {} KiB; move large values into a "

@@ -16,6 +16,7 @@ struct RoundCost {
   double estimated_seconds = 0;  // what depends on the server's speed
   int64_t longest_request = 0;
   int64_t longest_prompt = 0;  // where the answer may be only a few tokens
+  int most_at_once = 0;
 };
 
 // Around a document: a chat template, the cold prefix and a question.
@@ -46,16 +47,21 @@ int64_t most_tokens(const std::vector<Document>& documents) {
 
 RoundCost round_cost(const ChatSuite& chat) {
   constexpr int kUsualAnswerTokens = 1600;
-  const int answer = std::min(chat.max_output_tokens, kUsualAnswerTokens);
+  const int answer =
+      std::min(chat.max_output_tokens.value_or(kDefaultOutputTokens), kUsualAnswerTokens);
   RoundCost cost{.cases = static_cast<int>(chat.users.size())};
   cost.fixed_seconds = cost.cases * to_seconds(chat.warmup + chat.window);
   // The answers that are still running when the window ends.
   for (const int users : chat.users) {
     cost.estimated_seconds += nominal_seconds(0, answer, users) / 2;
+    cost.most_at_once = std::max(cost.most_at_once, users);
   }
   if (!chat.conversations) {
-    cost.longest_request = most_tokens(chat.documents) + kWrappingTokens +
-                           int64_t{chat.turns - 1} * answer + chat.max_output_tokens;
+    // Without a stated limit, answers and conversations end where the context does.
+    cost.longest_request =
+        most_tokens(chat.documents) + kWrappingTokens +
+        (chat.max_output_tokens ? int64_t{chat.turns - 1} * answer + *chat.max_output_tokens
+                                : kLeastAnswerRoom);
   }
   return cost;
 }
@@ -66,7 +72,8 @@ RoundCost round_cost(const PrefixCacheSuite& suite) {
   const double warm = nominal_seconds(0, suite.output_tokens, suite.concurrency);
   return {.cases = 2,
           .estimated_seconds = (suite.repeats + 1) * cold + suite.repeats * warm,
-          .longest_request = most_tokens(suite.documents) + kWrappingTokens + suite.output_tokens};
+          .longest_request = most_tokens(suite.documents) + kWrappingTokens + suite.output_tokens,
+          .most_at_once = suite.concurrency};
 }
 
 RoundCost round_cost(const MatrixSuite& matrix) {
@@ -81,6 +88,7 @@ RoundCost round_cost(const MatrixSuite& matrix) {
     cost.longest_request =
         std::max(cost.longest_request, int64_t{each.input_tokens} + each.output_tokens);
     cost.longest_prompt = std::max<int64_t>(cost.longest_prompt, each.input_tokens);
+    cost.most_at_once = std::max(cost.most_at_once, each.concurrency);
   }
   return cost;
 }
@@ -144,6 +152,8 @@ bool Suite::runs_on(std::string_view layout) const {
 }
 
 int case_count(const Suite& suite) { return round_cost(suite).cases; }
+
+int most_at_once(const Suite& suite) { return round_cost(suite).most_at_once; }
 
 int64_t longest_request(const Suite& suite) { return round_cost(suite).longest_request; }
 

@@ -21,13 +21,18 @@ struct Document {
 };
 BOOST_DESCRIBE_STRUCT(Document, (), (tokens, weight))
 
+// Where `max_output_tokens` is absent, answers get this many, or what the context leaves if that is
+// less. A conversation ends once it leaves less than the second.
+inline constexpr int kDefaultOutputTokens = 16'384;
+inline constexpr int kLeastAnswerRoom = 256;
+
 struct ChatSuite {
   static constexpr std::string_view kField = "chat";
   std::vector<int> users;
   int turns = 1;
   Duration warmup{};
   Duration window{};
-  int max_output_tokens = 1;
+  std::optional<int> max_output_tokens;
   std::vector<Document> documents;
   Duration think_time{};
   // Both are locations: see parse_location().
@@ -122,6 +127,9 @@ void from_json(const Json& in, Suite& suite);
 
 // Cases in one round.
 int case_count(const Suite& suite);
+
+// The most requests that it keeps open; 0 where that depends on the server.
+int most_at_once(const Suite& suite);
 
 // All rounds on one layout. Work without a window is estimated from a nominal speed.
 Duration expected_duration(const Suite& suite);

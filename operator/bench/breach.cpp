@@ -29,7 +29,9 @@ std::optional<std::string> find_breach(const api::Gates& gates, const api::Suite
     }
     if (gate == "minValidPercent") {
       const double allowed = 1 - results::min_valid_percent(gates, suite).value_or(0) / 100;
-      return count([](const auto& record) { return record.invalid; }) > allowed * most_responses;
+      return count([&](const RequestRecord& record) {
+               return record.invalid && results::counts_against_validity(gates, *record.invalid);
+             }) > allowed * most_responses;
     }
     return gate == "minGpuMemoryHeadroom" || gate == "maxEccErrors";
   };

@@ -40,11 +40,40 @@ void read_tool_calls(dom::element value, Chunk& chunk) {
   }
 }
 
+// A text, or the texts of a list of parts.
+void append_text(Member member, std::string& out) {
+  out += string_in(member);
+  dom::array parts;
+  if (member.get(parts) != simdjson::SUCCESS) return;
+  for (const dom::element part : parts) out += string_in(part["text"]);
+}
+
+void read_parts(dom::array parts, Chunk& chunk) {
+  thread_local std::string content;
+  thread_local std::string reasoning;
+  content.clear();
+  reasoning.clear();
+  for (const dom::element part : parts) {
+    const std::string_view type = string_in(part["type"]);
+    if (type == "thinking" || type.starts_with("reasoning")) {
+      for (const char* key : {"thinking", "reasoning", "text"}) append_text(part[key], reasoning);
+    } else if (part.is_object()) {
+      append_text(part["text"], content);
+    } else if (std::string_view text; read_as(part, text, chunk)) {
+      content += text;
+    }
+  }
+  chunk.content = content;
+  if (!reasoning.empty()) chunk.reasoning = reasoning;
+}
+
 void read_message(dom::element value, Chunk& chunk) {
   dom::object message;
   if (!read_as(value, message, chunk)) return;
   for (const auto [key, field] : message) {
-    if (key == "content") {
+    if (dom::array parts; key == "content" && field.get(parts) == simdjson::SUCCESS) {
+      read_parts(parts, chunk);
+    } else if (key == "content") {
       read_as(field, chunk.content, chunk);
     } else if (key == "reasoning" || key == "reasoning_content") {
       // Some releases send both.
@@ -86,7 +115,8 @@ Chunk::Usage usage_in(dom::element usage) {
   return {.prompt_tokens = count_in(usage["prompt_tokens"]),
           .output_tokens = count_in(usage["completion_tokens"]),
           .reasoning_tokens = nested ? nested : count_in(usage["reasoning_tokens"]),
-          .cached_tokens = count_in(usage["prompt_tokens_details"]["cached_tokens"])};
+          .cached_tokens = count_in(usage["prompt_tokens_details"]["cached_tokens"]),
+          .total_tokens = count_in(usage["total_tokens"])};
 }
 
 std::string message_in(dom::element error) {
@@ -95,6 +125,13 @@ std::string message_in(dom::element error) {
 }
 
 }  // namespace
+
+void Chunk::Usage::update(const Usage& later) {
+  for (const auto count : {&Usage::prompt_tokens, &Usage::output_tokens, &Usage::reasoning_tokens,
+                           &Usage::cached_tokens, &Usage::total_tokens}) {
+    if (later.*count) this->*count = later.*count;
+  }
+}
 
 Chunk parse_chunk(std::string_view json) {
   // Both keep their memory from one event to the next.
@@ -114,6 +151,8 @@ Chunk parse_chunk(std::string_view json) {
     if (field.is_null()) continue;
     if (key == "choices") {
       read_choices(field, chunk);
+    } else if (key == "model") {
+      chunk.model = string_in(dom::element(field));
     } else if (key == "usage") {
       chunk.usage = usage_in(field);
     } else if (key == "error") {

@@ -17,6 +17,10 @@ struct Chunk {
     std::optional<int64_t> output_tokens;
     std::optional<int64_t> reasoning_tokens;
     std::optional<int64_t> cached_tokens;
+    std::optional<int64_t> total_tokens;
+
+    // Takes the counts that `later` has.
+    void update(const Usage& later);
   };
   struct ToolCallPart {
     int64_t index = 0;
@@ -25,6 +29,7 @@ struct Chunk {
     std::string_view arguments;
   };
 
+  std::string_view model;
   std::string_view content;
   std::string_view reasoning;
   std::string_view finish_reason;

@@ -8,13 +8,19 @@
 
 namespace relayout::bench {
 
-// For each turn, the OpenAI messages that the user's side adds before the model answers. The
-// recorded answers and tool results are left out: the model's own answers take their place.
+// For each turn, the OpenAI messages that are added before the model answers. Recorded answers are
+// left out, as the model's own take their place; but a turn that brings tool results begins with
+// the recorded call.
 using Script = std::vector<std::vector<Json>>;
 
-// One conversation a line, or one JSON array of them. Each is {"messages": [{"role", "content"}]},
-// a batch request with that as its "body", or ShareGPT's {"conversations": [{"from", "value"}]}.
+struct Conversation {
+  Script script;
+  Json tools;  // In OpenAI's form, or null.
+};
+
+// One conversation a line, or one JSON array of them. Each is an OpenAI or Anthropic request, a
+// batch request with that as its "body", or ShareGPT's {"conversations": [{"from", "value"}]}.
 // Those without a user's message are skipped. Throws BadInput that starts with "SOURCE:LINE: ".
-std::vector<Script> parse_conversations(std::string_view text, std::string_view source);
+std::vector<Conversation> parse_conversations(std::string_view text, std::string_view source);
 
 }  // namespace relayout::bench

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "results/storage.h"
+#include "results/work.h"
 
 namespace relayout::bench {
 namespace {
@@ -55,7 +56,10 @@ void EvidenceLocker::offer(const Prompt& prompt, const Reply& reply) {
       std::ranges::count(evidence_, reason, &results::Evidence::reason) > 0) {
     return;
   }
-  if (to_replay_.size() < kAFew && reply.record.invalid != results::InvalidReason::kTimeout) {
+  // These would take as long again, and the model need not lapse twice.
+  const bool is_slow = reply.record.invalid == results::InvalidReason::kTimeout ||
+                       results::is_lapse(*reply.record.invalid);
+  if (to_replay_.size() < kAFew && !is_slow) {
     to_replay_.emplace_back(evidence_.size(), prompt);
   }
   evidence_.push_back(evidence_of(prompt, reply));

@@ -15,8 +15,8 @@ class EvidenceLocker {
   // Keeps the first three, and the first of each further reason.
   void offer(const Prompt& prompt, const Reply& reply);
 
-  // Sends the first three again, but for timeouts: unstreamed and, where that is a change, with
-  // natural text and without ignore_eos. Call it outside any measurement.
+  // Sends the first three again, but for timeouts and lapses: unstreamed and, where that is a
+  // change, with natural text and without ignore_eos. Call it outside any measurement.
   void replay(Target& target, const RequestOptions& options);
 
   const std::vector<results::Evidence>& evidence() const { return evidence_; }

@@ -1,8 +1,11 @@
 #include "bench/judge.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
+#include "bench/answers.h"
+#include "bench/reasoning.h"
 
 namespace relayout::bench {
 namespace {
@@ -17,8 +20,12 @@ constexpr size_t kMaxOutputBytes = size_t{16} << 20;
 constexpr size_t kExcerptEndBytes = 400;
 constexpr size_t kMaxDetailBytes = 240;
 constexpr size_t kMaxFinishReasonBytes = 32;
+constexpr size_t kMaxModelBytes = 200;
+constexpr size_t kLoopExcerptBytes = 100;
 constexpr size_t kMaxTokenIds = 128;
 constexpr int64_t kMaxToolCalls = 64;
+// Chunks this soon after the first were held back with it: no model decodes so fast.
+constexpr double kBurstSeconds = 0.001;
 
 size_t skip_white_space(std::string_view text, size_t from) {
   return std::min(text.find_first_not_of(kWhiteSpace, from), text.size());
@@ -41,20 +48,13 @@ InvalidReason reason_for(http::Failure::Kind kind) {
   return InvalidReason::kConnection;
 }
 
-// Where the visible answer begins in a message's content, after any inline reasoning and white
-// space; `content.size()` if there is none. A chat template may have opened <think> itself, so a
-// closing tag alone ends reasoning too.
-size_t answer_offset(std::string_view content) {
-  if (const size_t close = content.find(kThinkCloses); close != std::string_view::npos) {
-    return skip_white_space(content, close + kThinkCloses.size());
-  }
-  const size_t start = skip_white_space(content, 0);
-  return content.substr(start).starts_with(kThinkOpens) ? content.size() : start;
-}
-
 }  // namespace
 
-Judge::Judge(const Prompt& prompt) : route_(prompt.route), streamed_(prompt.stream) {
+Judge::Judge(const Prompt& prompt, const Json& extra_body)
+    : route_(prompt.route),
+      streamed_(prompt.stream),
+      limit_(output_limit(prompt, extra_body)),
+      expected_prompt_tokens_(prompt.expected_prompt_tokens) {
   if (prompt.fixed_length) expected_tokens_ = prompt.max_tokens;
   reply_.record.document_tokens = prompt.document_tokens;
   reply_.record.follow_up = prompt.follow_up;
@@ -105,7 +105,8 @@ void Judge::take_json(std::string_view json, double time) {
                   fmt::format("{}: {}", chunk.defect, json.substr(0, kMaxDetailBytes)));
   }
   take_output(chunk, time);
-  if (chunk.usage) usage_ = chunk.usage;
+  if (chunk.usage) (usage_ ? *usage_ : usage_.emplace(Chunk::Usage{})).update(*chunk.usage);
+  if (reply_.model.empty()) reply_.model = ellipsize(chunk.model, kMaxModelBytes);
   for (const int64_t id : chunk.token_ids) {
     if (reply_.token_ids.size() < kMaxTokenIds) reply_.token_ids.push_back(id);
   }
@@ -124,13 +125,27 @@ void Judge::take_output(const Chunk& chunk, double time) {
   if (output_size_ == size_before) return;
 
   if (ended_) reject(InvalidReason::kMalformed, "text came after [DONE]");
-  if (!reply_.record.first_token) reply_.record.first_token = time;
-  reply_.record.last_token = time;
-  reasoned_apart_ |= !chunk.reasoning.empty();
+  time_output(output_size_ - size_before, time);
+  reasoning_ += chunk.reasoning;
+  if (!first_tool_call_ && !reply_.tool_calls.empty()) first_tool_call_ = time;
   if (!chunk.content.empty()) {
     content_ += chunk.content;
     arrivals_.push_back({content_.size(), time});
   }
+}
+
+void Judge::time_output(size_t size, double time) {
+  results::RequestRecord& record = reply_.record;
+  if (const double silence = time - record.last_token.value_or(0); silence > record.silence) {
+    record.silence = silence;
+    record.silence_end = time;
+  }
+  if (!record.first_token) record.first_token = time;
+  record.last_token = time;
+  ++chunks_;
+  if (time - *record.first_token >= kBurstSeconds) return;
+  ++first_chunks_;
+  first_size_ += size;
 }
 
 void Judge::take_tool_call(const Chunk::ToolCallPart& part) {
@@ -147,12 +162,31 @@ void Judge::take_tool_call(const Chunk::ToolCallPart& part) {
 }
 
 void Judge::find_answer() {
-  const bool may_think_inline = route_ == Route::kChat && !reasoned_apart_;
-  const size_t offset = may_think_inline ? answer_offset(content_) : skip_white_space(content_, 0);
+  size_t offset = skip_white_space(content_, 0);
+  if (route_ == Route::kChat && reasoning_.empty()) {
+    const InlineReasoning found = find_reasoning(content_);
+    reasoning_ = found.text;
+    offset = found.answer_offset;
+  }
+  std::optional<double>& first = reply_.record.first_answer;
+  first = first_tool_call_;
   if (offset == content_.size()) return;
   reply_.answer = content_.substr(offset);
-  reply_.record.first_answer =
-      std::ranges::upper_bound(arrivals_, offset, {}, &Arrival::content_end)->time;
+  const double time = std::ranges::upper_bound(arrivals_, offset, {}, &Arrival::content_end)->time;
+  first = std::min(first.value_or(time), time);
+}
+
+// Usage has only the total. Where chunks hold several tokens, their bytes tell how it is shared.
+void Judge::count_first_tokens() {
+  results::RequestRecord& record = reply_.record;
+  if (chunks_ == 0) return;
+  const int64_t unseen = reasoning_.empty() ? record.reasoning_tokens.value_or(0) : 0;
+  const int64_t seen = record.output_tokens - unseen;
+  const double share = static_cast<double>(first_size_) / static_cast<double>(output_size_);
+  const int64_t most = seen - (chunks_ - first_chunks_);
+  const int64_t by_bytes = std::llround(share * static_cast<double>(seen));
+  record.first_tokens =
+      unseen + std::max<int64_t>(1, std::min(std::max(by_bytes, first_chunks_), most));
 }
 
 void Judge::check_transport(const std::optional<http::Failure>& failure) {
@@ -172,24 +206,46 @@ void Judge::check_transport(const std::optional<http::Failure>& failure) {
   if (streamed_ && !ended_) reject(InvalidReason::kNoEndMarker, "the stream ended without [DONE]");
 }
 
+void Judge::check_usage(bool has_text) {
+  if (!usage_) return reject(InvalidReason::kNoUsage, "no usage came");
+  if (!usage_->prompt_tokens || !usage_->output_tokens) {
+    return reject(InvalidReason::kNoUsage, "usage lacks a count of prompt or completion tokens");
+  }
+  results::RequestRecord& record = reply_.record;
+  record.prompt_tokens = *usage_->prompt_tokens;
+  record.output_tokens = *usage_->output_tokens;
+  record.reasoning_tokens = usage_->reasoning_tokens;
+  record.cached_tokens = usage_->cached_tokens;
+
+  // Most servers count reasoning among the completion's tokens, and some beside them.
+  const int64_t reasoning = record.reasoning_tokens.value_or(0);
+  if (usage_->total_tokens == record.prompt_tokens + record.output_tokens + reasoning) {
+    record.output_tokens += reasoning;
+  }
+  const auto impossible = [&](std::string_view why) {
+    reject(InvalidReason::kNoUsage,
+           fmt::format("usage counts {}, {}", count_of(record.output_tokens, "completion token"),
+                       why));
+  };
+  if (reasoning > record.output_tokens) impossible(fmt::format("and {} of reasoning", reasoning));
+  if (has_text && record.output_tokens == 0) impossible("though text came");
+  if (limit_.tokens && record.output_tokens > *limit_.tokens) {
+    impossible(fmt::format("though at most {} were asked for", *limit_.tokens));
+  }
+  const auto expected = static_cast<double>(expected_prompt_tokens_.value_or(0));
+  if (static_cast<double>(record.prompt_tokens) < kLeastPromptShare * expected) {
+    reject(InvalidReason::kWrongPrompt,
+           fmt::format("usage counts {} of about {}",
+                       count_of(record.prompt_tokens, "prompt token"), format_number(expected)));
+  }
+}
+
 void Judge::check_content() {
   results::RequestRecord& record = reply_.record;
   if (record.finish_reason.empty()) reject(InvalidReason::kNoEndMarker, "no finish reason came");
 
   const bool has_text = output_size_ > content_.size() || has_more_than_think_tags(content_);
-  if (!usage_) {
-    reject(InvalidReason::kNoUsage, "no usage came");
-  } else if (!usage_->prompt_tokens || !usage_->output_tokens) {
-    reject(InvalidReason::kNoUsage, "usage lacks a count of prompt or completion tokens");
-  } else {
-    record.prompt_tokens = *usage_->prompt_tokens;
-    record.output_tokens = *usage_->output_tokens;
-    record.reasoning_tokens = usage_->reasoning_tokens;
-    record.cached_tokens = usage_->cached_tokens;
-    if (has_text && record.output_tokens == 0) {
-      reject(InvalidReason::kNoUsage, "usage counts no completion tokens, though text came");
-    }
-  }
+  check_usage(has_text);
   if (!has_text) {
     reject(InvalidReason::kEmptyText,
            fmt::format("no text came for {}", count_of(record.output_tokens, "token")));
@@ -199,6 +255,27 @@ void Judge::check_content() {
         InvalidReason::kWrongLength,
         fmt::format("{} came, not {}", count_of(record.output_tokens, "token"), *expected_tokens_));
   }
+  if (route_ == Route::kChat && !limit_.ignores_end) check_answer();
+}
+
+void Judge::check_answer() {
+  results::RequestRecord& record = reply_.record;
+  // A tool-call parser names its own finish reason, also at the limit.
+  record.cut = record.finish_reason == "length" || record.output_tokens == limit_.tokens;
+  if (!record.first_answer) {
+    return reject(
+        InvalidReason::kNoAnswer,
+        fmt::format("{} came, and no visible text{}", count_of(record.output_tokens, "token"),
+                    record.cut ? " before the limit (maxOutputTokens)" : ""));
+  }
+  if (!record.cut) return;
+  std::vector<std::string_view> texts{reply_.answer, reasoning_};
+  for (const ToolCall& call : reply_.tool_calls) texts.emplace_back(call.arguments);
+  const auto looping = std::ranges::find_if(texts, ends_in_loop);
+  if (looping == texts.end()) return;
+  const std::string ending(
+      looping->substr(looping->size() - std::min(looping->size(), kLoopExcerptBytes)));
+  reject(InvalidReason::kRepetition, "it ran to its limit in a loop, ending " + dump(ending));
 }
 
 void Judge::reject(InvalidReason reason, std::string_view detail) {
@@ -210,8 +287,9 @@ void Judge::reject(InvalidReason reason, std::string_view detail) {
 Reply Judge::finish(const std::optional<http::Failure>& failure, double time) && {
   if (!streamed_ && reply_.status == 200) take_json(first_bytes_, time);
   check_transport(failure);
-  check_content();
   find_answer();
+  check_content();
+  count_first_tokens();
   reply_.record.latency = ended_.value_or(time);
   if (!reply_.valid()) {
     const size_t tail = std::min(last_bytes_.size(), kExcerptEndBytes);

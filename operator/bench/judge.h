@@ -27,6 +27,7 @@ struct Reply {
   results::RequestRecord record;  // Without `phase` and `start`, which only the caller knows.
   std::string answer;             // The visible text.
   std::vector<ToolCall> tool_calls;
+  std::string model;  // As the server named it.
 
   // For evidence.
   std::optional<int> status;
@@ -42,7 +43,7 @@ struct Reply {
 // reply is the same, and each time is that of the bytes which completed an event.
 class Judge {
  public:
-  explicit Judge(const Prompt& prompt);
+  explicit Judge(const Prompt& prompt, const Json& extra_body = {});
 
   void head(int status);
   void body(std::string_view bytes, double time);
@@ -61,21 +62,29 @@ class Judge {
   void take_event(const http::SseEvent& event, double time);
   void take_json(std::string_view json, double time);
   void take_output(const Chunk& chunk, double time);
+  void time_output(size_t size, double time);
   void take_tool_call(const Chunk::ToolCallPart& part);
   void keep_excerpt(std::string_view bytes);
   void find_answer();
+  void count_first_tokens();
   void check_transport(const std::optional<http::Failure>& failure);
+  void check_usage(bool has_text);
   void check_content();
+  void check_answer();
   // Of all the faults found, the reply keeps the one whose reason comes first.
   void reject(results::InvalidReason reason, std::string_view detail);
 
   Route route_;
   bool streamed_;
+  OutputLimit limit_;
   std::optional<int64_t> expected_tokens_;
+  std::optional<int64_t> expected_prompt_tokens_;
 
   Reply reply_;
   http::SseParser events_;
   std::string content_;
+  std::string reasoning_;
+  std::optional<double> first_tool_call_;
   std::vector<Arrival> arrivals_;
   std::optional<Chunk::Usage> usage_;
   std::optional<double> ended_;
@@ -83,7 +92,10 @@ class Judge {
   std::string last_bytes_;
   size_t body_size_ = 0;
   size_t output_size_ = 0;
-  bool reasoned_apart_ = false;
+  // Of the chunks that had output, and of those that came with the first.
+  int64_t chunks_ = 0;
+  int64_t first_chunks_ = 0;
+  size_t first_size_ = 0;
   bool had_event_ = false;
   bool overflowed_ = false;
 };

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "bench/self_watch.h"
+#include "results/work.h"
 
 namespace relayout::bench {
 namespace {
@@ -109,6 +110,10 @@ class Driver {
     if (sent_ == std::ssize(load_.arrivals)) return;
     const Clock::time_point due = window_start_ + load_.arrivals[sent_];
     launcher_.at(due, [this, due] {
+      if (in_flight_ >= most_open_) {
+        outcome_.out_of_files = true;
+        return end();
+      }
       send({.index = sent_}, due);
       launch_arrivals();
     });
@@ -145,7 +150,8 @@ class Driver {
 
   void plan_next_turn(int number, Reply reply, Clock::time_point sent) {
     User& user = users_[number];
-    const bool backs_off = !reply.valid() && load_.window;
+    const bool backs_off =
+        !reply.valid() && !results::is_lapse(*reply.record.invalid) && load_.window;
     user.back_off =
         backs_off ? std::clamp(2 * user.back_off, kFirstBackOff, kLongestBackOff) : Duration{};
     user.last_reply = std::move(reply);
@@ -160,6 +166,7 @@ class Driver {
   const Load& load_;
   const LoadHooks& hooks_;
   const Clock::time_point window_start_;
+  const int64_t most_open_ = most_open_requests();
 
   http::Timer launcher_;
   http::Timer ticker_;
@@ -174,6 +181,12 @@ class Driver {
 };
 
 }  // namespace
+
+int64_t most_open_requests() {
+  // The standard streams, the loop, telemetry and the result file.
+  constexpr int64_t kOtherFiles = 24;
+  return std::max<int64_t>(http::open_file_limit() - kOtherFiles, 0);
+}
 
 LoadOutcome run_load(Target& target, const RequestOptions& options, const Load& load,
                      const LoadHooks& hooks) {

@@ -51,7 +51,11 @@ struct LoadOutcome {
   double seconds = 0;  // Of the window, or of the part that ran; negative if that never began.
   results::Generator generator;
   bool interrupted = false;
+  bool out_of_files = false;  // So many requests were open that it ended.
 };
+
+// How many requests may be open at once, by this process's limit on files.
+int64_t most_open_requests();
 
 // Requests still in flight when a load is interrupted or ended by on_tick are not recorded.
 LoadOutcome run_load(Target& target, const RequestOptions& options, const Load& load,

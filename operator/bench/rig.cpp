@@ -88,7 +88,7 @@ std::optional<std::string> Rig::check_soak(Measured so_far, const Load& load, Re
     return std::nullopt;
   }
   last_checkpoint_ = elapsed;
-  results::Round round = results::summarize(records, {elapsed, load.open_loop});
+  results::Round round = results::summarize(records, {elapsed, load.open_loop, false, load.users});
   round.fingerprint = so_far.round.fingerprint;
   round.started = so_far.round.started;
   if (settings_.sampler) round.gpus = settings_.sampler->so_far().gpus;
@@ -143,6 +143,12 @@ Measured& Rig::measure(std::string name, const Json& plan, const Load& load) {
   if (outcome.interrupted && outcome.seconds <= 0) throw Interrupted();
   // Arrivals have no validity gate that would fail such a round.
   if (load.open_loop && !target_.has_answered()) give_up = no_answer();
+  if (outcome.out_of_files) {
+    give_up = fmt::format(
+        "{} had {} open at once, which is all that the limit on open files allows; raise it with "
+        "ulimit -n, or lower the rate",
+        heading, count_of(most_open_requests(), "request"));
+  }
   if (give_up && !target_.has_answered()) {
     // These failures are all that there is to show, so those of the warm-up count too.
     for (auto& record : outcome.records) record.phase = results::Phase::kWindow;
@@ -151,11 +157,11 @@ Measured& Rig::measure(std::string name, const Json& plan, const Load& load) {
 
   outcome.records.insert(outcome.records.end(), held_records_.begin(), held_records_.end());
   held_records_.clear();
-  Measured& measured = measured_.emplace_back(Measured{
-      .name = std::move(name),
-      .round =
-          results::summarize(outcome.records, {outcome.seconds, load.open_loop, settings_.soak}),
-      .partial = outcome.interrupted});
+  Measured& measured = measured_.emplace_back(
+      Measured{.name = std::move(name),
+               .round = results::summarize(
+                   outcome.records, {outcome.seconds, load.open_loop, settings_.soak, load.users}),
+               .partial = outcome.interrupted});
   results::Round& round = measured.round;
   round.fingerprint = plan_fingerprint;
   round.started = started;
@@ -164,6 +170,10 @@ Measured& Rig::measure(std::string name, const Json& plan, const Load& load) {
   round.generator->bottleneck = round.valid > 0 && is_bottleneck(outcome.generator, round.ttft_ms);
   if (round.generator->bottleneck)
     measured.warnings.push_back(bottleneck_warning(outcome.generator));
+  if (round.arrivals && round.arrivals->overloaded) {
+    measured.warnings.emplace_back(
+        "The server was overloaded: it finished requests more slowly than they came.");
+  }
   add_observation(measured, std::move(seen));
   round.evidence = locker.evidence();
   if (outcome.interrupted) throw Interrupted();

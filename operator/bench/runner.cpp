@@ -21,6 +21,16 @@ void check_extra_body(const api::Suite& suite) {
   }
 }
 
+// Otherwise our own failures to connect would count as the server's.
+void check_open_files(const api::Suite& suite) {
+  const int needed = api::most_at_once(suite);
+  if (needed <= most_open_requests()) return;
+  throw BadInput(
+      "suite {}: its users or concurrency of {} need a connection each, and the limit of {} open "
+      "files leaves room for {}; raise the limit with ulimit -n, or ask for fewer",
+      suite.name, needed, http::open_file_limit(), most_open_requests());
+}
+
 // A kind that reports have no view of its own for is shown like a matrix.
 results::SuiteKind result_kind_of(const api::Suite& suite) {
   const std::string enumerator = camel_case(fmt::format("k_{}", suite.kind_name()));
@@ -80,6 +90,7 @@ class Runner {
   results::Run run(std::span<const api::Suite> suites) && {
     try {
       std::ranges::for_each(suites, check_extra_body);
+      std::ranges::for_each(suites, check_open_files);
       std::vector<std::vector<Step>> steps;
       for (const api::Suite& suite : suites) steps.push_back(prepare(suite));
       for (size_t i = 0; i < suites.size(); ++i) run_suite(suites[i], steps[i]);
@@ -170,7 +181,16 @@ class Runner {
     }
     add_gpus(run_.provenance, measured.round.gpus);
     add_round(run_, suite, std::move(measured));
+    note_model();
     run_.simulated = target_.simulated();
+  }
+
+  void note_model() {
+    const std::string& answered = target_.other_model();
+    if (answered.empty()) return;
+    warn(fmt::format("The server answered as {}, though {} was asked for.", answered,
+                     target_.model()));
+    if (settings_.provenance.model.empty()) run_.provenance.model = answered;
   }
 
   void warn(std::string text) {

@@ -8,6 +8,7 @@
 #include "base/encoding.h"
 #include "base/text.h"
 #include "base/text_file.h"
+#include "bench/answers.h"
 #include "bench/plan.h"
 #include "bench/prose.h"
 #include "bench/server_info.h"
@@ -45,7 +46,8 @@ std::optional<Sizes> sizes_by_usage(Target& target, const api::Suite& suite, std
   const auto probe = [&](std::string_view sample) {
     const std::string content = typical_prefix().append(sample);
     return Prompt{.route = route,
-                  .input = route == Route::kChat ? user_says(content) : dump(content)};
+                  .input = route == Route::kChat ? user_says(content) : dump(content),
+                  .max_tokens = 1};
   };
   const auto samples = Corpus::samples(text, 4, std::clamp<size_t>(tokens * 3 / 2, 512, 4096));
   std::vector<Prompt> probes{probe("")};
@@ -63,6 +65,13 @@ std::optional<Sizes> sizes_by_usage(Target& target, const api::Suite& suite, std
 }
 
 }  // namespace
+
+std::optional<int64_t> Material::expected_tokens(std::string_view document, int64_t tokens) const {
+  if (guessed) return std::nullopt;
+  // A cut can fall on a stretch with few tokens, which is not the server's fault.
+  const auto surely = static_cast<double>(fewest_tokens_in(document)) / kLeastPromptShare;
+  return std::min(tokens, static_cast<int64_t>(surely)) + overhead_tokens;
+}
 
 int largest_of(const std::vector<api::Document>& documents) {
   return std::ranges::max(documents, {}, &api::Document::tokens).tokens;
@@ -90,7 +99,8 @@ Material Supplies::measure(std::string text, Route route, int64_t tokens) {
                     "differ from those of a run in which it worked.",
                     suite_.name, trouble));
   }
-  if (!sizes) {
+  const bool guessed = !sizes;
+  if (guessed) {
     warn_(
         fmt::format("{}: The server counted no tokens for us, so prompts are sized at {} bytes "
                     "a token.",
@@ -100,7 +110,18 @@ Material Supplies::measure(std::string text, Route route, int64_t tokens) {
     identity += " guessed";
   }
   return {Corpus(std::move(text), std::move(sizes->tokens_per_byte)), std::move(sizes->token_ids),
-          sizes->overhead_tokens, std::move(identity)};
+          sizes->overhead_tokens, std::move(identity), guessed};
+}
+
+std::optional<int64_t> Supplies::context_length() {
+  const LookUp found = target_.look_up("/v1/models");
+  const Json& models = dig(found.answer, {"data"});
+  for (const Json& model : models) {
+    const int64_t tokens = dig_int(model, {"max_model_len"});
+    if (tokens > 0 && (models.size() == 1 || dig_string(model, {"id"}) == target_.model()))
+      return tokens;
+  }
+  return std::nullopt;
 }
 
 std::shared_ptr<const Material> Supplies::prose(Route route, int tokens) {
@@ -133,8 +154,9 @@ std::shared_ptr<const Material> Supplies::corpus(const std::string& location, in
 std::shared_ptr<const Recording> Supplies::conversations(const std::string& location) const {
   Recording recording{parse_conversations(read("conversations", location), location)};
   // Of what is sent, so that the file's form and spacing do not matter.
-  for (const Script& script : recording.scripts) {
-    recording.identity = short_hash(recording.identity + dump(script));
+  for (const auto& [script, tools] : recording.conversations) {
+    recording.identity =
+        short_hash(recording.identity + dump(script) + (tools.is_null() ? "" : dump(tools)));
   }
   return std::make_shared<Recording>(std::move(recording));
 }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,10 +25,15 @@ struct Material {
   int64_t overhead_tokens = 0;
   // For fingerprints. It differs where sizes had to be guessed.
   std::string identity;
+  bool guessed = false;
+
+  // What the server should count for a `document` that was cut to `tokens`, and the overhead.
+  // Unknown where sizes were guessed.
+  std::optional<int64_t> expected_tokens(std::string_view document, int64_t tokens) const;
 };
 
 struct Recording {
-  std::vector<Script> scripts;
+  std::vector<Conversation> conversations;
   std::string identity;
 };
 
@@ -42,6 +48,8 @@ class Supplies {
   Supplies(Target& target, const api::Suite& suite, uint64_t seed, std::string mounts, Warn warn);
 
   uint64_t seed() const { return seed_; }
+  // As the server's list of models gives it.
+  std::optional<int64_t> context_length();
 
   // These are for documents of up to `tokens`. The last two throw BadInput.
   std::shared_ptr<const Material> prose(Route route, int tokens);

@@ -130,11 +130,12 @@ void Target::send(const Prompt& prompt, const RequestOptions& options,
   if (!prompt.session.empty())
     request.headers.push_back({std::string(kSessionHeader), prompt.session});
 
-  const auto pending = std::make_shared<Pending>(
-      Pending{Judge(prompt), std::move(on_reply), due.value_or(http::Clock::now())});
+  const auto pending = std::make_shared<Pending>(Pending{
+      Judge(prompt, options.extra_body), std::move(on_reply), due.value_or(http::Clock::now())});
   const auto finish = [this, pending](const std::optional<http::Failure>& failure) {
     Reply reply = std::move(pending->judge).finish(failure, pending->elapsed());
     reply.worker = pending->worker;
+    if (other_model_.empty() && reply.model != model()) other_model_ = reply.model;
     if (!reply.valid()) {
       redact(reply.detail);
       redact(reply.excerpt);

@@ -74,6 +74,8 @@ class Target {
   std::string url() const { return root_.to_string(); }
   const std::string& model() const { return options_.model; }
   void set_model(std::string model) { options_.model = std::move(model); }
+  // The first name that an answer gave in place of model(); empty if none did.
+  const std::string& other_model() const { return other_model_; }
   bool simulated() const { return simulated_; }
   // Whether any prompt has got HTTP 200.
   bool has_answered() const { return has_answered_; }
@@ -97,7 +99,8 @@ class Target {
   std::unique_ptr<http::Client> client_;
   http::Clock::time_point patient_until_;
   std::set<std::string> silent_routes_;  // Their look-ups timed out, and are not made again.
-  bool heard_ = false;                   // Any response at all.
+  std::string other_model_;
+  bool heard_ = false;  // Any response at all.
   bool simulated_ = false;
   bool has_answered_ = false;
   bool interrupted_ = false;

@@ -14,6 +14,7 @@
 #include "bench/runner.h"
 #include "bench/server_info.h"
 #include "cli/commands.h"
+#include "cli/result_file.h"
 #include "cli/terminal.h"
 #include "kube/config.h"
 #include "report/compose.h"
@@ -107,12 +108,14 @@ void check_result_path(const std::string& path) {
   }
 }
 
-void settle_model(bench::Target& target, BenchConsole& console) {
+// Returns the server's only model if another was asked for: SGLang answers under any name.
+std::string settle_model(bench::Target& target, BenchConsole& console) {
   const auto [served, problem] = bench::served_models(target);
   const std::string names = ellipsize(join_words(served), 400);
   if (!target.model().empty()) {
-    if (served.empty() || std::ranges::count(served, target.model()) > 0) return;
+    if (served.empty() || std::ranges::count(served, target.model()) > 0) return "";
     console.say(fmt::format("The server lists {}, and not {}.", names, target.model()));
+    if (served.size() == 1) return served.front();
   } else if (served.size() == 1) {
     target.set_model(served.front());
   } else if (served.empty()) {
@@ -121,6 +124,7 @@ void settle_model(bench::Target& target, BenchConsole& console) {
   } else {
     throw BadInput("the server has {}; choose one with --model", report::printable(names));
   }
+  return "";
 }
 
 bool passes_bench_gates(const results::Run& run, const std::vector<api::Suite>& suites,
@@ -136,27 +140,64 @@ bool passes_bench_gates(const results::Run& run, const std::vector<api::Suite>& 
   return passed;
 }
 
-// The result is printed first, so that it survives a file that cannot be written.
-void deliver_bench_result(const results::Run& run, const BenchArguments& arguments) {
-  const std::string json = dump(results::to_json(run), 2) + "\n";
-  if (arguments.format == "json" || arguments.output == "-") {
-    std::cout << json << std::flush;
-  } else {
-    std::cout << report::summarize_run(run, report_terminal()) << std::flush;
+bool holds_good_result(const std::string& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored) || std::filesystem::is_empty(path, ignored))
+    return false;
+  try {
+    return std::ranges::any_of(
+        parse_result(read_result_json(path), path).cases,
+        [](const auto& one) { return results::summary_of(one.rounds).valid > 0; });
+  } catch (const BadInput&) {
+    return true;  // It may be a report, or the result of a later release.
   }
-  if (arguments.output.empty() || arguments.output == "-") return;
-  if (run.cases.empty() && std::filesystem::exists(arguments.output)) return;
-  write_file(arguments.output, json);
 }
 
-void save_bench_progress(const results::Run& run, const std::string& path, BenchConsole& console) {
-  const bool is_stream = std::filesystem::exists(path) && !std::filesystem::is_regular_file(path);
-  if (path.empty() || path == "-" || is_stream) return;
-  try {
-    write_file(path, dump(results::to_json(run), 2) + "\n");
-  } catch (const Error& error) {
-    console.say(error.what());
+// Where a run is saved. An earlier result there is replaced only by a run that has passed; until
+// then, this run goes to a file beside it.
+class BenchOutput {
+ public:
+  explicit BenchOutput(const std::string& path) : path_(path == "-" ? "" : path), draft_(path_) {
+    for (int number = 1; holds_good_result(draft_); ++number) {
+      draft_ = path_ + ".partial" + (number == 1 ? "" : std::to_string(number));
+    }
   }
+
+  void save_progress(const results::Run& run, BenchConsole& console) const {
+    const bool is_stream =
+        std::filesystem::exists(draft_) && !std::filesystem::is_regular_file(draft_);
+    if (draft_.empty() || is_stream) return;
+    try {
+      write_file(draft_, json_of(run));
+    } catch (const Error& error) {
+      console.say(error.what());
+    }
+  }
+
+  void save(const results::Run& run, bool passed, BenchConsole& console) const {
+    if (path_.empty() || (run.cases.empty() && std::filesystem::exists(path_))) return;
+    write_file(passed ? path_ : draft_, json_of(run));
+    if (draft_ == path_) return;
+    if (std::error_code ignored; passed) {
+      std::filesystem::remove(draft_, ignored);
+    } else {
+      console.say(fmt::format("{} keeps its earlier result; this run is in {}.", path_, draft_));
+    }
+  }
+
+  static std::string json_of(const results::Run& run) {
+    return dump(results::to_json(run), 2) + "\n";
+  }
+
+ private:
+  std::string path_;
+  std::string draft_;
+};
+
+void print_bench_result(const results::Run& run, const BenchArguments& arguments) {
+  const bool as_json = arguments.format == "json" || arguments.output == "-";
+  std::cout << (as_json ? BenchOutput::json_of(run) : report::summarize_run(run, report_terminal()))
+            << std::flush;
 }
 
 void run_bench_here(const BenchArguments& arguments) {
@@ -174,10 +215,11 @@ void run_bench_here(const BenchArguments& arguments) {
   http::Loop loop;
   bench::Target target(loop, bench_target_of(arguments));
   loop.on_termination([&] { target.interrupt(); });
-  settle_model(target, console);
+  const BenchOutput output(arguments.output);
   bench::Settings settings{.seed = arguments.seed,
                            .salt = random_key(),
                            .gates = {.min_valid_percent = arguments.min_valid_percent}};
+  settings.provenance.model = settle_model(target, console);
   if (const auto engine = bench::identify_engine(target)) {
     settings.provenance.engine = engine->name;
     settings.provenance.engine_version = engine->version;
@@ -187,11 +229,13 @@ void run_bench_here(const BenchArguments& arguments) {
       target, suites, settings,
       {.progress = [&](const bench::Progress& progress) { console.show(progress); },
        .say = [&](std::string_view text) { console.say(text); },
-       .save =
-           [&](const auto& so_far) { save_bench_progress(so_far, arguments.output, console); }});
+       .save = [&](const auto& so_far) { output.save_progress(so_far, console); }});
   console.clear();
-  deliver_bench_result(run, arguments);
-  if (!passes_bench_gates(run, suites, settings.gates, console)) throw CLI::RuntimeError(1);
+  // The result is printed first, so that it survives a file that cannot be written.
+  print_bench_result(run, arguments);
+  const bool passed = passes_bench_gates(run, suites, settings.gates, console);
+  output.save(run, passed, console);
+  if (!passed) throw CLI::RuntimeError(1);
 }
 
 void run_bench_job(const BenchArguments& arguments) {
@@ -236,6 +280,7 @@ void add_bench_command(CLI::App& app) {
       ->group("In a sweep's Job");
   command.footer(
       R"(Exits with 1 if a validity gate or an acceptance check fails. Ctrl-C saves what it has.
+Such a run replaces no earlier result: it goes to FILE.partial instead.
 
 Example:
   echo '[{name: chat, chat: {users: [8, 32], window: 3m}}]' > suites.yaml

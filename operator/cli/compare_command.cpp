@@ -55,7 +55,7 @@ void add_compare_command(CLI::App& app) {
       ->capture_default_str();
   add_output_flag(command, flags->output, {"text", "markdown", "json"});
   command.footer(R"(
-No change is quoted for a case with an invalid response, or with different requests. Example:
+No change is quoted for a case with invalid responses, or in which the two did other work. Example:
   relayout compare before.json after.json --metric TtftP95)");
   command.callback([flags] { run_compare(*flags); });
 }

@@ -101,6 +101,7 @@ TEST(SweepFingerprint, ChangesOnlyWithWhatIsMeasured) {
   for (const char* same :
        {"sweep: {promotion: Never, passes: 2, gates: {maxRestarts: 1}, candidates: [], vary: {}}",
         "{engine: {image: other}, sweep: {}}",
+        "sweep: {suites: [{name: chat, chat: {users: [8], maxOutputTokens: 2048}}]}",
         "sweep: {suites: [{name: chat, rounds: 3, chat: {users: [8], warmup: 60s}}]}"}) {
     EXPECT_EQ(fingerprint_with(same), plain) << same;
   }

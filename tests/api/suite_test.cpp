@@ -37,6 +37,31 @@ TEST(Suites, OfTheLargestSizeDoNotOverflow) {
   EXPECT_EQ(longest_request(huge), 2 * 16777216);
 }
 
+TEST(Suites, WithTooFewRequestsAreRefusedUnlessAlreadyStored) {
+  const std::string suite =
+      "{name: a, matrix: {cases: [{inputTokens: 8, outputTokens: 8, concurrency: 64, requests: "
+      "4}]}}";
+  EXPECT_THROW(suite_of(suite), InvalidSpec);
+  Json stored = layout_with("sweep: {suites: [" + suite + "]}");
+  stored["metadata"]["uid"] = "1";
+  EXPECT_EQ(most_at_once(resolve(stored).spec.sweep->suites[0]), 64);
+}
+
+TEST(Suites, KeepANullInExtraBody) {
+  Json object = layout_with("sweep: {}");
+  const Json body = yaml("{ignore_eos: null, stream_options: {include_usage: null}}");
+  object["spec"]["sweep"]["suites"][0]["extraBody"] = body;
+  EXPECT_EQ(resolve(object).spec.sweep->suites[0].extra_body, body);
+}
+
+TEST(Suites, HaveNoLimitForAnswersUnlessOneIsStated) {
+  const auto limit = [](std::string_view text) {
+    return std::get<ChatSuite>(suite_of(text).kind).max_output_tokens;
+  };
+  EXPECT_EQ(limit("{name: a, chat: {users: [1]}}"), std::nullopt);
+  EXPECT_EQ(limit("{name: a, chat: {users: [1], maxOutputTokens: 2048}}"), 2048);
+}
+
 TEST(Soak, IsOneRoundOfTheObjectivesLoad) {
   const Json chat = soak_of("{name: a, extraBody: {top_k: 1}, chat: {users: [8, 64, 32]}}");
   EXPECT_EQ(chat.at("name"), "soak");

@@ -41,7 +41,7 @@ TEST(Judge, TimesOnlyGeneratedTextAndCountsOnlyByUsage) {
   EXPECT_EQ(reply.answer, "Three whole tokens and two");
   EXPECT_EQ(reply.record.first_token, 0.5);
   EXPECT_EQ(reply.record.first_answer, 0.5);
-  EXPECT_EQ(results::time_per_token(reply.record), 0.25);
+  EXPECT_EQ(results::time_per_token(reply.record), 0.5) << "three tokens came with the first";
   EXPECT_EQ(reply.record.latency, 7.5);
   EXPECT_EQ(reply.record.prompt_tokens, 11);
   EXPECT_EQ(reply.record.output_tokens, 5);
@@ -88,7 +88,10 @@ TEST(Judge, GivesTheFirstReasonThatApplies) {
       {"empty, and short", Reason::kEmptyText, role() + text("") + ending(3)},
       {"only tags", Reason::kEmptyText, text("<think>") + text("</think>") + ending(4)},
       {"short", Reason::kWrongLength, hi + ending(3)},
-      {"long", Reason::kWrongLength, hi + ending(5)},
+      {"more than was asked for", Reason::kNoUsage, hi + ending(5)},
+      {"a loop, where it may not stop",
+       {},
+       text(std::string(500, '!')) + finish("length") + usage(10, 4) + done()},
   };
   for (const auto& c : cases) {
     const Reply reply =
@@ -96,6 +99,117 @@ TEST(Judge, GivesTheFirstReasonThatApplies) {
     EXPECT_EQ(reply.record.invalid, c.reason) << c.why << ": " << reply.detail;
     EXPECT_EQ(reply.detail.empty(), reply.valid()) << c.why;
   }
+}
+
+TEST(Judge, HoldsAChatReplyToItsPromptAndItsLimit) {
+  const auto end = [](const char* why, int64_t prompt, int64_t tokens) {
+    return finish(why) + usage(prompt, tokens) + done();
+  };
+  const std::string hi = text("hi");
+  const std::string loop(500, '!');
+  const std::string cut = end("length", 100, 64);
+  const auto call = [](const std::string& arguments) {
+    const Json function = {{"name", "f"}, {"arguments", arguments}};
+    return delta("tool_calls", Json::array({{{"index", 0}, {"function", function}}}));
+  };
+  const struct {
+    const char* why;
+    std::optional<Reason> reason;
+    std::string body;
+  } cases[] = {{"merely cut", {}, hi + cut},
+               {"a tool call is an answer",
+                {},
+                delta("reasoning", "hm") + call("{}") + end("tool_calls", 100, 9)},
+               {"a rule that ends by itself", {}, text(loop) + end("stop", 100, 9)},
+               {"most of the prompt", {}, hi + end("stop", 80, 9)},
+               {"500 under a limit of 64", Reason::kNoUsage, hi + end("length", 100, 500)},
+               {"only reasoning", Reason::kNoAnswer, delta("reasoning", "hm") + cut},
+               {"reasoning, and a blank", Reason::kNoAnswer,
+                delta("reasoning", "hm") + text("\n\n") + end("stop", 100, 9)},
+               {"a loop that never answers", Reason::kNoAnswer, delta("reasoning", loop) + cut},
+               {"a loop", Reason::kRepetition, text(loop) + cut},
+               {"a loop in reasoning", Reason::kRepetition, delta("reasoning", loop) + hi + cut},
+               {"a loop in a call", Reason::kRepetition, call(loop) + end("tool_calls", 100, 64)},
+               {"a loop on a cut prompt", Reason::kRepetition, text(loop) + end("length", 12, 64)},
+               {"a cut prompt", Reason::kWrongPrompt, hi + end("stop", 79, 9)}};
+  for (const auto& c : cases) {
+    const Reply reply =
+        judge_pieces({{1, c.body}}, {.max_tokens = 64, .expected_prompt_tokens = 100});
+    EXPECT_EQ(reply.record.invalid, c.reason) << c.why << ": " << reply.detail;
+  }
+}
+
+TEST(Judge, TakesTheLimitThatExtraBodySets) {
+  const auto reason = [](const Json& extra_body, const std::string& body) {
+    Judge judge({.max_tokens = 64}, extra_body);
+    judge.head(200);
+    judge.body(body, 1);
+    return std::move(judge).finish({}, 1).record.invalid;
+  };
+  EXPECT_EQ(reason({{"max_tokens", 500}}, text("hi") + ending(500)), std::nullopt);
+  EXPECT_EQ(reason({{"max_tokens", 8}}, text("hi") + ending(9)), Reason::kNoUsage);
+  EXPECT_EQ(reason({{"ignore_eos", true}}, text(std::string(500, '!')) + ending(64)), std::nullopt);
+}
+
+TEST(Judge, IsNotFlatteredByTextThatWasHeldBack) {
+  const auto tpot = [](std::vector<Piece> pieces) {
+    pieces.push_back({9, ending(20)});
+    return results::time_per_token(judge_pieces(pieces).record);
+  };
+  const auto words = [](size_t count) { return text(std::string(4 * count, 'a')); };
+  EXPECT_EQ(tpot({{0.2, words(20)}}), std::nullopt);
+  EXPECT_EQ(tpot({{0.2, words(10)}, {0.2001, words(10)}}), std::nullopt);
+  EXPECT_NEAR(*tpot({{0.18, words(18)}, {0.19, words(1)}, {0.2, words(1)}}), 0.01, 1e-9);
+}
+
+TEST(Judge, KnowsEachMarkupOfReasoning) {
+  const std::pair<const char*, const char*> markups[] = {
+      {"[THINK]", "[/THINK]"},
+      {"", "[/THINK]"},
+      {"◁think▷", "◁/think▷"},
+      {"<seed:think>", "</seed:think>"},
+      {"<think>", "</think>\n<answer>"},
+      {"<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"},
+      {"<|START_THINKING|>", "<|END_THINKING|><|START_RESPONSE|>"},
+      {"Here is my thought process:", "Here is my response:"}};
+  for (const auto& [opens, closes] : markups) {
+    const std::string thought = text(std::string(opens) + "Let me see.");
+    const Reply reply =
+        judge_pieces({{1, thought}, {2, text(closes)}, {3, text("Yes.") + ending(9)}});
+    EXPECT_EQ(reply.record.first_answer, 3) << closes;
+    EXPECT_EQ(reply.answer, "Yes.") << closes;
+    EXPECT_EQ(judge_pieces({{1, thought + text(closes) + ending(9)}}).record.invalid,
+              Reason::kNoAnswer)
+        << closes;
+  }
+  const std::string plain = "You asked why. Here is my response: because.";
+  EXPECT_EQ(judge_pieces({{1, text(plain) + ending(9)}}).answer, plain);
+}
+
+TEST(Judge, AddsReasoningTokensOnlyWhereTheTotalSaysSo) {
+  const auto record = [](Json more) {
+    more["completion_tokens_details"]["reasoning_tokens"] = 15;
+    return judge_pieces({{1, text("a") + finish() + usage(10, 5, more) + done()}}).record;
+  };
+  EXPECT_EQ(record({{"total_tokens", 30}}).invalid, std::nullopt);
+  EXPECT_EQ(record({{"total_tokens", 30}}).output_tokens, 20);
+  EXPECT_EQ(record({{"total_tokens", 15}}).invalid, Reason::kNoUsage);
+  EXPECT_EQ(record({}).invalid, Reason::kNoUsage);
+}
+
+TEST(Judge, MergesUsageAndReadsContentInParts) {
+  const Json thinking = Json::parse(R"([{"type": "thinking", "thinking": [{"text": "Hm."}]}])");
+  const Json parts =
+      Json::parse(R"([{"type": "text", "text": "Ye"}, {"type": "text", "text": "s."}])");
+  const std::string detailed = usage(64, 3, {{"prompt_tokens_details", {{"cached_tokens", 8}}}});
+  const Reply reply = judge_pieces(
+      {{1, delta("content", thinking)}, {2, delta("content", parts) + detailed + ending(4)}});
+  ASSERT_TRUE(reply.valid()) << reply.detail;
+  EXPECT_EQ(reply.answer, "Yes.");
+  EXPECT_EQ(reply.record.first_token, 1);
+  EXPECT_EQ(reply.record.first_answer, 2);
+  EXPECT_EQ(reply.record.output_tokens, 4);
+  EXPECT_EQ(reply.record.cached_tokens, 8);
 }
 
 TEST(Judge, CountsReasoningAsOutputInEverySpelling) {
@@ -116,7 +230,7 @@ TEST(Judge, CountsReasoningAsOutputInEverySpelling) {
 
 TEST(Judge, FindsNoAnswerInUnfinishedReasoning) {
   const Reply reply = judge_pieces({{1, text("<think>Let me see") + ending(4)}});
-  EXPECT_TRUE(reply.valid());
+  EXPECT_EQ(reply.record.invalid, Reason::kNoAnswer);
   EXPECT_EQ(reply.answer, "");
   EXPECT_EQ(reply.record.first_answer, std::nullopt);
 }

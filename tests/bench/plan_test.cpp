@@ -86,12 +86,40 @@ TEST(Conversations, AreTheSameInEveryForm) {
       R"({"conversations": [{"from": "system", "value": "s"}, )"
       R"({"from": "gpt", "value": "Hi"}, {"from": "human", "value": "q1"}, )"
       R"({"from": "gpt", "value": "a"}, {"from": "human", "value": "q2"}]})";
-  const Json expected = Json::parse(R"([[
+  const Json expected = Json::parse(R"([
       [{"role": "system", "content": "s"}, {"role": "user", "content": "q1"}],
-      [{"role": "user", "content": "q2"}]]])");
+      [{"role": "user", "content": "q2"}]])");
   for (const std::string& text : {openai, "\n" + sharegpt + "\n{\"messages\": []}\n",
                                   "[\n" + sharegpt + "\n]", R"({"body": )" + openai + "}"}) {
-    EXPECT_EQ(Json(parse_conversations(text, "f")), expected) << text;
+    const std::vector<Conversation> all = parse_conversations(text, "f");
+    ASSERT_EQ(all.size(), 1) << text;
+    EXPECT_EQ(Json(all[0].script), expected) << text;
+  }
+}
+
+TEST(Conversations, KeepTheirSystemPromptToolsAndCalls) {
+  const Json anthropic = Json::parse(R"({"system": "s",
+      "tools": [{"name": "f", "input_schema": {"type": "object"}}],
+      "messages": [{"role": "user", "content": "q"},
+        {"role": "assistant", "content": [{"type": "tool_use", "id": "call00001", "name": "f", "input": {"a": 1}}]},
+        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "call00001", "content": "r"}]}]})");
+  const Json sharegpt = Json::parse(R"({"system": "s",
+      "tools": "[{\"name\": \"f\", \"parameters\": {\"type\": \"object\"}}]",
+      "conversation": [{"from": "human", "value": "q"},
+        {"from": "function_call", "value": "{\"name\": \"f\", \"arguments\": {\"a\": 1}}"},
+        {"from": "observation", "value": "r"}]})");
+  const Json openai = Json::parse(R"({
+      "tools": [{"type": "function", "function": {"name": "f", "parameters": {"type": "object"}}}],
+      "messages": [{"role": "system", "content": "s"}, {"role": "user", "content": "q"},
+        {"role": "assistant", "content": "", "tool_calls": [{"id": "call00001", "type": "function",
+          "function": {"name": "f", "arguments": "{\"a\":1}"}}]},
+        {"role": "tool", "tool_call_id": "call00001", "content": "r"}]})");
+  const Json& sent = openai["messages"];
+  const Script turns{{sent[0], sent[1]}, {sent[2], sent[3]}};
+  for (const Json& line : {openai, anthropic, sharegpt}) {
+    const Conversation conversation = parse_conversations(dump(line), "f").at(0);
+    EXPECT_EQ(Json(conversation.script), Json(turns)) << line;
+    EXPECT_EQ(conversation.tools, openai["tools"]) << line;
   }
 }
 
@@ -101,6 +129,7 @@ TEST(Conversations, NameTheLineThatIsWrong) {
       {R"({"text": "hi"})", "f:1: expected an object with a list"},
       {R"({"messages": [{"role": "robot"}]})", R"(f:1: a message's role is "robot")"},
       {R"({"messages": [{"role": "user", "content": 3}]})", "f:1: a user message needs a text"},
+      {R"({"messages": [], "tools": 3})", R"(f:1: "tools" must be a list)"},
       {"", "f: no conversation"}};
   for (const auto& [text, message] : cases) {
     EXPECT_THAT([text = text] { parse_conversations(text, "f"); },

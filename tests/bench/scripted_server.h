@@ -26,7 +26,11 @@ struct Asked {
     return body.contains("prompt") ? body["prompt"] : body["messages"][0]["content"];
   }
   std::string session() const { return std::string(http::find_header(headers, "X-Session-ID")); }
-  int max_tokens() const { return body["max_tokens"]; }
+  // As many as fixed work asks for; an answer that may end by itself is brief.
+  int answer_tokens() const {
+    return body.contains("ignore_eos") ? body["max_tokens"].get<int>()
+                                       : std::min(body.value("max_tokens", 4), 4);
+  }
 
   void stream(std::string_view bytes) const {
     exchange->begin(200, {{"Content-Type", "text/event-stream"}, {"X-Relayout-Worker", "w0"}});
@@ -49,12 +53,18 @@ inline int64_t words_in(const Json& prompt) {
   return prompt.is_string() ? word_ids(prompt).size() : prompt.size();
 }
 
+inline int64_t prompt_tokens_of(const Json& body) {
+  int64_t tokens = words_in(dig(body, {"prompt"}));
+  for (const Json& message : dig(body, {"messages"})) tokens += words_in(message["content"]);
+  return tokens;
+}
+
 class ScriptedServer : public testing::Test {
  protected:
-  // A valid answer of the length asked for.
+  // A valid answer.
   static void answer(const Asked& asked, std::string_view text = "Yes.", const Json& more = {}) {
-    Json usage = {{"prompt_tokens", words_in(asked.opening())},
-                  {"completion_tokens", asked.max_tokens()}};
+    Json usage = {{"prompt_tokens", prompt_tokens_of(asked.body)},
+                  {"completion_tokens", asked.answer_tokens()}};
     if (more.is_object()) usage.update(more);
     if (asked.body["stream"] == true) {
       return asked.stream(stream::role() + stream::text(text) + stream::finish() +

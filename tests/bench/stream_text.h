@@ -24,6 +24,6 @@ inline std::string usage(int64_t prompt, int64_t completion, Json more = Json::o
 }
 inline std::string done() { return "data: [DONE]\n\n"; }
 // All that follows the text in a valid stream.
-inline std::string ending(int64_t tokens) { return finish() + usage(10, tokens) + done(); }
+inline std::string ending(int64_t tokens) { return finish() + usage(64, tokens) + done(); }
 
 }  // namespace relayout::bench::stream

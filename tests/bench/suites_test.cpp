@@ -3,6 +3,7 @@
 
 #include "base/encoding.h"
 #include "base/text_file.h"
+#include "results/order.h"
 #include "tests/bench/scripted_server.h"
 
 namespace relayout::bench {
@@ -22,6 +23,10 @@ class Suites : public ScriptedServer {
     };
     return only_round(fmt::format(
         "{{name: c, {} chat: {{users: [1], warmup: 0s, window: 1h, {}}}}}", more, fields));
+  }
+
+  void state_context(int tokens) {
+    pages_["/v1/models"] = {{"data", Json::array({{{"id", "m"}, {"max_model_len", tokens}}})}};
   }
 
   std::string file_ = testing::TempDir() + "bench-" + random_key();
@@ -79,6 +84,82 @@ TEST_F(Suites, ChatReplaysConversationsWithTheModelsOwnAnswers) {
   EXPECT_THAT(messages[0]["content"].get<std::string>(), testing::MatchesRegex(".[0-9]+. One."));
   EXPECT_EQ(messages[1]["content"], "Yes.");
   EXPECT_EQ(messages[2]["content"], "Two?");
+}
+
+TEST_F(Suites, ChatSendsARecordedResultAfterItsOwnCall) {
+  write_file(file_,
+             R"({"tools": [{"name": "f"}], "messages": [{"role": "user", "content": "One?"}, )"
+             R"({"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "f"}}]}, )"
+             R"({"role": "tool", "tool_call_id": "c", "content": "17"}]})");
+  chat_for(2, "conversations: " + file_);
+  const Json& body = asked_[1].body;
+  ASSERT_EQ(body["messages"].size(), 3);
+  EXPECT_EQ(body["messages"][1]["tool_calls"][0]["id"], "c");
+  EXPECT_EQ(body["messages"][2]["content"], "17");
+  EXPECT_EQ(body["tools"][0]["function"]["name"], "f");
+}
+
+TEST_F(Suites, ChatAsksForTheDefaultLimitWhereTheContextHoldsIt) {
+  state_context(32768);
+  chat_for(2, "documents: [{tokens: 4096}]");
+  for (const Asked& asked : asked_) EXPECT_EQ(asked.body["max_tokens"], 16384);
+}
+
+TEST_F(Suites, ChatTakesWhatAShortContextLeavesAndStartsAnewWhenItIsFull) {
+  state_context(2048);
+  std::string long_answer;
+  for (int i = 0; i < 500; ++i) long_answer += "word ";
+  script_ = [&](const Asked& asked) { answer(asked, long_answer, {{"completion_tokens", 500}}); };
+  EXPECT_EQ(chat_for(4, "turns: 6, documents: [{tokens: 500}]").valid, 4);
+  for (const Asked& asked : asked_) EXPECT_FALSE(asked.body.contains("max_tokens"));
+  EXPECT_EQ(asked_[2].body["messages"].size(), 5);
+  EXPECT_EQ(asked_[3].body["messages"].size(), 1);
+}
+
+TEST_F(Suites, ChatLearnsOfAnUnstatedContextFromARefusal) {
+  script_ = [](const Asked& asked) {
+    if (!asked.body.contains("max_tokens")) return answer(asked);
+    asked.exchange->reply(http::error_response(400, "", "too long"));
+  };
+  EXPECT_EQ(chat_for(3, "documents: [{tokens: 50}]").valid, 2);
+}
+
+TEST_F(Suites, ChatKeepsAStatedLimit) {
+  state_context(4096);
+  chat_for(1, "maxOutputTokens: 2048, documents: [{tokens: 50}]");
+  EXPECT_EQ(asked_[0].body["max_tokens"], 2048);
+}
+
+TEST_F(Suites, ACutPromptIsSeenInEveryKindThatSizedIt) {
+  script_ = [](const Asked& asked) { answer(asked, "Yes.", {{"prompt_tokens", 512}}); };
+  for (const char* kind :
+       {"matrix: {cases: [{inputTokens: 4096, outputTokens: 4, concurrency: 1, requests: 2}]}",
+        "prefixCache: {concurrency: 1, repeats: 2, documents: [{tokens: 4096}]}"}) {
+    EXPECT_EQ(only_round(fmt::format("{{name: s, rounds: 1, {}}}", kind)).invalid,
+              (results::Counts{{"wrongPrompt", 2}}))
+        << kind;
+  }
+  EXPECT_EQ(chat_for(2, "documents: [{tokens: 4096}]").invalid,
+            (results::Counts{{"wrongPrompt", 2}}));
+}
+
+TEST_F(Suites, ANullInExtraBodyRemovesAFieldAlsoInASweepsOrder) {
+  const results::Order order{
+      .suite = suites_in("{name: m, rounds: 1, extraBody: {ignore_eos: null}, matrix: {cases: "
+                         "[{inputTokens: 64, outputTokens: 4, concurrency: 1, requests: 1}]}}")
+                   .at(0)};
+  const api::Suite suite = results::parse_order(results::to_json(order)).suite;
+  run_suites(target_, {&suite, 1}, settings_, observer_);
+  EXPECT_FALSE(asked_.at(0).body.contains("ignore_eos"));
+}
+
+TEST_F(Suites, TheResultNamesTheModelThatAnswered) {
+  script_ = [](const Asked& asked) {
+    asked.stream(stream::event({{"model", "small"}}) + stream::text("hi") + stream::ending(4));
+  };
+  const results::Run result = run("{name: a, rounds: 1, acceptance: {checks: [Vision]}}");
+  EXPECT_EQ(result.provenance.model, "small");
+  EXPECT_THAT(result, HasWarning("answered as small, though m was asked for"));
 }
 
 TEST_F(Suites, ChatDrainsWhatOutlastsTheWindowAndWarnsOfIt) {
@@ -255,6 +336,15 @@ TEST_F(Acceptance, PassesAModelThatWorks) {
   for (const char* name : {"Tools", "Vision", "KnownAnswers"}) {
     EXPECT_TRUE(check(name).passed) << name;
   }
+}
+
+TEST_F(Acceptance, FitsAShortContext) {
+  state_context(2048);
+  EXPECT_TRUE(check("KnownAnswers").passed);
+  for (const Asked& asked : asked_) EXPECT_FALSE(asked.body.contains("max_tokens"));
+  state_context(8192);
+  check("KnownAnswers");
+  EXPECT_EQ(asked_.at(0).body["max_tokens"], 2048);
 }
 
 TEST_F(Acceptance, SaysWhatWentWrong) {

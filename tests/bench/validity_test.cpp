@@ -76,7 +76,7 @@ TEST_F(Validity, AcceptsEveryLegalOddityOneByteAtATime) {
   const results::Round round = only_round(serial_matrix(3));
   EXPECT_EQ(round.valid, 3);
   EXPECT_EQ(round.output_tokens, 12);
-  EXPECT_EQ(round.prompt_tokens, 30);
+  EXPECT_EQ(round.prompt_tokens, 192);
 }
 
 TEST_F(Validity, ReplaysShowWhatBringsAFailureAbout) {

@@ -31,9 +31,12 @@ void fuzz_answer(std::string_view body) {
 void fuzz_conversations(std::string_view text) {
   const auto scripts = unless_refused([&] { return parse_conversations(text, "input"); });
   if (!scripts) return;
-  for (const Script& script : *scripts) {
+  for (const auto& [script, tools] : *scripts) {
     expect(!script.empty(), "a conversation has a turn");
-    for (const auto& turn : script) expect(turn.back().at("role") == "user", "a user ends a turn");
+    for (const auto& turn : script) {
+      const Json& role = turn.back().at("role");
+      expect(role == "user" || role == "tool", "a user or a tool ends a turn");
+    }
   }
 }
 

@@ -1,6 +1,7 @@
 // Checks that a layout still does what the model can. A fast wrong answer is worth nothing.
 #include "base/encoding.h"
 #include "base/text.h"
+#include "bench/answer_room.h"
 #include "bench/answers.h"
 #include "bench/png.h"
 #include "bench/suites/suites.h"
@@ -11,14 +12,13 @@ namespace {
 // Asks questions, and remembers what went wrong.
 class Examiner {
  public:
-  Examiner(Rig& rig, Salt salt) : rig_(rig), salt_(salt) {}
+  Examiner(Rig& rig, Salt salt, std::optional<int> limit) : rig_(rig), salt_(salt), limit_(limit) {}
 
   // Empty after an invalid response.
   std::optional<Reply> ask(std::string_view label, const Json& messages, Json fields = {}) {
-    constexpr int kRoomToReason = 2048;
     fields["temperature"] = 0;
     Reply reply = rig_.ask({.input = dump(messages),
-                            .max_tokens = kRoomToReason,
+                            .max_tokens = limit_,
                             .fields = std::move(fields),
                             .session = salt_.session(),
                             .label = std::string(label)});
@@ -52,6 +52,7 @@ class Examiner {
  private:
   Rig& rig_;
   Salt salt_;
+  std::optional<int> limit_;
   std::string faults_;
 };
 
@@ -143,11 +144,14 @@ results::Acceptance run_check(api::Check check, Examiner examiner) {
 
 }  // namespace
 
-std::vector<Step> steps_of(const api::AcceptanceSuite& suite, Supplies& /*supplies*/) {
+std::vector<Step> steps_of(const api::AcceptanceSuite& suite, Supplies& supplies) {
+  constexpr int kRoomToReason = 2048;
+  constexpr int kLongestQuestion = 2048;  // The one with two images.
+  const auto limit = AnswerRoom(supplies.context_length(), kRoomToReason).limit(kLongestQuestion);
   std::vector<Step> steps;
   for (const api::Check check : suite.checks) {
-    steps.emplace_back([check](Rig& rig, Salt salt) {
-      const results::Acceptance verdict = run_check(check, Examiner(rig, salt));
+    steps.emplace_back([check, limit](Rig& rig, Salt salt) {
+      const results::Acceptance verdict = run_check(check, Examiner(rig, salt, limit));
       const std::string name(name_of(check));
       rig.conclude(name, name).round.acceptance = verdict;
     });

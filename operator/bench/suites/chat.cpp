@@ -1,14 +1,18 @@
 // Users converse without pause for a fixed time.
 #include <algorithm>
 
+#include "bench/answer_room.h"
+#include "bench/answers.h"
 #include "bench/suites/suites.h"
 
 namespace relayout::bench {
 namespace {
 
 struct Topic {
-  Script script;
+  Conversation conversation;
   std::optional<int64_t> document_tokens;
+  // Of the prompt so far, where the document was sized in the server's tokens.
+  std::optional<int64_t> expected_tokens;
 };
 
 // What each user's n-th conversation is about.
@@ -26,9 +30,15 @@ Topics document_topics(const api::ChatSuite& suite, Supplies& supplies) {
     Topic topic{.document_tokens = document.tokens};
     for (int turn = 0; turn < suite.turns; ++turn) {
       std::string text;
-      if (turn == 0) text = material->corpus.cut(document.position, document.tokens) + "\n\n";
-      text += plan_question(document.position, turn);
-      topic.script.emplace_back().push_back({{"role", "user"}, {"content", std::move(text)}});
+      const std::string_view asked = plan_question(document.position, turn);
+      if (turn == 0) {
+        text = material->corpus.cut(document.position, document.tokens) + "\n\n";
+        topic.expected_tokens = material->expected_tokens(text, document.tokens);
+        if (topic.expected_tokens) *topic.expected_tokens += fewest_tokens_in(asked);
+      }
+      text += asked;
+      topic.conversation.script.emplace_back().push_back(
+          {{"role", "user"}, {"content", std::move(text)}});
     }
     return topic;
   };
@@ -38,9 +48,10 @@ Topics document_topics(const api::ChatSuite& suite, Supplies& supplies) {
 Topics recorded_topics(const api::ChatSuite& suite, Supplies& supplies) {
   const auto recording = supplies.conversations(*suite.conversations);
   const auto at = [&suite, recording](int users, int user, uint64_t number) {
-    const Script& script = recording->scripts[(number * users + user) % recording->scripts.size()];
+    const auto& all = recording->conversations;
+    const auto& [script, tools] = all[(number * users + user) % all.size()];
     const auto turns = std::min<ptrdiff_t>(std::ssize(script), suite.turns);
-    return Topic{Script(script.begin(), script.begin() + turns)};
+    return Topic{{Script(script.begin(), script.begin() + turns), tools}};
   };
   return {at, {{"conversations", recording->identity}}};
 }
@@ -55,20 +66,23 @@ void put_before(const std::string& prefix, Json& content) {
 
 class Chatter {
  public:
-  Chatter(const api::ChatSuite& suite, const Topics& topics, int users, int user, Salt salt)
-      : suite_(suite), topics_(topics), users_(users), user_(user), salt_(salt) {}
+  Chatter(const api::ChatSuite& suite, const Topics& topics, AnswerRoom& room, int users, int user,
+          Salt salt)
+      : suite_(suite), topics_(topics), room_(room), users_(users), user_(user), salt_(salt) {}
 
-  // A conversation whose answer was invalid is abandoned, as its history has a hole.
   Prompt next(const Reply* previous) {
-    if (previous && previous->valid() && turn_ < topic_.script.size()) {
-      append({{"role", "assistant"}, {"content", previous->answer}});
-    } else {
-      begin_conversation();
-    }
-    for (const Json& message : std::exchange(topic_.script[turn_++], {})) append(message);
+    constexpr int kBadRequest = 400;
+    if (previous && previous->status == kBadRequest) room_.note_refusal();
+    // A conversation whose answer was invalid is abandoned, as its history has a hole.
+    if (!previous || !previous->valid() || !go_on(*previous)) begin_conversation();
+    for (const Json& message : std::exchange(script()[turn_++], {})) append(message);
+    const Json& tools = topic_.conversation.tools;
     return {
         .input = "[" + history_ + "]",
-        .max_tokens = suite_.max_output_tokens,
+        .max_tokens =
+            suite_.max_output_tokens ? suite_.max_output_tokens : room_.limit(most_tokens_),
+        .expected_prompt_tokens = topic_.expected_tokens,
+        .fields = tools.is_null() ? Json() : Json{{"tools", tools}},
         .session = salt_.with(conversations_).session(),
         .label = fmt::format("user {}, conversation {}, turn {}", user_ + 1, conversations_, turn_),
         .document_tokens = topic_.document_tokens,
@@ -76,11 +90,38 @@ class Chatter {
   }
 
  private:
+  Script& script() { return topic_.conversation.script; }
+
+  // False if the conversation has no further turn, or no room for one.
+  bool go_on(const Reply& previous) {
+    if (turn_ == script().size()) return false;
+    const std::vector<Json>& turn = script()[turn_];
+    const results::RequestRecord& last = previous.record;
+    // No token is shorter than a byte.
+    const int64_t so_far =
+        last.prompt_tokens + std::min(last.output_tokens, std::ssize(previous.answer));
+    const std::string added = dump(turn);
+    most_tokens_ = so_far + std::ssize(added);
+    if (!room_.holds(so_far + fewest_tokens_in(added))) return false;
+    // A recorded tool call stands in for the model's answer, as its results belong to it.
+    if (turn.front()["role"] != "assistant")
+      append({{"role", "assistant"}, {"content", previous.answer}});
+    if (topic_.expected_tokens) {
+      *topic_.expected_tokens += fewest_tokens_in(previous.answer) +
+                                 fewest_tokens_in(dig_string(turn.front(), {"content"}));
+    }
+    return true;
+  }
+
   void begin_conversation() {
     topic_ = topics_.at(users_, user_, conversations_++);
-    put_before(salt_.with(conversations_).prefix(), topic_.script.front().front()["content"]);
+    put_before(salt_.with(conversations_).prefix(), script().front().front()["content"]);
     history_.clear();
     turn_ = 0;
+    // A sized document is within a tenth of its size.
+    most_tokens_ = topic_.expected_tokens ? *topic_.document_tokens * 11 / 10
+                                          : std::ssize(dump(script().front())) +
+                                                std::ssize(dump(topic_.conversation.tools));
   }
 
   void append(const Json& message) {
@@ -90,6 +131,7 @@ class Chatter {
 
   const api::ChatSuite& suite_;
   const Topics& topics_;
+  AnswerRoom& room_;
   int users_;
   int user_;
   Salt salt_;
@@ -97,22 +139,24 @@ class Chatter {
   uint64_t conversations_ = 0;
   Topic topic_;
   size_t turn_ = 0;
-  std::string history_;  // The JSON of its messages.
+  std::string history_;      // The JSON of its messages.
+  int64_t most_tokens_ = 0;  // Of the next prompt.
 };
 
-void measure_chat(const api::ChatSuite& suite, const Topics& topics, int users, Rig& rig,
-                  Salt salt) {
+void measure_chat(const api::ChatSuite& suite, const Topics& topics, int users,
+                  const std::shared_ptr<AnswerRoom>& room, Rig& rig, Salt salt) {
   std::vector<Chatter> chatters;
   for (int user = 0; user < users; ++user) {
-    chatters.emplace_back(suite, topics, users, user, salt.with(user));
+    chatters.emplace_back(suite, topics, *room, users, user, salt.with(user));
   }
-  const Json plan = {{"topics", topics.plan},
-                     {"users", users},
-                     {"turns", suite.turns},
-                     {"warmup", suite.warmup.count()},
-                     {"window", suite.window.count()},
-                     {"thinkTime", suite.think_time.count()},
-                     {"maxOutputTokens", suite.max_output_tokens}};
+  const Json plan = {
+      {"topics", topics.plan},
+      {"users", users},
+      {"turns", suite.turns},
+      {"warmup", suite.warmup.count()},
+      {"window", suite.window.count()},
+      {"thinkTime", suite.think_time.count()},
+      {"maxOutputTokens", suite.max_output_tokens.value_or(api::kDefaultOutputTokens)}};
   Measured& measured = rig.measure(
       fmt::format("users={}", users), plan,
       {.prompt = [&](const Turn& turn) { return chatters[turn.user].next(turn.previous); },
@@ -136,9 +180,11 @@ void measure_chat(const api::ChatSuite& suite, const Topics& topics, int users, 
 std::vector<Step> steps_of(const api::ChatSuite& suite, Supplies& supplies) {
   const Topics topics =
       suite.conversations ? recorded_topics(suite, supplies) : document_topics(suite, supplies);
+  const auto room = std::make_shared<AnswerRoom>(
+      suite.max_output_tokens ? std::nullopt : supplies.context_length());
   std::vector<Step> steps;
   for (const int users : suite.users) {
-    steps.emplace_back(std::bind_front(measure_chat, std::cref(suite), topics, users));
+    steps.emplace_back(std::bind_front(measure_chat, std::cref(suite), topics, users, room));
   }
   return steps;
 }

@@ -39,10 +39,15 @@ std::function<Prompt(const Turn&)> FixedLength::prompts(Salt round_salt) const {
     const uint64_t position = Random{seed_, static_cast<uint64_t>(turn.index)}.next();
     const Salt salt = round_salt.with(turn.index);
     const bool has_ids = !material_->token_ids.empty();
+    std::string input = has_ids ? as_token_ids(position, salt) : as_text(position, salt, "");
+    const std::optional<int64_t> expected =
+        has_ids ? input_tokens_
+                : material_->expected_tokens(input, input_tokens_ - material_->overhead_tokens);
     return Prompt{.route = Route::kCompletions,
-                  .input = has_ids ? as_token_ids(position, salt) : as_text(position, salt, ""),
+                  .input = std::move(input),
                   .max_tokens = output_tokens_,
                   .fixed_length = true,
+                  .expected_prompt_tokens = expected,
                   .ask_for_token_ids = has_ids,
                   .label = fmt::format("request {}", turn.index + 1),
                   .natural_input = [this, position, salt] {

@@ -46,11 +46,12 @@ class CacheTrial {
       const Salt salt = salt_of(repeat).with(input);
       const auto [tokens, position] =
           plan_document(seed_, suite_.documents, suite_.concurrency, input, 0);
-      return Prompt{.input = user_says(fmt::format("{}{}\n\n{}", salt.prefix(),
-                                                   material_->corpus.cut(position, tokens),
+      const std::string document = material_->corpus.cut(position, tokens);
+      return Prompt{.input = user_says(fmt::format("{}{}\n\n{}", salt.prefix(), document,
                                                    plan_question(position, 0))),
                     .max_tokens = output_tokens,
                     .fixed_length = true,
+                    .expected_prompt_tokens = material_->expected_tokens(document, tokens),
                     .session = salt.session(),
                     .label = fmt::format("input {}, repeat {}", input + 1, repeat + 1),
                     .document_tokens = tokens};
