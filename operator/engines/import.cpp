@@ -52,6 +52,7 @@ void take_secrets(Reader& in, Draft& draft) {
     return found;
   };
   draft.has_api_key = take("--api-key", {"VLLM_API_KEY"});
+  draft.has_api_key |= take("--api-key-file", {});
   if (take("--hf-token", {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"})) {
     draft.spec["model"]["tokenSecret"]["name"] = "hf-token";
     in.note(
@@ -170,6 +171,13 @@ Draft draft_from_command(std::string_view text, const Engine* wanted) {
   api::WorkerSpec workers;
   pasted.engine->read(in, workers);
   take_secrets(in, draft);
+  if (!draft.has_api_key && !pasted.key_source.empty()) {
+    draft.has_api_key = true;
+    in.note(
+        fmt::format("{} may give the server an API key. If the server has none, remove "
+                    "gateway.apiKeySecret.",
+                    pasted.key_source));
+  }
   take_placement(in);
   draft.notes.insert(draft.notes.end(), in.notes().begin(), in.notes().end());
   keep_arguments(pasted, in, draft);
@@ -296,9 +304,8 @@ Json width_candidates(const api::WorkerSpec& base) {
   return candidates;
 }
 
-// A document takes at most half of the context, and all answers together a quarter.
+// A document takes at most half of the context, and leaves the rest to the answers.
 Json starter_suite(const api::Layout& layout) {
-  constexpr int kTurns = 4;
   const int context = layout.context_length.value_or(32768);
   Json documents;
   for (const int tokens : {1024, 4096, 16384}) {
@@ -308,9 +315,8 @@ Json starter_suite(const api::Layout& layout) {
   return {{"name", "chat"},
           {"chat",
            {{"users", Json::array({32})},
-            {"turns", kTurns},
+            {"turns", 4},
             {"window", "5m"},
-            {"maxOutputTokens", std::clamp(context / 4 / kTurns, 1, 4096)},
             {"documents", std::move(documents)}}}};
 }
 

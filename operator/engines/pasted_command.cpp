@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "engines/pasted_variables.h"
 
 namespace relayout::engines {
 namespace {
@@ -49,14 +50,11 @@ class Finder {
       throw BadInput("this runs more than {} scripts; paste only the engine's command",
                      kMaxScripts);
     }
+    Exports exports;
     for (const ShellCommand& command : split_shell(text)) {
-      const auto exported = std::ranges::find(command, "export", &ShellWord::text);
-      if (exported == command.end()) {
-        search_command(command, outer, depth);
-        continue;
-      }
-      std::copy_if(exported, command.end(), std::back_inserter(outer.env),
-                   [](const ShellWord& word) { return is_assignment(word.text); });
+      if (key_source.empty()) key_source = key_variable_in(command);
+      for (std::string& file : variable_files_in(command)) variable_files.insert(std::move(file));
+      if (!exports.take(command, outer.env)) search_command(command, outer, depth);
       if (outer.env.size() > kMaxVariables) {
         throw BadInput("this exports more than {} variables", kMaxVariables);
       }
@@ -64,6 +62,8 @@ class Finder {
   }
 
   std::optional<PastedCommand> found;
+  std::string key_source;
+  std::set<std::string> variable_files;
 
  private:
   static constexpr int kMaxDepth = 4;
@@ -170,7 +170,13 @@ PastedCommand find_command(std::string_view text, const Engine* assumed) {
         "--engine",
         known_commands());
   }
-  return *std::move(finder.found);
+  PastedCommand pasted = *std::move(finder.found);
+  pasted.key_source = finder.key_source;
+  for (const std::string& file : finder.variable_files) {
+    pasted.notes.push_back(fmt::format("{} was not read; put its variables in engine.env.", file));
+    if (pasted.key_source.empty()) pasted.key_source = file;
+  }
+  return pasted;
 }
 
 }  // namespace relayout::engines

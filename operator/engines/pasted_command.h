@@ -16,6 +16,8 @@ struct PastedCommand {
   std::vector<ShellWord> env;  // NAME=VALUE
   std::vector<ShellWord> args;
   std::vector<std::string> notes;
+  // What may give the server a key that `env` does not show: "VLLM_API_KEY", "The file .env".
+  std::string key_source;
 };
 
 // `assumed`, if not null, is the engine for bare flags and for an image that names none. Throws

@@ -132,6 +132,37 @@ TEST(Import, KeepsKeysOutOfTheManifestAndTheNotes) {
   EXPECT_THAT(imported.notes, Contains(HasSubstr("B has no value")));
 }
 
+TEST(Import, AProtectedServerStaysProtectedHoweverItGotItsKey) {
+  for (const char* text :
+       {"VLLM_API_KEY=sesame\nexport VLLM_API_KEY\nvllm serve a/b",
+        "export VLLM_API_KEY\nVLLM_API_KEY=sesame\nvllm serve a/b",
+        "export VLLM_API_KEY; vllm serve a/b", "declare -x VLLM_API_KEY=sesame; vllm serve a/b",
+        "set -a; VLLM_API_KEY=sesame; vllm serve a/b", "set -x VLLM_API_KEY sesame\nvllm serve a/b",
+        "$env:VLLM_API_KEY='sesame'\nvllm serve a/b",
+        "docker run -e VLLM_API_KEY vllm/vllm-openai a/b",
+        "docker run --env-file prod.list vllm/vllm-openai a/b",
+        "podman run --env-file=prod.list vllm/vllm-openai a/b", "source .env && vllm serve a/b",
+        "export $(cat .env | xargs); vllm serve a/b",
+        "LLAMA_API_KEY=sesame; export LLAMA_API_KEY; llama-server -m /b -a b",
+        "llama-server -m /b -a b --api-key-file /keys"}) {
+    const Imported imported = import_layout(text, {});
+    EXPECT_EQ(dig(imported.manifest, {"spec", "gateway", "apiKeySecret"}), "b-api-keys") << text;
+    EXPECT_THAT(dump(imported.manifest) + joined(imported.notes), Not(HasSubstr("sesame"))) << text;
+  }
+  EXPECT_THAT(import_layout("docker run --env-file prod.list vllm/vllm-openai a/b", {}).notes,
+              Contains(HasSubstr("prod.list was not read")));
+  EXPECT_FALSE(spec_from("source venv/bin/activate; vllm serve a/b").contains("gateway"));
+}
+
+TEST(Import, KeepsTheVariablesThatAreExportedBeforeOrAfterTheyAreSet) {
+  const Json spec = spec_from(
+      "A=1; B=2; HF_TOKEN=sesame; export A C HF_TOKEN; C=3; set -a; D=4; set +a; E=5\n"
+      "vllm serve a/b");
+  EXPECT_EQ(spec["engine"]["env"],
+            yaml("[{name: A, value: '1'}, {name: C, value: '3'}, {name: D, value: '4'}]"));
+  EXPECT_EQ(spec["model"]["tokenSecret"]["name"], "hf-token");
+}
+
 TEST(Import, KeepsSGLangsOtherSecretsOutToo) {
   const Imported imported = import_layout(
       "sglang serve a/b --admin-api-key sesame --ssl-keyfile k --ssl-keyfile-password sesame", {});
@@ -203,6 +234,7 @@ TEST(Import, SweepsTheWidthsThatFitWithPromptsThatFit) {
     - {name: tp2, layout: {tensorParallel: 2, expertParallel: 2}}
     - {name: tp1, layout: {tensorParallel: 1, expertParallel: 1}})"));
   EXPECT_EQ(sweep["suites"][0]["chat"]["documents"], yaml("[{tokens: 1024}, {tokens: 4096}]"));
+  EXPECT_FALSE(sweep["suites"][0]["chat"].contains("maxOutputTokens"));
   EXPECT_FALSE(spec_from("vllm serve org/name", {.sweep = true})["sweep"].contains("candidates"));
 }
 
