@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import chat_suite, small_sweep, tp2_candidate, wait_until
+from harness import StreamingLoad, chat_suite, merged, small_sweep, tp2_candidate, wait_until
 
 pytestmark = pytest.mark.long
 
@@ -163,3 +163,51 @@ def test_a_sweep_keeps_to_the_nodes_of_its_baseline(kube, serve):
         assert {pod["spec"]["nodeName"] for pod in layout.workers()} == {"node1"}
     finally:
         kube.kubectl("delete", "node", kube.namespace)
+
+
+def test_no_client_gets_an_empty_answer_from_an_unchecked_candidate(serve):
+    layout = serve(small_sweep(tp2_candidate("mute", empty_share=1)))
+    layout.wait_until_measuring("baseline")
+    with StreamingLoad(layout.url, layout.model, clients=2) as load:
+        assert layout.outcome() == ("Completed", "NoCandidatePassed")
+        load.wait_for_answers()
+    assert set(load.outcomes()) == {"ok"}
+    assert layout.candidate("mute")["reason"] == "InvalidAnswers"
+
+
+def test_a_gateway_that_the_edit_restarts_is_not_taken_for_quiet(serve):
+    sweeping = small_sweep(FASTER)
+    layout = serve(merged(sweeping, {"spec": {"sweep": None}}))
+    layout.wait_for("Ready")
+    with StreamingLoad(layout.url, layout.model, clients=1) as load:
+        load.wait_for_answers(1)
+    layout.edit(gateway={"sessionHeaders": ["X-Chat"]}, sweep=sweeping["spec"]["sweep"])
+
+    def waiting():
+        benchmarked = layout.condition("Benchmarked")
+        assert benchmarked.get("reason") != "Running"
+        return "has gone or restarted" in benchmarked.get("message", "")
+
+    wait_until(waiting, "the sweep to wait for five known minutes")
+
+
+def test_the_last_results_are_judged_again_and_outlive_ten_edits(kube, serve):
+    def report():
+        return json.loads(kube.relayout("report", "chat", "-o", "json").stdout)
+
+    layout = serve(small_sweep(FASTER, promotion="Manual"))
+    assert layout.outcome() == ("Completed", "AwaitingApproval")
+    measured = report()["layouts"]
+    assert all(each["results"] for each in measured)
+
+    layout.edit(sweep={"gates": {"maxTtftP95": "1ms"}})
+    assert layout.outcome() == ("Completed", "NoCandidatePassed")
+    assert "no winner" in kube.relayout("approve", "chat", status=1).stderr
+    assert "maxTtftP95" in report()["message"]
+
+    for edit in range(10):
+        endless = chat_suite(window="1h")
+        layout.edit(sweep={"candidates": [tp2_candidate(f"try{edit}")], "suites": [endless]})
+        layout.wait_for("Benchmarked", "False", "Running")
+    assert layout.status["sweep"]["id"].startswith("11-")
+    assert (report()["sweep"], report()["layouts"]) == (1, measured)

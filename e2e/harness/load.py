@@ -1,6 +1,7 @@
 """Clients that keep streaming while a test changes things under them."""
 
 import json
+import re
 import threading
 from collections import Counter
 from dataclasses import dataclass
@@ -10,10 +11,12 @@ from urllib.parse import urlsplit
 
 from harness.waiting import wait_until
 
+TEXT = re.compile(rb'"(content|reasoning|reasoning_content)": ?"[^"]')
+
 
 @dataclass(frozen=True)
 class Reply:
-    outcome: str  # "ok", "cut", "HTTP 503", "unreachable", or the error of the connection
+    outcome: str  # "ok", "cut", "empty", "HTTP 503", "unreachable", or the error of the connection
     worker: str | None = None
     retry_after: str | None = None
 
@@ -73,11 +76,16 @@ class StreamingLoad:
         try:
             connection.request("POST", "/v1/chat/completions", body, headers)
             response = connection.getresponse()
-            whole = response.read().rstrip().endswith(b"data: [DONE]")
+            stream = response.read()
         except (OSError, HTTPException) as error:
             return Reply(type(error).__name__)
         finally:
             connection.close()
-        outcome = f"HTTP {response.status}" if response.status != 200 else "ok" if whole else "cut"
+        if response.status != 200:
+            outcome = f"HTTP {response.status}"
+        elif not stream.rstrip().endswith(b"data: [DONE]"):
+            outcome = "cut"
+        else:
+            outcome = "ok" if TEXT.search(stream) else "empty"
         header = response.getheader
         return Reply(outcome, header("X-Relayout-Worker"), header("Retry-After"))

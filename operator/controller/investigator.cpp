@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/url.h"
 #include "controller/observe.h"
+#include "controller/vetting.h"
 #include "controller/writer.h"
 #include "kube/fetch.h"
 #include "kube/object.h"
@@ -31,20 +32,6 @@ void add_replica(sweep::Traffic& traffic, const telemetry::GatewayStatus& status
   if (traffic.replicas++ == 0) traffic.routed = routed;
   std::erase_if(traffic.routed, [&](const std::string& name) { return !routed.contains(name); });
   traffic.refusing += status.refusing_outside ? 1 : 0;
-}
-
-// What is wrong with an answer to a test request; empty if nothing is.
-std::string flaw_of(const kube::FetchResponse& response) {
-  if (response.status != 200) {
-    return fmt::format("answered a test request with HTTP {}", response.status);
-  }
-  const Json body = Json::parse(response.body, nullptr, false);
-  for (const Json& choice : dig(body, {"choices"})) {
-    for (const char* field : {"content", "reasoning_content", "reasoning"}) {
-      if (!trim(dig_string(choice, {"message", field})).empty()) return "";
-    }
-  }
-  return "answered a test request with no text";
 }
 
 class ClusterInvestigator : public Investigator {
@@ -160,22 +147,7 @@ class ClusterInvestigator : public Investigator {
   }
 
   void find_out(const sweep::AskVetting& asked, const sweep::Observed&, sweep::Answers& answers) {
-    sweep::Vetting& vetting = answers.vettings[asked.pod_uid].emplace();
-    for (const char* prompt : {"Say hello.", "Name a colour.", "What is two plus two?"}) {
-      const Json request = {{"model", asked.model},
-                            {"max_tokens", 32},
-                            {"messages", {{{"role", "user"}, {"content", prompt}}}}};
-      try {
-        vetting.flaw = flaw_of(kube::fetch({.url = asked.url + "/v1/chat/completions",
-                                            .method = "POST",
-                                            .body = dump(request),
-                                            .timeout = std::chrono::seconds{10}}));
-      } catch (const Error&) {
-        return;  // It may still be compiling kernels; startupTimeout bounds the wait.
-      }
-      if (!vetting.flaw.empty()) return;
-    }
-    vetting.passed = true;
+    answers.vettings[asked.pod_uid] = vet_worker(asked, kube::fetch);
   }
 
   kube::Client& client_;

@@ -9,6 +9,7 @@
 #include "results/order.h"
 #include "results/storage.h"
 #include "sweep/adoption.h"
+#include "sweep/rules.h"
 #include "workloads/parts.h"
 
 namespace relayout::controller {
@@ -156,7 +157,7 @@ void read_record_into(const Json& config_map, sweep::Observed& seen) {
 
 void read_results_into(const std::vector<const Json*>& config_maps, sweep::Observed& seen) {
   const sweep::Sweep* sweep = seen.record ? seen.record->sweep() : nullptr;
-  if (sweep == nullptr || sweep->has_ended()) return;
+  if (sweep == nullptr || (sweep->has_ended() && !sweep::awaits_new_verdict(seen))) return;
   for (const Json* config_map : config_maps) {
     const std::string name = kube::name(*config_map);
     const bool current = std::ranges::count(sweep->steps, name, &sweep::Step::config_map) > 0 ||

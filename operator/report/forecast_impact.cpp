@@ -4,6 +4,7 @@
 #include "report/forecast.h"
 #include "sweep/intent.h"
 #include "sweep/rollout.h"
+#include "sweep/rules.h"
 #include "workloads/serving.h"
 
 namespace relayout::report {
@@ -102,6 +103,12 @@ Impact impact_of(const api::Resolved& layout, const std::optional<sweep::Record>
   }
   if (impact.restarts_gateway) impact.summary.emplace_back("The gateway's Pods are replaced.");
   impact.summary.push_back(sweep_changes(layout, record));
+  if (active && !impact.starts_sweep && sweep::rules_differ(before.raw_spec, layout.raw_spec)) {
+    const bool may_promote =
+        layout.spec.sweep->promotion == api::Promotion::kAutomatic && !record.promotion;
+    impact.summary.push_back(fmt::format("What has been measured is judged again{}.",
+                                         may_promote ? ", and a winner is rolled out" : ""));
+  }
   return impact;
 }
 

@@ -17,7 +17,7 @@ const sweep::Sweep& pick_sweep(const sweep::Record& record, std::optional<int> n
   if (record.sweeps.empty()) throw Error("{} has had no sweep; add spec.sweep to measure it", name);
   std::vector<std::string> kept;
   for (const sweep::Sweep& sweep : record.sweeps | std::views::reverse) {
-    if (number ? sweep.number == *number : sweep.started.has_value()) return sweep;
+    if (number ? sweep.number == *number : sweep.has_results()) return sweep;
     kept.insert(kept.begin(), std::to_string(sweep.number));
   }
   if (!number) return record.sweeps.back();
@@ -78,6 +78,9 @@ Study study_of_sweep(const Json& layout, const sweep::Record& record, std::optio
     study.warnings.emplace_back("The sweep has not ended: these are its results so far.");
   if (&sweep != record.sweep()) {
     study.warnings.emplace_back("This is an earlier sweep, and may not describe what serves now.");
+    if (!number && record.sweep() != nullptr) {
+      study.warnings.back() += fmt::format(" Sweep {} has no results.", record.sweep()->number);
+    }
   } else if (is_outdated(layout, record, sweep)) {
     study.warnings.emplace_back(
         "The workers were edited after this sweep, so its results are outdated.");

@@ -172,9 +172,9 @@ Condition promoted(const Context& context, const Record& record) {
   const Sweep* sweep = record.sweep();
   const bool decided = sweep != nullptr && sweep->verdict;
   if (record.promotion) {
-    std::string message = record.promotion->message;
+    std::string message = decided ? sweep->message : record.promotion->message;
     if (decided && sweep->verdict != Verdict::kCandidatePromoted) {
-      message = fmt::format("{} stays promoted from an earlier sweep. The latest: {}",
+      message = fmt::format("{} stays promoted. The latest verdict: {}",
                             record.promotion->candidate, sweep->message);
     }
     return {"Promoted", true, std::string{name_of(Verdict::kCandidatePromoted)},

@@ -27,8 +27,8 @@ std::optional<Target> trial_target(const Context& context, const Sweep& sweep) {
   target.nodes = sweep.nodes;
   target.pass = measuring ? step->pass : 0;
   target.launch = fmt::format("{}/{}", sweep.id, target.pass);
-  target.vetted =
-      name != api::kBaseline && context.sweep_spec().live_traffic == api::LiveTraffic::kServe;
+  // Also under Refuse, which ends while the last candidate is still there.
+  target.vetted = name != api::kBaseline;
   return target;
 }
 
@@ -154,8 +154,12 @@ void note_serving(const Context& context, const Fleet& fleet, Record& record) {
 }
 
 Vetting vet(const Context& context, const Fleet& fleet, const Pod& pod) {
-  return context.inquiry.ask(
-      AskVetting{pod.uid, pod.url(api::kWorkerPort), fleet.target.workers.model.served_name});
+  const bool chats = std::ranges::any_of(context.sweep_spec().suites, [](const api::Suite& suite) {
+    return !std::holds_alternative<api::MatrixSuite>(suite.kind) &&
+           !std::holds_alternative<api::ArrivalSuite>(suite.kind);
+  });
+  return context.inquiry.ask(AskVetting{pod.uid, pod.url(api::kWorkerPort),
+                                        fleet.target.workers.model.served_name, chats});
 }
 
 std::vector<std::string> nodes_of(const Fleet& fleet) {

@@ -13,8 +13,6 @@
 namespace relayout::sweep {
 namespace {
 
-constexpr size_t kSweepsKept = 5;
-
 void repeat_if_lost(const Observed& seen, Step& finished) {
   const results::Run* run = result_of(seen, finished);
   if (run != nullptr && run->complete) return;
@@ -30,6 +28,10 @@ void update_steps(const Context& context, Sweep& sweep) {
     Step& step = steps.emplace_back(known == sweep.steps.end() ? Step{slot} : *known);
     if (step.state == StepState::kDone) repeat_if_lost(context.seen, step);
   }
+  // What a pass has measured stays, though the pass is no longer asked for.
+  std::ranges::copy_if(sweep.steps, std::back_inserter(steps), [&](const Step& step) {
+    return step.state == StepState::kDone && step.pass > context.sweep_spec().passes;
+  });
   sweep.steps = std::move(steps);
   for (Step& step : sweep.steps) {
     if (step.state == StepState::kRunning && &step != sweep.current_step()) void_attempt(step);
@@ -45,6 +47,13 @@ void update_soak(const Context& context, Sweep& sweep) {
   if (context.sweep_spec().soak) return;
   sweep.soak.reset();
   sweep.phase = Phase::kPromoting;
+}
+
+void update_spec(const Context& context, Sweep& sweep) {
+  const Json passes = dig(sweep.spec, {"sweep", "passes"});
+  sweep.spec = context.layout.raw_spec;
+  // Once the winner is chosen, it says how many passes there were.
+  if (sweep.phase != Phase::kMeasuring) sweep.spec["sweep"]["passes"] = passes;
 }
 
 // Long enough for every worker to be replaced in turn; a worker that hangs fails much sooner.
@@ -87,7 +96,7 @@ bool begin_again_elsewhere(const Context& context, Record& record) {
 }
 
 std::optional<Hold> get_underway(const Context& context, const Fleet& fleet, Record& record) {
-  if (auto hold = preflight(context, fleet)) return hold;
+  if (auto hold = preflight(context, record, fleet)) return hold;
   if (begin_again_elsewhere(context, record)) return get_underway(context, fleet, record);
   Sweep& sweep = *record.sweep();
   sweep.underway = true;
@@ -105,9 +114,6 @@ void start_sweep(const Context& context, Record& record) {
     end_sweep(*running, Phase::kAborted, Verdict::kAborted,
               fmt::format("Sweep {} took its place.", number), context.now);
   }
-  // One that never began must not push results out of the history.
-  std::erase_if(record.sweeps, [](const Sweep& sweep) { return !sweep.started; });
-  if (record.sweeps.size() >= kSweepsKept) record.sweeps.erase(record.sweeps.begin());
 
   record.sweep_fingerprint = api::sweep_fingerprint(context.layout.raw_spec);
   Sweep sweep{.number = number,
@@ -171,7 +177,7 @@ std::optional<Hold> advance_sweep(const Context& context, const Fleet& fleet, Re
     return std::nullopt;
   }
   if (sweep->phase == Phase::kSoaking) update_soak(context, *sweep);
-  sweep->spec = context.layout.raw_spec;
+  update_spec(context, *sweep);
   if (context.sweep_spec().suspend) {
     pause_sweep(*sweep);
     return Hold{Hold::Kind::kSuspended, "spec.sweep.suspend is set; unset it to go on."};

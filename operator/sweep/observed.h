@@ -103,7 +103,7 @@ struct Observed {
   std::vector<Pod> job_pods;
   std::vector<Job> jobs;
   bool gateway_rolled_out = false;
-  std::map<std::string, Result> results;  // by ConfigMap; only while a sweep is running
+  std::map<std::string, Result> results;  // by ConfigMap; only while a sweep is being judged
   std::optional<Refusal> refusal;         // of an action from the previous plan
 
   std::string layout_name() const { return dig_string(layout, {"metadata", "name"}); }

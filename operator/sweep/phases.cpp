@@ -5,6 +5,7 @@
 #include "api/names.h"
 #include "sweep/health.h"
 #include "sweep/measurement.h"
+#include "sweep/rules.h"
 #include "sweep/trials.h"
 
 namespace relayout::sweep {
@@ -111,6 +112,7 @@ std::optional<Hold> measure(const Context& context, const Fleet& fleet, Record& 
     }
     judge_early(context, fleet, sweep, *step);
   }
+  readmit_candidates(context, sweep);
   for (const auto& [layout, failure] : sweep.failures) skip_steps(sweep, layout);
   sweep.decision = decision::decide(context.sweep_spec(), trials_of(context, sweep));
 
@@ -144,7 +146,9 @@ void roll_to_winner(const Context& context, const Fleet& fleet, Record& record) 
                context.now);
   } else if (fleet.settled && context.sweep_spec().soak) {
     sweep.phase = Phase::kSoaking;
-    sweep.soak = Step{{1, winner, api::kSoakSuite}};
+    // Attempts count on, so that the result of an earlier soak is not taken for this one's.
+    const int attempts = sweep.soak ? sweep.soak->attempt : 0;
+    sweep.soak = Step{{1, winner, api::kSoakSuite}, StepState::kWaiting, attempts};
     sweep.progressed = context.now;
   } else if (fleet.settled) {
     promote(context, record, "");
@@ -163,8 +167,10 @@ std::optional<Hold> soak(const Context& context, const Fleet& fleet, Record& rec
   }
   // The Job ends itself at a breach, but it cannot see restarts.
   if (step.state != StepState::kDone && step.restarts + step.gateway_restarts == 0) return hold;
-  if (auto breach = decision::judge_soak(context.sweep_spec(), soak_trial(context, step),
-                                         trials_of(context, sweep))) {
+  if (step.gates_edited && was_cut_short(context.seen, step) && !soak_breach(context, sweep)) {
+    void_attempt(step, "It had stopped at a gate that has been edited since.");
+  } else if (auto breach = decision::judge_soak(context.sweep_spec(), soak_trial(context, step),
+                                                trials_of(context, sweep))) {
     breach = with_crash_cause(*breach, fleet, step);
     if (step.state != StepState::kDone) step.state = StepState::kSkipped;
     sweep.failures[step.layout] = *breach;

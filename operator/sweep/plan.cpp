@@ -6,7 +6,9 @@
 #include "api/names.h"
 #include "sweep/adoption.h"
 #include "sweep/health.h"
+#include "sweep/history.h"
 #include "sweep/measurement.h"
+#include "sweep/preflight.h"
 #include "sweep/status.h"
 #include "sweep/steering.h"
 #include "workloads/serving.h"
@@ -152,11 +154,13 @@ Plan plan_from_record(const Observed& seen, const Answers& answers,
   std::optional<Hold> hold;
   if (fleet) {
     note_serving(context, *fleet, record);
+    note_gateways(context, record);
     hold = advance_sweep(context, *fleet, record);
     // What should be fetched and running may just have changed.
     prefetch = advance_prefetch(context, record);
     fleet = survey(context, record, prefetch.has_value());
   }
+  prune_history(record);
 
   const Standing standing{record, accepted.objection, prefetch, fleet, hold};
   Plan result{.actions = actions_for(context, standing), .status = status_of(context, standing)};

@@ -46,6 +46,17 @@ std::optional<Hold> has_outside_traffic(const Context& context, const Fleet&) {
               "when they stop, or when spec.sweep.liveTraffic is Serve or Refuse."};
 }
 
+std::optional<Hold> traffic_is_unknown(const Context& context, const Record& record) {
+  if (context.sweep_spec().live_traffic || !record.traffic_forgotten) return std::nullopt;
+  const Time known = *record.traffic_forgotten + kQuietTime;
+  if (context.alarm.has_passed(known)) return std::nullopt;
+  return Hold{Hold::Kind::kLiveTraffic,
+              fmt::format("A gateway replica has gone or restarted, and may have had outside "
+                          "requests. The sweep starts at {} if none come, or when "
+                          "spec.sweep.liveTraffic is Serve or Refuse.",
+                          format_time(known))};
+}
+
 std::optional<Hold> lacks_gpu_data(const Context& context, const Fleet& fleet) {
   const api::Sweep& sweep = context.sweep_spec();
   const auto fields_without = [&](const GpuData& data) {
@@ -84,12 +95,26 @@ std::optional<Hold> lacks_gpu_data(const Context& context, const Fleet& fleet) {
 
 }  // namespace
 
-std::optional<Hold> preflight(const Context& context, const Fleet& fleet) {
-  for (const auto check : {not_serving_yet, nodes_take_no_pods, gateway_is_unreachable,
-                           has_outside_traffic, lacks_gpu_data}) {
+void note_gateways(const Context& context, Record& record) {
+  if (!record.last_ready) return;  // No client has been served yet.
+  std::map<std::string, int> restarts;
+  for (const Pod& pod : context.seen.gateways) {
+    const bool has_served = pod.ready || record.gateway_restarts.contains(pod.uid);
+    if (has_served && !pod.terminating && !pod.ended) restarts[pod.uid] = pod.restarts;
+  }
+  if (!std::ranges::includes(restarts, record.gateway_restarts)) {
+    record.traffic_forgotten = context.now;
+  }
+  record.gateway_restarts = std::move(restarts);
+}
+
+std::optional<Hold> preflight(const Context& context, const Record& record, const Fleet& fleet) {
+  for (const auto check :
+       {not_serving_yet, nodes_take_no_pods, gateway_is_unreachable, has_outside_traffic}) {
     if (auto hold = check(context, fleet)) return hold;
   }
-  return std::nullopt;
+  if (auto hold = traffic_is_unknown(context, record)) return hold;
+  return lacks_gpu_data(context, fleet);
 }
 
 }  // namespace relayout::sweep

@@ -56,6 +56,7 @@ struct AskVetting {
   std::string pod_uid;
   std::string url;
   std::string model;
+  bool must_chat = true;  // otherwise the model may lack a chat template
 };
 using Question = std::variant<AskTraffic, AskUnusableNodes, AskGpuNodes, AskExporters,
                               AskClaimedGpus, AskGpuData, AskVetting>;

@@ -43,6 +43,10 @@ void check_whole(const Record& record) {
 
 }  // namespace
 
+bool Sweep::has_results() const {
+  return std::ranges::count(steps, StepState::kDone, &Step::state) > 0;
+}
+
 Step* Sweep::current_step() {
   if (!underway) return nullptr;
   if (phase == Phase::kSoaking) return &*soak;

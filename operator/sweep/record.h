@@ -38,15 +38,17 @@ struct Step : Slot {
   int gateway_restarts = 0;
   std::string subject;  // a hash of what the attempt measures, which its result must bear out
   std::string setback;  // why the last attempt did not count
+  std::optional<Time> overdue_since;  // when the attempt was first seen past its deadline
+  bool gates_edited = false;          // since it began or was skipped
 };
 BOOST_DESCRIBE_STRUCT(Step, (Slot),
                       (state, attempt, losses, config_map, job_seen, started, restarts_before,
-                       restarts, gateway_restarts, subject, setback))
+                       restarts, gateway_restarts, subject, setback, overdue_since, gates_edited))
 
 struct Sweep {
   int number = 0;
   std::string id;            // "3-9f2c1a": the number, and what was measured
-  Json spec;                 // the ServingLayout's, with defaults
+  Json spec;                 // the ServingLayout's, with defaults and the latest rules
   std::string workers_hash;  // of every layout; an edit that changes it outdates the results
   Phase phase = Phase::kMeasuring;
   bool underway = false;  // it has passed the checks for starting, and is not suspended
@@ -63,6 +65,7 @@ struct Sweep {
   std::string message;  // explains the verdict
 
   bool has_ended() const { return phase >= Phase::kCompleted; }
+  bool has_results() const;
   // Null if it is not underway, or has none left.
   Step* current_step();
   const Step* current_step() const { return const_cast<Sweep*>(this)->current_step(); }
@@ -120,7 +123,7 @@ struct Record {
   std::optional<NamedWorkers> last_ready;  // what comes back when new workers fail
   std::optional<Rejection> rejection;
   std::string sweep_fingerprint;                    // of the newest sweep; empty without spec.sweep
-  std::vector<Sweep> sweeps;                        // the last five, oldest first
+  std::vector<Sweep> sweeps;                        // oldest first; see prune_history()
   std::map<std::string, std::string> last_handled;  // by command
   std::vector<std::string> prefetched;              // images and weights, hashed
   std::map<std::string, std::string> model_commits;  // by source@revision
@@ -132,6 +135,8 @@ struct Record {
   std::optional<Rejection> fetch_failure;  // stands while the fetch is tried again
   // By Pod uid. Kubernetes does not say since when a container cannot be pulled or created.
   std::map<std::string, Time> blocked_since;
+  std::map<std::string, int> gateway_restarts;  // of the replicas that have served, by Pod uid
+  std::optional<Time> traffic_forgotten;        // when one of them last went, with what it knew
 
   // The ConfigMaps of all its sweeps.
   std::set<std::string> result_names() const;
@@ -145,7 +150,8 @@ struct Record {
 BOOST_DESCRIBE_STRUCT(Record, (),
                       (schema_version, spec, promotion, last_ready, rejection, sweep_fingerprint,
                        sweeps, last_handled, prefetched, model_commits, outage, quota_wait,
-                       admission_wait, fetch_failure, blocked_since, omitted_flags))
+                       admission_wait, fetch_failure, blocked_since, omitted_flags,
+                       gateway_restarts, traffic_forgotten))
 
 inline constexpr std::string_view kRecordKey = "record.json";
 inline constexpr std::string_view kChecksumKey = "record.sha256";

@@ -3,6 +3,7 @@
 #include "api/names.h"
 #include "sweep/intent.h"
 #include "sweep/machine.h"
+#include "sweep/rules.h"
 #include "workloads/worker.h"
 
 namespace relayout::sweep {
@@ -41,6 +42,8 @@ bool names_another_sweep(std::string_view approval, const Sweep& sweep) {
   const bool is_id = dash > 0 && dash < id.size() && id[dash] == '-' && id.size() == dash + 7;
   return is_id && id != sweep.id;
 }
+
+std::string winner_of(const Sweep& sweep) { return sweep.decision ? sweep.decision->winner : ""; }
 
 void abort_sweep(Record& record, std::string why, Time now) {
   if (Sweep* sweep = record.sweep(); sweep != nullptr && !sweep->has_ended()) {
@@ -117,9 +120,12 @@ void steer(const Context& context, bool objection, Record& record) {
     start_sweep(context, record);
   } else {
     Sweep& sweep = *record.sweep();
+    const std::string winner = winner_of(sweep);
+    follow_rules(context, record);
     follow_policy(context, sweep);
-    if (approval && !objection && !names_another_sweep(*approval, sweep) &&
-        !is_withdrawn(context.seen, record)) {
+    // An approval that comes with an edit was given to the winner from before it.
+    if (approval && !objection && winner_of(sweep) == winner &&
+        !names_another_sweep(*approval, sweep) && !is_withdrawn(context.seen, record)) {
       approve_winner(context, sweep);
     }
   }

@@ -139,7 +139,11 @@ void add_worker_actions(Actions& actions, const Context& context, const Record& 
             routing_patch(*pod, context.now + context.layout.spec.rollout.drain_timeout));
         break;
       case Move::Verb::kUndrain:
-        actions.push_back(routing_patch(*pod, std::nullopt));
+        // It may have been drained before it ever passed its test requests.
+        actions.push_back(fleet.target.vetted
+                              ? metadata_patch(*pod, {{"annotations",
+                                                       {{api::kDrainDeadlineAnnotation, nullptr}}}})
+                              : routing_patch(*pod, std::nullopt));
         break;
       case Move::Verb::kDelete:
         actions.push_back(deletion_of(*pod));

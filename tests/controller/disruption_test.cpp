@@ -37,6 +37,7 @@ TEST_F(Disrupted, AnEvictionThatTheJobSeesFirstCountsAgainstNobody) {
   world.tick();
   world.api->erase(*world.api->all("Pod", "worker").front());
   world.conduct["tp2"].invalid = 0;
+  world.vetting = {.passed = true};
   expect_end("True/CandidatePromoted", "4×TP2");
 }
 
@@ -56,6 +57,8 @@ TEST_F(Disrupted, AWorkerThatFallsSilentForNoReasonFailsItsLayout) {
   run_until_measuring("tp2");
   world.conduct["tp2"].invalid = 500;
   world.vetting = {};
+  world.run_until([&] { return world.candidate("tp2")["state"] == "Failed"; });
+  world.vetting = {.passed = true};
   expect_end("True/CandidatePromoted", "2×TP4");
   EXPECT_EQ(world.candidate("tp2")["reason"], "GateFailed");
 }

@@ -100,6 +100,27 @@ TEST_F(Sweeping, ItWaitsForOutsideTrafficToStop) {
   expect_end("True/CandidatePromoted", "4×TP2");
 }
 
+TEST(ForgottenTraffic, IsNotQuiet) {
+  const std::function<void(Json&)> ways_to_forget[] = {
+      [](Json& pod) { pod["metadata"]["uid"] = "its successor's"; },
+      [](Json& pod) {
+        pod["status"]["containerStatuses"].push_back({{"name", "gateway"}, {"restartCount", 1}});
+      }};
+  for (const auto& forget : ways_to_forget) {
+    World world;
+    world.run_until_rest();
+    forget(*world.api->find("Pod", "chat-gateway-0"));
+    const Time quiet = world.api->now + std::chrono::minutes{5};
+    world.edit(kSweepSpec);
+    world.run_until([&] { return world.condition("Benchmarked") == "False/LiveTraffic"; });
+    world.api->now = quiet - std::chrono::seconds{1};
+    world.tick();
+    EXPECT_EQ(world.condition("Benchmarked"), "False/LiveTraffic");
+    world.tick();
+    EXPECT_EQ(world.condition("Benchmarked"), "False/Running");
+  }
+}
+
 TEST_F(Sweeping, ItLooksForOutsideTrafficAgainAfterFetching) {
   world.edit("sweep: {candidates: [{name: tp2, engine: {image: newer}}]}");
   world.run_until([&] { return !world.api->all("Job", "prefetch").empty(); });
@@ -146,18 +167,31 @@ TEST_F(Sweeping, OutsidersAreServedAgainThoughTheWayBackToTheBaselineIsBarred) {
   EXPECT_NE(world.api->find("Service", "chat"), nullptr);
 }
 
-TEST_F(Sweeping, ServeKeepsOutsidersFromACandidateThatAnswersBadly) {
-  world.edit("sweep: {liveTraffic: Serve}");
+class WhateverTheLiveTraffic : public Sweeping,
+                               public ::testing::WithParamInterface<const char*> {};
+
+TEST_P(WhateverTheLiveTraffic, NoRequestReachesACandidateThatAnswersBadly) {
+  world.edit(fmt::format("sweep: {{liveTraffic: {}}}", GetParam()));
   world.run_until([&] { return world.measured.size() == 2; });
   world.vetting = {.flaw = "answered a test request with no text"};
+  const auto is_not_routed_to = [&] {
+    EXPECT_THAT(world.workers(), ::testing::Not(::testing::ContainsRegex("(TP|/)2")));
+  };
   world.run_until([&] {
-    EXPECT_THAT(world.workers(), ::testing::Not(HasSubstr("/2")));
+    is_not_routed_to();
     return world.candidate("tp2")["state"] == "Failed";
   });
   world.vetting = {.passed = true};
+  world.run_until([&] {
+    is_not_routed_to();
+    return world.condition("Benchmarked") == "True/Completed";
+  });
   expect_end("True/CandidatePromoted", "2×TP4");
   EXPECT_EQ(world.candidate("tp2")["reason"], "InvalidAnswers");
 }
+
+INSTANTIATE_TEST_SUITE_P(, WhateverTheLiveTraffic, ::testing::Values("null", "Serve", "Refuse"),
+                         [](const auto& each) { return std::string{each.param}; });
 
 TEST_F(Sweeping, AGateWithoutDataStallsItBeforeAnyWorkerStops) {
   world.edit("sweep: {gates: {minGpuMemoryHeadroom: 10Gi}}");

@@ -235,9 +235,14 @@ results::Run World::measure(const results::Order& order) {
     results::Round round{.requests = 1000, .valid = 1000 - invalid, .fingerprint = "same"};
     if (invalid > 0) round.invalid[does.invalid_reason] = invalid;
     round.output_tokens_per_second = does.tokens_per_second * (1 + 0.01 * i);
+    round.ttft_ms = results::Percentiles{does.ttft_ms, does.ttft_ms, does.ttft_ms};
     measured_case.rounds.push_back(round);
   }
-  return {.provenance = order.provenance, .cases = {measured_case}};
+  const auto& limit = order.gates.max_ttft_p95;
+  const bool stops = order.stop_early && limit && does.ttft_ms > 1000 * to_seconds(*limit);
+  return {.stopped_early = stops ? "it was too slow" : "",
+          .provenance = order.provenance,
+          .cases = {measured_case}};
 }
 
 std::string World::condition(const std::string& type) {

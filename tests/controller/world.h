@@ -26,7 +26,8 @@ inline void wait_in_place(const std::function<void()>& call) { call(); }
 // How one candidate does, by name.
 struct Conduct {
   double tokens_per_second = 1000;
-  int invalid = 0;  // of 1,000 responses a round
+  double ttft_ms = 100;  // past the gate in its order, a candidate's Job stops early
+  int invalid = 0;       // of 1,000 responses a round
   int invalid_in_soak = 0;
   std::string invalid_reason = "emptyText";
 };

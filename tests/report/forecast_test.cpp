@@ -158,6 +158,8 @@ TEST(Forecast, SaysWhatApplyingWouldChange) {
       {std::nullopt, "{}", true, "Nothing serves under this name yet; it starts 1 worker. A sweep"},
       {promoted, "{}", false, "No worker restarts. No sweep starts."},
       {promoted, "gateway: {replicas: 3}", false, "No worker restarts. No sweep starts."},
+      {promoted, "sweep: {gates: {maxRestarts: 1}}", false,
+       "No worker restarts. No sweep starts. What has been measured is judged again."},
       {promoted, "gateway: {sessionHeaders: [X-A]}", false,
        "No worker restarts. The gateway's Pods are replaced."},
       {promoted, "engine: {image: new}", false,

@@ -1,0 +1,17 @@
+// The test requests that a candidate's worker must answer before it gets those of clients.
+#pragma once
+
+#include <functional>
+
+#include "kube/fetch.h"
+#include "sweep/questions.h"
+
+namespace relayout::controller {
+
+// As kube::fetch().
+using Fetch = std::function<kube::FetchResponse(const kube::FetchRequest&)>;
+
+// Blocks. It asks only for text, not for a good answer, so that the smallest model passes.
+sweep::Vetting vet_worker(const sweep::AskVetting& worker, const Fetch& fetch);
+
+}  // namespace relayout::controller

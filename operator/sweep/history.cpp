@@ -1,0 +1,39 @@
+#include "sweep/history.h"
+
+#include <algorithm>
+
+#include "api/names.h"
+
+namespace relayout::sweep {
+namespace {
+
+constexpr int kSweepsKept = 5;
+
+bool is_finished_comparison(const Sweep& sweep) {
+  return sweep.phase == Phase::kCompleted && std::ranges::any_of(sweep.steps, [](const Step& step) {
+           return step.state == StepState::kDone && step.layout != api::kBaseline;
+         });
+}
+
+}  // namespace
+
+void prune_history(Record& record) {
+  std::vector<Sweep>& sweeps = record.sweeps;
+  if (sweeps.empty()) return;
+  const int newest = sweeps.back().number;
+  std::erase_if(sweeps, [&](const Sweep& s) { return s.number != newest && !s.has_results(); });
+
+  int compared = 0;
+  int promoted = 0;
+  for (const Sweep& sweep : sweeps) {
+    if (is_finished_comparison(sweep)) compared = sweep.number;
+    if (record.promotion && sweep.verdict == Verdict::kCandidatePromoted) promoted = sweep.number;
+  }
+  while (std::ranges::count_if(sweeps, &Sweep::has_results) > kSweepsKept) {
+    sweeps.erase(std::ranges::find_if(sweeps, [&](const Sweep& sweep) {
+      return sweep.number != compared && sweep.number != promoted;
+    }));
+  }
+}
+
+}  // namespace relayout::sweep
