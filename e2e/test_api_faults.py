@@ -65,6 +65,20 @@ def test_a_sweep_outlives_an_api_server_restart_and_a_compaction(bare_kube):
         assert sweep.jobs() == ONCE_EACH
 
 
+def test_a_result_outlives_an_api_server_that_is_away_for_four_minutes(bare_kube):
+    kube, cluster = bare_kube, bare_kube.cluster
+    Operator(kube).install_for_namespace({"crd": {"install": True}})
+    with loaded_sweep(kube, winner="rival") as sweep:
+        sweep.wait_until_measuring("baseline")
+        cluster.control("api", "stop")
+        # Each of the two clients takes over four seconds for an answer.
+        for _ in range(11):
+            sweep.load.wait_for_answers(10)
+        cluster.control("api", "start")
+        sweep.assert_right_outcome()
+        assert sweep.jobs() == ONCE_EACH
+
+
 def test_a_sweep_outlives_the_operators_watches_falling_silent(kube):
     with (
         operator_behind_proxy(kube) as (operator, proxy),

@@ -7,6 +7,7 @@
 #include "api/overrides.h"
 #include "api/resolve.h"
 #include "api/schema.h"
+#include "base/redact.h"
 #include "base/text.h"
 
 namespace relayout::api {
@@ -74,6 +75,7 @@ std::vector<Difference> differences(const WorkerSpec& from, const WorkerSpec& to
       {"speculation", speculation_text(from), speculation_text(to)},
   };
   std::erase_if(found, [](const Difference& each) { return each.from == each.to; });
+  for (Difference& each : found) each = {each.setting, redact(each.from), redact(each.to)};
 
   const Json before = settings_of(from);
   const Json after = settings_of(to);
@@ -89,11 +91,13 @@ std::vector<Difference> differences(const WorkerSpec& from, const WorkerSpec& to
     const Json& old_value = dig(before, {setting});
     const Json& new_value = dig(after, {setting});
     if (old_value == new_value) continue;
-    found.push_back({setting, setting_text(old_value), setting_text(new_value)});
+    found.push_back({setting, setting_text(redact_json(old_value, setting)),
+                     setting_text(redact_json(new_value, setting))});
   }
   // Only the order of variables is left, which matters to $(NAME).
   if (found.empty() && !same_layout(from, to)) {
-    found.push_back({"engine.env", dump(from.engine.env), dump(to.engine.env)});
+    found.push_back(
+        {"engine.env", dump(redact_json(from.engine.env)), dump(redact_json(to.engine.env))});
   }
   return found;
 }

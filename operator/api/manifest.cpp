@@ -8,6 +8,7 @@
 
 #include "api/names.h"
 #include "api/schema.h"
+#include "base/redact.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "base/yaml.h"
@@ -57,10 +58,11 @@ Resolved resolve_entry(const Json& object) {
 // One line for each problem, in the order of the file.
 void describe_problems(const InvalidSpec& error, const Entry& entry, std::string_view source,
                        std::string_view subject, std::vector<std::string>& lines) {
+  const Secrets secrets = secrets_of(entry.object);
   std::multimap<int, std::string> by_line;
   for (const Problem& problem : error.problems()) {
     by_line.emplace(entry.document.line_of(join_path(entry.path, problem.field)),
-                    InvalidSpec({problem}).what());
+                    InvalidSpec({Problem{problem.field, redact(problem.message, secrets)}}).what());
   }
   for (const auto& [line, text] : by_line) {
     lines.push_back(fmt::format("{}:{}: {}{}", source, line, subject, text));

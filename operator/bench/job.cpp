@@ -14,23 +14,36 @@
 namespace relayout::bench {
 namespace {
 
-// Giving up would lose a finished measurement. The Role that names this ConfigMap may be a moment
-// old, and a patch can conflict with other writes even though it names no version.
-bool may_pass(const Error& error) {
+// The Role that names this ConfigMap may be a moment old, and a patch can conflict with other
+// writes even though it names no version.
+bool is_passing_refusal(const Error& error) {
   const auto* refusal = dynamic_cast<const kube::ApiError*>(&error);
-  if (refusal == nullptr) return true;
-  const int code = refusal->code();
-  return code == 401 || code == 403 || code == 408 || code == 409 || code == 429 || code >= 500;
+  const int code = refusal != nullptr ? refusal->code() : 0;
+  return code == 401 || code == 403 || code == 409;
 }
 
+bool is_outage(const Error& error) {
+  const auto* refusal = dynamic_cast<const kube::ApiError*>(&error);
+  if (refusal == nullptr) return true;
+  return refusal->code() == 408 || refusal->code() == 429 || refusal->code() >= 500;
+}
+
+struct Retries {
+  Duration patience;
+  bool outlasts_outages = false;  // giving up would lose the measurement
+};
+
 template <typename Call>
-auto with_retries(std::string_view action, Duration patience, const Call& call) {
-  const auto deadline = http::Clock::now() + patience;
+auto with_retries(std::string_view action, Retries retries, const Call& call) {
+  auto deadline = http::Clock::now() + retries.patience;
   for (Duration pause(100);; pause = std::min(2 * pause, Duration(5000))) {
     try {
       return call();
     } catch (const Error& error) {
-      if (!may_pass(error) || http::Clock::now() + pause > deadline) {
+      const auto next_try = http::Clock::now() + pause;
+      const bool outage = is_outage(error);
+      if (outage && retries.outlasts_outages) deadline = next_try + retries.patience;
+      if (!(outage || is_passing_refusal(error)) || next_try > deadline) {
         throw Error("cannot {}: {}", action, error.what());
       }
       spdlog::warn("cannot {}, trying again: {}", action, error.what());
@@ -46,22 +59,30 @@ class Mailbox {
 
   results::Order take_order() {
     const std::string name = fmt::format("{}/{}", options_.namespace_name, options_.config_map);
-    const auto object = with_retries("read ConfigMap " + name, options_.api_patience, [&] {
+    const auto object = with_retries("read ConfigMap " + name, to_the_end(), [&] {
       return cluster_.get(kube::kConfigMaps, options_.namespace_name, options_.config_map);
     });
     if (!object) throw BadInput("there is no ConfigMap {}", name);
     uid_ = dig_string(*object, {"metadata", "uid"});
     const std::string text = dig_string(*object, {"data", results::kOrderKey});
     if (text.empty()) throw BadInput("ConfigMap {} has no {}", name, results::kOrderKey);
-    return results::parse_order(parse_json(text, results::kOrderKey));
+    Json order = parse_json(text, results::kOrderKey);
+    if (!options_.order_secrets.empty()) {
+      order.patch_inplace(
+          parse_json(base64_decode(options_.order_secrets), results::kOrderSecretsVariable));
+    }
+    secrets_ = secrets_of(order);
+    return results::parse_order(order);
   }
+
+  const Secrets& secrets() const { return secrets_; }
 
   // Never holds up the load. If it is skipped or fails, the next save makes up for it.
   void save_in_background(const results::Run& run) {
     if (saving_.valid() && saving_.wait_for(Duration()) != std::future_status::ready) return;
     saving_ = std::async(std::launch::async, [this, run] {
       try {
-        write(run, std::min<Duration>(options_.api_patience, std::chrono::seconds(10)));
+        write(run, {std::min<Duration>(options_.api_patience, std::chrono::seconds(10))});
       } catch (const Error& error) {
         spdlog::warn("{}", error.what());
       }
@@ -70,16 +91,20 @@ class Mailbox {
 
   void save(const results::Run& run) {
     if (saving_.valid()) saving_.get();
-    write(run, run.complete ? options_.api_patience : std::chrono::seconds(5));
+    write(run, run.complete ? to_the_end() : Retries{std::chrono::seconds(5)});
   }
 
  private:
-  void write(const results::Run& run, Duration patience) const {
+  Retries to_the_end() const { return {options_.api_patience, /*outlasts_outages=*/true}; }
+
+  void write(results::Run run, Retries retries) const {
+    results::redact_quotations(run, secrets_);
     Json patch;
     // Another ConfigMap of this name would belong to another measurement.
     if (!uid_.empty()) patch["metadata"]["uid"] = uid_;
-    patch["binaryData"][std::string(results::kResultKey)] = base64_encode(results::pack(run));
-    with_retries("save the result", patience, [&] {
+    patch["binaryData"][std::string(results::kResultKey)] =
+        base64_encode(results::pack(std::move(run)));
+    with_retries("save the result", retries, [&] {
       cluster_.merge_patch(kube::kConfigMaps, options_.namespace_name, options_.config_map, patch);
     });
   }
@@ -87,6 +112,7 @@ class Mailbox {
   kube::Client& cluster_;
   const JobOptions& options_;
   std::string uid_;
+  Secrets secrets_;  // of the order, which a server may echo
   std::future<void> saving_;
 };
 
@@ -130,13 +156,16 @@ void run_job(http::Loop& loop, kube::Client& cluster, const JobOptions& options)
                        .patience = options.gateway_patience});
   loop.on_termination([&] { target.interrupt(); });
   served_models(target);  // Waits for the gateway.
-  const results::Run run =
-      run_suites(target, {&order.suite, 1}, settings,
-                 {.say = [](std::string_view text) { spdlog::info("{}", text); },
-                  .save = [&](const results::Run& so_far) { mailbox.save_in_background(so_far); }});
+  const auto say = [&](std::string_view text) {
+    spdlog::info("{}", redact(text, mailbox.secrets()));
+  };
+  const results::Run run = run_suites(target, {&order.suite, 1}, settings,
+                                      {.say = say, .save = [&](const results::Run& so_far) {
+                                         mailbox.save_in_background(so_far);
+                                       }});
   mailbox.save(run);
   if (!run.complete) throw Error("interrupted; the rounds so far are saved");
-  if (!run.stopped_early.empty()) spdlog::info("stopped early: {}", run.stopped_early);
+  if (!run.stopped_early.empty()) say("stopped early: " + run.stopped_early);
 }
 
 }  // namespace relayout::bench

@@ -3,10 +3,12 @@
 
 #include <string>
 
+#include "base/environment.h"
 #include "base/time.h"
 #include "bench/supplies.h"
 #include "http/loop.h"
 #include "kube/client.h"
+#include "results/storage.h"
 
 namespace relayout::bench {
 
@@ -15,7 +17,9 @@ struct JobOptions {
   std::string config_map;
   std::string bench_key;
   std::string mounts = kMountedInputs;
-  // How long it tries the API server, for the order and for the final result.
+  std::string order_secrets = environment(results::kOrderSecretsVariable);
+  // How long the API server may refuse it the order or the final result. One that is away is waited
+  // for as long as the Job lives.
   Duration api_patience = std::chrono::minutes(3);
   // The gateway's Service may lag behind the workers' readiness.
   Duration gateway_patience = std::chrono::seconds(30);

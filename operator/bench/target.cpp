@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/gateway_names.h"
+#include "base/redact.h"
 #include "base/text.h"
 #include "base/version.h"
 
@@ -26,22 +27,6 @@ bool names_a_version(std::string_view path) {
   return std::ranges::any_of(split(path, '/'), [](std::string_view segment) {
     return segment.size() > 1 && segment[0] == 'v' && segment[1] >= '0' && segment[1] <= '9';
   });
-}
-
-std::vector<std::string> secrets_in(const http::Headers& headers) {
-  constexpr size_t kShortestSecret = 6;
-  constexpr std::string_view kTellingWords[] = {"auth", "key", "token", "secret", "cookie"};
-  std::vector<std::string> secrets;
-  for (const auto& [name, value] : headers) {
-    const auto is_in_name = [lower = to_lower(name)](std::string_view word) {
-      return lower.find(word) != std::string::npos;
-    };
-    std::string secret = value.substr(value.rfind(' ') + 1);  // Without a scheme, like Bearer.
-    if (secret.size() >= kShortestSecret && std::ranges::any_of(kTellingWords, is_in_name)) {
-      secrets.push_back(std::move(secret));
-    }
-  }
-  return secrets;
 }
 
 void check_header(const http::Header& header) {
@@ -115,12 +100,9 @@ void Target::note_headers(const http::Headers& headers) {
 
 // Error bodies may quote the key that they refuse, and results get passed around.
 void Target::redact(std::string& text) const {
-  constexpr std::string_view kMask = "[key]";
-  for (const std::string& key : secrets_in(options_.headers)) {
-    for (size_t at = text.find(key); at != std::string::npos; at = text.find(key, at + 1)) {
-      text.replace(at, key.size(), kMask);
-    }
-  }
+  Json headers;
+  for (const auto& [name, value] : options_.headers) headers[name].push_back(value);
+  text = relayout::redact(text, secrets_of(headers));
 }
 
 void Target::send(const Prompt& prompt, const RequestOptions& options,

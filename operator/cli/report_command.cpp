@@ -8,6 +8,7 @@
 #include "cli/stored_record.h"
 #include "kube/object.h"
 #include "report/compose.h"
+#include "report/redacted_study.h"
 #include "report/sweep_study.h"
 
 namespace relayout::cli {
@@ -29,7 +30,9 @@ report::Study study_from_files(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
     const Json json = read_result_json(path);
     try {
-      if (paths.size() == 1 && report::is_study(json)) return report::parse_study(json);
+      if (paths.size() == 1 && report::is_study(json)) {
+        return report::redacted(report::parse_study(json));
+      }
     } catch (const BadInput& error) {
       throw BadInput("{}: {}", source_name(path), error.what());
     }

@@ -3,7 +3,7 @@
 #include "base/encoding.h"
 #include "base/text_file.h"
 #include "cli/terminal.h"
-#include "report/study.h"
+#include "report/redacted_study.h"
 #include "results/bounds.h"
 
 namespace relayout::cli {
@@ -29,7 +29,7 @@ results::Run parse_result(const Json& json, const std::string& path) try {
         "NAME -o json`",
         path);
   }
-  return results::parse_run(json);
+  return report::redacted(results::parse_run(json));
 } catch (const BadInput& error) {
   throw BadInput("{}: {}", source_name(path), error.what());
 }

@@ -1,5 +1,6 @@
 #include "cli/run.h"
 
+#include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
@@ -8,6 +9,7 @@
 #include <iostream>
 
 #include "base/error.h"
+#include "base/redact.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -153,10 +155,30 @@ int parse_and_run(CLI::App& app, std::vector<std::string> words) {
   } catch (const CLI::ParseError& error) {
     return fail_to_parse(app, error);
   } catch (const BadInput& error) {
-    return fail_with(kExitBadInput, error.what());
+    return fail_with(kExitBadInput, redact(error.what()));
   } catch (const std::exception& error) {
-    return fail_with(kExitFailed, error.what());
+    return fail_with(kExitFailed, redact(error.what()));
   }
+}
+
+// A line of the log may quote the API server or an engine, and so the spec.
+class RedactedMessage : public spdlog::custom_flag_formatter {
+ public:
+  void format(const spdlog::details::log_msg& line, const std::tm&,
+              spdlog::memory_buf_t& out) override {
+    const std::string safe = redact({line.payload.data(), line.payload.size()});
+    out.append(safe.data(), safe.data() + safe.size());
+  }
+  std::unique_ptr<custom_flag_formatter> clone() const override {
+    return std::make_unique<RedactedMessage>();
+  }
+};
+
+void log_to_standard_error() {
+  spdlog::set_default_logger(spdlog::stderr_logger_mt("relayout"));
+  auto formatter = std::make_unique<spdlog::pattern_formatter>(spdlog::pattern_time_type::utc);
+  formatter->add_flag<RedactedMessage>('*').set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l %*");
+  spdlog::set_formatter(std::move(formatter));
 }
 
 }  // namespace
@@ -164,8 +186,7 @@ int parse_and_run(CLI::App& app, std::vector<std::string> words) {
 int run(std::vector<std::string> arguments) {
   // A peer that hangs up must be an error to handle, and not the end of the process.
   std::signal(SIGPIPE, SIG_IGN);
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("relayout"));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l %v", spdlog::pattern_time_type::utc);
+  log_to_standard_error();
 
   const bool is_plugin = !arguments.empty() && arguments.front().ends_with("kubectl-relayout");
   if (!arguments.empty()) arguments.erase(arguments.begin());

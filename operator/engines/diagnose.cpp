@@ -1,9 +1,9 @@
 #include "engines/diagnose.h"
 
 #include <algorithm>
-#include <cctype>
 #include <vector>
 
+#include "base/redact.h"
 #include "base/text.h"
 #include "engines/crash_log.h"
 
@@ -54,49 +54,6 @@ constexpr std::pair<Cause, std::string_view> kSigns[] = {
     {Cause::kBadConfiguration, "valueerror: "},
     {Cause::kBadConfiguration, "assertionerror: "},
     {Cause::kBadConfiguration, "notimplementederror: "}};
-
-constexpr std::string_view kSecretNames[] = {"api-key",   "api_key", "hf-token", "hf_token",
-                                             "hub_token", "-hft",    "password", "bearer"};
-constexpr std::string_view kRedacted = "[redacted]";
-
-// Where the value after a secret's name ends: in `=x`, `: "x"`, ` x y --next` or `=['x', 'y']`.
-size_t end_of_secret(std::string_view text, size_t start, bool several) {
-  const char opener = text[start - 1];
-  if (text[start] == '[') return std::min(text.find(']', start), text.size() - 1) + 1;
-  if (opener == '"' || opener == '\'') return text.find_first_of(std::string{opener, '\n'}, start);
-  if (several) return std::min(text.find(" -", start), text.find('\n', start));
-  return text.find_first_of(" ,)}\n", start);
-}
-
-std::string redact_after(std::string text, std::string_view name) {
-  const std::string lower = to_lower(text);
-  std::string result;
-  size_t copied = 0;
-  for (size_t at = lower.find(name); at != lower.npos;
-       at = lower.find(name, std::max(at + 1, copied))) {
-    const size_t after = at + name.size();
-    const size_t start = lower.find_first_not_of("\"'=:, ", after);
-    if (start == after || start == lower.npos || lower[start] == '\n') continue;
-    const std::string_view between = std::string_view(lower).substr(after, start - after);
-    const bool is_flag = at > 0 && (lower[at - 1] == '-' || name[0] == '-');
-    const bool assigned = between.find_first_of("=:") != between.npos;
-    if (!is_flag && !assigned && name != "bearer") continue;
-    if (lower.compare(start, 4, "none") == 0 || lower.compare(start, 2, "--") == 0) continue;
-    result.append(text, copied, start - copied).append(kRedacted);
-    copied = std::min(end_of_secret(text, start, is_flag && !assigned), text.size());
-  }
-  return result.append(text, copied);
-}
-
-std::string redact_hub_tokens(std::string text) {
-  constexpr size_t kShortestToken = 30;
-  for (size_t at = text.find("hf_"); at != text.npos; at = text.find("hf_", at + 1)) {
-    size_t end = at + 3;
-    while (end < text.size() && std::isalnum(static_cast<unsigned char>(text[end]))) ++end;
-    if (end - at >= kShortestToken) text.replace(at, end - at, kRedacted);
-  }
-  return text;
-}
 
 Diagnosis quote(Cause cause, std::string_view line) {
   return {cause, ellipsize(trim(redact(line)), 400)};
@@ -152,12 +109,6 @@ std::string_view describe(Cause cause) {
       break;
   }
   return "stopped";
-}
-
-std::string redact(std::string_view text) {
-  std::string result(text);
-  for (const std::string_view name : kSecretNames) result = redact_after(std::move(result), name);
-  return redact_hub_tokens(std::move(result));
 }
 
 }  // namespace relayout::engines

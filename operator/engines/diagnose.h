@@ -29,7 +29,4 @@ Diagnosis diagnose(std::string_view log);
 // Completes "the worker ...": "ran out of memory".
 std::string_view describe(Cause cause);
 
-// Replaces API keys and hub tokens, in a log or a command line, with "[redacted]".
-std::string redact(std::string_view text);
-
 }  // namespace relayout::engines

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/redact.h"
 #include "base/text.h"
-#include "engines/diagnose.h"
 
 namespace relayout::engines {
 namespace {
@@ -220,7 +220,7 @@ void Writer::sure_to_fail(std::string_view field, std::string_view why) {
 }
 
 void Writer::refuse(const Argument& argument, std::string_view why) {
-  const std::string words = redact(fmt::to_string(fmt::join(argument.words, " ")));
+  const std::string words = fmt::to_string(fmt::join(redact_words(argument.words), " "));
   problems_.push_back({origins_[&argument - given_.data()].field,
                        fmt::format("\"{}\" {}", ellipsize(words, 200), why)});
 }

@@ -38,7 +38,7 @@ void CredentialSource::reread_token(Time now) {
     credentials_.token = token;
   } catch (const Error& error) {
     if (credentials_.token.empty()) throw Error("{}", error.what());
-    spdlog::warn("keeping the previous token: {}", error.what());
+    spdlog::warn("keeping the previous token; {}", error.what());
   }
   fresh_until_ = now + std::chrono::minutes(1);
 }

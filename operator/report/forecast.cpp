@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/redact.h"
 #include "sweep/rollout.h"
 #include "sweep/schedule.h"
 
@@ -91,14 +92,16 @@ std::vector<PlannedStep> planned_steps(const api::Resolved& layout, Duration lau
 Forecast forecast(const api::Resolved& layout, Duration launch_time,
                   const std::optional<ClusterFacts>& cluster) {
   const api::WorkerSpec& base = layout.baseline().workers;
+  const Secrets secrets = secrets_of(layout.raw_spec);
   Forecast plan{.name = layout.name,
-                .model = base.model.source,
+                .model = redact(base.model.source),
                 .engine = base.engine.type,
                 .budget = layout.budget,
                 .steps = planned_steps(layout, launch_time),
                 .launch_time = launch_time,
                 .warnings = plan_warnings(layout, cluster ? cluster->nodes : std::nullopt),
-                .spec = layout.raw_spec};
+                .spec = redact_json(layout.raw_spec)};
+  for (PlanWarning& warning : plan.warnings) warning.message = redact(warning.message, secrets);
   for (const api::Variant& variant : layout.variants) {
     const api::WorkerSpec& workers = variant.workers;
     plan.candidates.push_back({variant.name, workers.shape(), workers.gpu_total(),

@@ -75,7 +75,7 @@ struct Forecast {
   double gpu_hours = 0;
   std::vector<PlanWarning> warnings;
   std::optional<Impact> impact;  // only with a cluster
-  Json spec;                     // with defaults
+  Json spec;                     // with defaults, and redacted
 };
 BOOST_DESCRIBE_STRUCT(Forecast, (),
                       (name, model, engine, budget, candidates, steps, promotion, launch_time,

@@ -5,6 +5,7 @@
 
 #include "base/encoding.h"
 #include "base/text.h"
+#include "report/redacted_study.h"
 #include "results/order.h"
 #include "results/storage.h"
 #include "sweep/intent.h"
@@ -93,7 +94,7 @@ Study study_of_sweep(const Json& layout, const sweep::Record& record, std::optio
     if (sweep.soak) add_result(study, subject, *sweep.soak, read_config_map);
     study.subjects.push_back(std::move(subject));
   }
-  return study;
+  return redacted(std::move(study), secrets_of(sweep.spec));
 }
 
 }  // namespace relayout::report

@@ -12,8 +12,9 @@ namespace relayout::report {
 // A ConfigMap of the layout's namespace, by name.
 using ConfigMapReader = std::function<std::optional<Json>(const std::string&)>;
 
-// The newest sweep that has begun, unless `number` picks another. A result that is lost or damaged
-// becomes a warning. Throws Error if there is no sweep, and BadInput for a number that is not kept.
+// The newest sweep that has results, unless `number` picks another; redacted. A result that is lost
+// or damaged becomes a warning. Throws Error if there is no sweep, and BadInput for a number that
+// is not kept.
 Study study_of_sweep(const Json& layout, const sweep::Record& record, std::optional<int> number,
                      const ConfigMapReader& read_config_map);
 

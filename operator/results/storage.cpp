@@ -93,7 +93,22 @@ Evidence bounded(Evidence evidence) {
   return evidence;
 }
 
+void redact_quotations(Run& run, const Secrets& known) {
+  const auto hide = [&](auto&... texts) { ((texts = redact(texts, known)), ...); };
+  hide(run.stopped_early);
+  std::ranges::for_each(run.warnings, hide);
+  for_each_round(run, [&](Round& round) {
+    if (round.acceptance) hide(round.acceptance->detail);
+    for (GpuTelemetry& gpu : round.gpus) std::ranges::for_each(gpu.notes, hide);
+    for (Evidence& evidence : round.evidence) {
+      hide(evidence.detail, evidence.request, evidence.response);
+      for (Replay& replay : evidence.replays) hide(replay.detail);
+    }
+  });
+}
+
 std::string pack(Run run, size_t max_bytes) {
+  redact_quotations(run);
   for_each_round(run, [](Round& round) {
     thin_all(round, kMaxSeriesPoints);
     for (Evidence& evidence : round.evidence) evidence = bounded(std::move(evidence));

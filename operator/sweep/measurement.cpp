@@ -5,8 +5,9 @@
 
 #include "api/names.h"
 #include "base/encoding.h"
-#include "engines/diagnose.h"
+#include "base/redact.h"
 #include "engines/engine.h"
+#include "results/storage.h"
 #include "sweep/health.h"
 #include "sweep/result.h"
 #include "workloads/jobs.h"
@@ -22,6 +23,10 @@ constexpr int kMaxAttempts = 10;
 
 // Kubernetes takes 50 seconds to notice that a node has stopped reporting.
 constexpr Duration kDisruptionNotice = std::chrono::seconds{90};
+
+// A deadline may pass while the API server is away. The Job then needs a moment to hand in its
+// result, and the operator to make a Job.
+constexpr Duration kOverdueGrace = std::chrono::minutes{1};
 
 int restarts_since_start(const Step& step, const Pod& pod) {
   const auto before = step.restarts_before.find(pod.uid);
@@ -84,15 +89,21 @@ bool awaits_word_of_disruption(const Context& context, const Fleet& fleet, const
   });
 }
 
+bool is_overdue(const Context& context, Step& step, Time deadline) {
+  if (!context.alarm.has_passed(deadline)) return false;
+  if (step.overdue_since < deadline) step.overdue_since = context.now;
+  return context.alarm.has_passed(*step.overdue_since + kOverdueGrace);
+}
+
 // Why the attempt will never bring a result.
-std::optional<std::string> cause_of_loss(const Context& context, const Step& step) {
+std::optional<std::string> cause_of_loss(const Context& context, Step& step) {
   const Observed& seen = context.seen;
   if (seen.refusal && seen.refusal->name == step.config_map) return seen.refusal->message;
   if (auto refusal = refusal_of_result(seen, step)) return refusal;
   const Job* job = seen.find_job(step.config_map);
   if (job == nullptr || job->terminating) {
     if (step.job_seen) return fmt::format("Job {} was deleted.", step.config_map);
-    if (!context.alarm.has_passed(*step.started + kJobStartAllowance)) return std::nullopt;
+    if (!is_overdue(context, step, *step.started + kJobStartAllowance)) return std::nullopt;
     return fmt::format("Job {} could not be created; the operator's log says why.",
                        step.config_map);
   }
@@ -102,7 +113,7 @@ std::optional<std::string> cause_of_loss(const Context& context, const Step& ste
   if (const auto failure = job_failure(context, *job)) return failure->message;
   if (job->succeeded) return fmt::format("Job {} ended without a result.", job->name);
   const Time deadline = *step.started + api::deadline(suite_of(context, step)) + kJobStartAllowance;
-  if (!context.alarm.has_passed(deadline)) return std::nullopt;
+  if (!is_overdue(context, step, deadline)) return std::nullopt;
   return fmt::format("Job {} had not finished by {}.", job->name, format_time(deadline));
 }
 
@@ -119,29 +130,21 @@ results::Provenance provenance_of(const Context& context, const Fleet& fleet, co
   std::set<std::string> digests;
   for (const Pod* pod : fleet.wanted) digests.insert(pod->image_id);
   digests.erase("");
-  results::Provenance provenance{.layout = context.layout.name,
-                                 .candidate = step.layout,
-                                 .shape = workers.shape(),
-                                 .pass = step.pass,
-                                 .engine = std::string{name_of(workers.engine.type)},
-                                 .image = first.image,
-                                 .image_digests = {digests.begin(), digests.end()},
-                                 .model = workers.model.source,
-                                 .model_revision = revision_in(first, workers.engine.type),
-                                 .nodes = nodes_of(fleet),
-                                 .gpu_count = workers.gpus.cpu_only() ? 0 : workers.gpu_total()};
-  // Joined first, because a key and its flag may be two words.
-  provenance.command_line = first.command_line;
-  for (size_t i = provenance.command_line.size(); i-- > 1;) {
-    std::string& word = provenance.command_line[i];
-    const std::string flag = engines::redact(provenance.command_line[i - 1]) + " ";
-    const std::string pair = engines::redact(flag + word);
-    word = pair.starts_with(flag) ? pair.substr(flag.size()) : engines::redact(word);
-  }
-  return provenance;
+  return {.layout = context.layout.name,
+          .candidate = step.layout,
+          .shape = workers.shape(),
+          .pass = step.pass,
+          .engine = std::string{name_of(workers.engine.type)},
+          .image = first.image,
+          .image_digests = {digests.begin(), digests.end()},
+          .model = redact(workers.model.source),
+          .model_revision = revision_in(first, workers.engine.type),
+          .nodes = nodes_of(fleet),
+          .gpu_count = workers.gpus.cpu_only() ? 0 : workers.gpu_total(),
+          .command_line = redact_words(first.command_line)};
 }
 
-Json order_config_map(const Context& context, const Fleet& fleet, const Step& step) {
+Json order_for(const Context& context, const Fleet& fleet, const Step& step) {
   results::Order order = telemetry_order(context, fleet);
   order.url = workloads::endpoint(context.site);
   order.model = fleet.target.workers.model.served_name;
@@ -160,9 +163,13 @@ Json order_config_map(const Context& context, const Fleet& fleet, const Step& st
       order.gateway_admin_urls.push_back(pod.url(api::kGatewayAdminPort));
     }
   }
-  Json data;
-  data[results::kOrderKey] = dump(results::to_json(order));
-  return config_map(context.layout.name, step.config_map, api::kBenchComponent, std::move(data));
+  return results::to_json(order);
+}
+
+Json job_variables(const Json& stored_order, const Json& order) {
+  if (stored_order == order) return {};
+  return Json::array({{{"name", results::kOrderSecretsVariable},
+                       {"value", base64_encode(dump(Json::diff(stored_order, order)))}}});
 }
 
 }  // namespace
@@ -258,10 +265,15 @@ results::Order telemetry_order(const Context& context, const Fleet& fleet) {
 
 void add_measurement_actions(Actions& actions, const Context& context, const Fleet& fleet,
                              const Step& step) {
-  if (context.seen.find_job(step.config_map) != nullptr) return;
+  if (context.seen.find_job(step.config_map) != nullptr || fleet.wanted.empty()) return;
+  const Json order = order_for(context, fleet, step);
+  const Json stored_order = redact_json(order);
   if (context.seen.find("ConfigMap", step.config_map) == nullptr) {
+    Json data;
+    data[results::kOrderKey] = dump(stored_order);
     actions.push_back({.verb = Action::Verb::kCreate,
-                       .object = order_config_map(context, fleet, step),
+                       .object = config_map(context.layout.name, step.config_map,
+                                            api::kBenchComponent, std::move(data)),
                        .vital = true});
   }
   apply_changed(actions, context.seen, workloads::bench_access(context.site, step.config_map));
@@ -269,7 +281,7 @@ void add_measurement_actions(Actions& actions, const Context& context, const Fle
   actions.push_back(
       {Action::Verb::kCreate,
        workloads::bench_job(context.site, step.config_map, suite, context.sweep_spec().pod_template,
-                            api::deadline(suite))});
+                            api::deadline(suite), job_variables(stored_order, order))});
 }
 
 }  // namespace relayout::sweep

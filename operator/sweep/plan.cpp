@@ -173,12 +173,8 @@ Plan plan_from_record(const Observed& seen, const Answers& answers,
   return result;
 }
 
-}  // namespace
-
-Plan plan(const Observed& seen, const Answers& answers, const Installation& installation,
-          Time now) {
-  // Times are stored in whole seconds.
-  now = std::chrono::floor<std::chrono::seconds>(now);
+Plan unredacted_plan(const Observed& seen, const Answers& answers, const Installation& installation,
+                     Time now) {
   const std::string record = record_name(seen.layout_name());
   if (!seen.record_damage.empty()) return stalled_by_damage(seen, seen.record_damage, now);
   if (seen.refusal && seen.refusal->kind == "ConfigMap" && seen.refusal->name == record) {
@@ -199,6 +195,17 @@ Plan plan(const Observed& seen, const Answers& answers, const Installation& inst
     return stalled_by_damage(seen, fmt::format("ConfigMap {} is damaged: {}", record, error.what()),
                              now);
   }
+}
+
+}  // namespace
+
+Plan plan(const Observed& seen, const Answers& answers, const Installation& installation,
+          Time now) {
+  // Times are stored in whole seconds.
+  Plan result =
+      unredacted_plan(seen, answers, installation, std::chrono::floor<std::chrono::seconds>(now));
+  if (!result.question) redact_status(seen, result.status);
+  return result;
 }
 
 }  // namespace relayout::sweep

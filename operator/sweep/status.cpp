@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/redact.h"
 #include "base/text.h"
 #include "sweep/intent.h"
 #include "sweep/measurement.h"
@@ -172,6 +173,14 @@ std::optional<Event> event_of_candidate(const Json& old, const Json& candidate) 
   return std::nullopt;
 }
 
+void redact_messages(Json& part, const Secrets& secrets, bool is_message) {
+  if (is_message && part.is_string()) part = redact(part.get<std::string>(), secrets);
+  if (!part.is_structured()) return;
+  for (const auto& [key, value] : part.items()) {
+    redact_messages(value, secrets, is_message || key == "message" || key == "warnings");
+  }
+}
+
 }  // namespace
 
 Json status_of(const Context& context, const Standing& standing) {
@@ -207,6 +216,17 @@ Json stalled_status(const Observed& seen, const Failure& why, Time now) {
     status["conditions"].push_back(condition_json(condition, seen.layout, now));
   }
   return status;
+}
+
+void redact_status(const Observed& seen, Json& status) {
+  const Json& spec = dig(seen.layout, {"spec"});
+  Secrets secrets = secrets_of(spec);
+  const auto add = [&](const Json& earlier) {
+    if (earlier != spec) secrets.merge(secrets_of(earlier));
+  };
+  if (seen.record) add(seen.record->spec);
+  if (seen.record && seen.record->sweep() != nullptr) add(seen.record->sweep()->spec);
+  redact_messages(status, secrets, false);
 }
 
 std::vector<Event> events_between(const Json& before, const Json& after) {

@@ -39,6 +39,9 @@ Json status_of(const Context& context, const Standing& standing);
 // For a layout with which nothing at all can be done.
 Json stalled_status(const Observed& seen, const Failure& why, Time now);
 
+// Its messages quote engines and the API server, which quote the spec: this one, or an earlier one.
+void redact_status(const Observed& seen, Json& status);
+
 // What a person would want to know of the change from one status to the next.
 std::vector<Event> events_between(const Json& before, const Json& after);
 

@@ -15,9 +15,9 @@ namespace relayout::workloads {
 std::vector<Json> bench_access(const Site& site, const std::string& config_map);
 
 // Carries out the order in the ConfigMap of the same name. `pod_template` is sweep.podTemplate, or
-// null; its main container is "bench".
+// null; its main container is "bench". `env` is that container's.
 Json bench_job(const Site& site, const std::string& name, const api::Suite& suite,
-               const Json& pod_template, Duration deadline);
+               const Json& pod_template, Duration deadline, const Json& env = {});
 
 struct PrefetchPlace {
   std::vector<std::string> nodes;  // if any, it runs on one of them

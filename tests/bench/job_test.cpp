@@ -1,6 +1,10 @@
 #include "bench/job.h"
 
+#include <spdlog/sinks/ostream_sink.h>
+#include <spdlog/spdlog.h>
+
 #include <mutex>
+#include <sstream>
 
 #include "base/encoding.h"
 #include "bench/breach.h"
@@ -87,16 +91,44 @@ TEST_F(Job, SavesRoundByRoundWithProvenance) {
   EXPECT_EQ(http::find_header(asked_[0].headers, "X-Relayout-Bench-Key"), "bench-key");
 }
 
-TEST_F(Job, OutlastsAFlakyApiServerButNotADeadOne) {
+TEST_F(Job, OutlastsAFlakyApiServer) {
   for (const int status : {403, 409, 429, 500}) {
     api_->failures = 3;
     api_->failure_status = status;
     EXPECT_TRUE(carry_out(rounds_of_four(1)).complete) << status;
   }
-  api_->failures = 1000;
-  options_.api_patience = Duration(200);
+}
+
+TEST_F(Job, WaitsForAnApiServerThatIsAwayButNotForOneThatRefusesIt) {
+  options_.api_patience = Duration(50);
+  api_->failures = 3;
+  EXPECT_TRUE(carry_out(rounds_of_four(1)).complete);
+
+  api_->failures = 1001;
+  api_->failure_status = 403;
   EXPECT_THAT([&] { carry_out(rounds_of_four(1)); },
               testing::ThrowsMessage<Error>(testing::HasSubstr("cannot save the result")));
+}
+
+TEST_F(Job, SendsTheSecretsThatItsOrderLacksAndRepeatsNoEchoOfThem) {
+  script_ = [](const Asked& asked) {
+    const std::string key = dig_string(asked.body, {"tenant_key"});
+    asked.exchange->reply(http::error_response(401, "denied", key + " is unknown"));
+  };
+  options_.order_secrets = base64_encode(
+      R"([{"op": "replace", "path": "/suite/extraBody/tenant_key", "value": "made-up-key"}])");
+  std::ostringstream log;
+  auto& sinks = spdlog::default_logger()->sinks();
+  sinks.push_back(std::make_shared<spdlog::sinks::ostream_sink_mt>(log));
+  const std::string stored = dump(results::to_json(carry_out(
+      "{name: m, rounds: 1, extraBody: {tenant_key: '[redacted]'}, matrix: {warmupRequests: 0, "
+      "cases: [{inputTokens: 32, outputTokens: 4, concurrency: 1, requests: 1}]}}")));
+  sinks.pop_back();
+  EXPECT_EQ(asked_.at(0).body["tenant_key"], "made-up-key");
+  for (const std::string& text : {stored, log.str()}) {
+    EXPECT_THAT(text, testing::HasSubstr("[redacted] is unknown"));
+    EXPECT_THAT(text, testing::Not(testing::HasSubstr("made-up")));
+  }
 }
 
 TEST_F(Job, SkipsTheRoundsAfterACertainFailureButNotForTheBaseline) {

@@ -114,7 +114,7 @@ TEST_F(Validity, KeepsTheKeyOutOfEvidence) {
     asked.exchange->reply(http::error_response(401, "bad_key", "Refused: " + key));
   };
   const std::string file = dump(results::to_json(run(serial_matrix(1))));
-  EXPECT_THAT(file, testing::HasSubstr("Refused: Bearer [key]"));
+  EXPECT_THAT(file, testing::HasSubstr("Refused: [redacted]"));
   EXPECT_THAT(file, testing::Not(testing::HasSubstr("sk-secret")));
 }
 
@@ -126,7 +126,7 @@ TEST_F(Validity, KeepsAKeyFromAnyHeaderOutOfEvidence) {
                 {.url = url(), .headers = {{"Api-Key", "hunter-2"}, {"X-Team", "tenant-7"}}});
   const std::string file =
       dump(results::to_json(run_suites(target, suites_in(serial_matrix(1)), settings_, observer_)));
-  EXPECT_THAT(file, testing::HasSubstr("[key] is not for tenant-7"));
+  EXPECT_THAT(file, testing::HasSubstr("[redacted] is not for tenant-7"));
   EXPECT_THAT(file, testing::Not(testing::HasSubstr("hunter-2")));
 }
 

@@ -75,6 +75,26 @@ TEST_F(Disrupted, AJobThatIsNeverCreatedEndsIt) {
   EXPECT_THAT(world.message("Benchmarked"), HasSubstr("could not be created"));
 }
 
+TEST_F(Disrupted, AJobWhoseDeadlinePassedWhileTheApiServerWasAwayStillHandsIn) {
+  for (const std::string name : {"baseline", "tp4", "tp2"}) {
+    run_until_measuring(name);
+    world.jobs_finish = false;
+    world.api->now += std::chrono::hours{24};
+    for (int second = 0; second < 10; ++second) world.tick();
+    world.jobs_finish = true;
+    EXPECT_TRUE(world.candidate(name)["reason"].is_null()) << world.candidate(name);
+  }
+  expect_end("True/CandidatePromoted", "4×TP2");
+}
+
+TEST_F(Disrupted, AJobThatNeverHandsInIsLost) {
+  run_until_measuring("tp2");
+  world.jobs_finish = false;
+  world.api->now += std::chrono::hours{24};
+  world.run_until([&] { return world.candidate("tp2")["reason"] == "MeasurementRepeated"; });
+  EXPECT_THAT(dig_string(world.candidate("tp2"), {"message"}), HasSubstr("had not finished by"));
+}
+
 TEST_F(Disrupted, ALostJobIsRepeatedOnce) {
   for (const std::string name : {"tp4", "tp2", "tp2"}) lose_job_of(name);
   expect_end("True/CandidatePromoted", "2×TP4");

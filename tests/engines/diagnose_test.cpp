@@ -89,20 +89,5 @@ TEST(Diagnose, FallsBackOnTheLastLine) {
   EXPECT_EQ(diagnose("ServerArgs(api_key='sesame')").line, "ServerArgs(api_key='[redacted]')");
 }
 
-TEST(Redact, RemovesKeysHoweverTheyAreWritten) {
-  const std::pair<std::string, std::string> cases[] = {
-      {"serve --api-key sesame open --port 1", "serve --api-key [redacted] --port 1"},
-      {"--api_key=sesame --port 1", "--api_key=[redacted] --port 1"},
-      {"{'api_key': ['sesame', 'open'], 'port': 1}", "{'api_key': [redacted], 'port': 1}"},
-      {R"(["--api-key", "sesame", "-tp"])", R"(["--api-key", "[redacted]", "-tp"])"},
-      {"VLLM_API_KEY=sesame vllm", "VLLM_API_KEY=[redacted] vllm"},
-      {"Authorization: Bearer sesame", "Authorization: Bearer [redacted]"},
-      {"token hf_" + std::string(34, 'a') + ".", "token [redacted]."}};
-  for (const auto& [text, safe] : cases) EXPECT_EQ(redact(text), safe);
-  for (const char* harmless : {"api_key=None, hf_config", "set HF_TOKEN to log in", "--api-key"}) {
-    EXPECT_EQ(redact(harmless), harmless);
-  }
-}
-
 }  // namespace
 }  // namespace relayout::engines

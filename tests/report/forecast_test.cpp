@@ -116,6 +116,26 @@ TEST(Forecast, WarnsOfEachWeaknessAlone) {
   }
 }
 
+TEST(Forecast, SaysWhichSecretsDifferButNotWhatTheyAre) {
+  const Forecast plan = forecast(sound_layout(R"(
+sweep:
+  vary: null
+  candidates:
+    - name: other
+      engine:
+        extraArgs: [--admin-api-key, made-up-one]
+        env: [{name: AWS_SECRET_ACCESS_KEY, value: made-up-two}, {name: NCCL_ALGO, value: Ring},
+              {name: HF_ENDPOINT, value: "https://me:made-up-three@hub.example"}])"),
+                                 {});
+  const std::string text = render_forecast(plan, {.width = 200});
+  for (const char* shown :
+       {"--admin-api-key [redacted]", "AWS_SECRET_ACCESS_KEY: unset → [redacted]",
+        "NCCL_ALGO: unset → Ring", "https://[redacted]@hub.example"}) {
+    EXPECT_THAT(text, ::testing::HasSubstr(shown));
+  }
+  EXPECT_THAT(text + dump(plan), ::testing::Not(::testing::HasSubstr("made-up")));
+}
+
 TEST(Forecast, HoldsWorkersAgainstTheClustersNodes) {
   const std::vector<Json> nodes = api::testing::yaml(R"(
 - {metadata: {name: plain}, status: {allocatable: {cpu: "256", memory: 2Ti}}}
