@@ -1012,6 +1012,14 @@ spec:
                     replicas: {description: Workers wanted., type: integer}
                     readyReplicas: {description: Workers ready., type: integer}
                     tensorParallel: {description: GPUs for each worker., type: integer}
+                    ejected:
+                      description: Workers that are ready, and that the gateway keeps requests from.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name: {description: Its Pod's name., type: string}
+                          reason: {description: "How it failed, such as server_error.", type: string}
                     lastOutage:
                       description: The last time that no worker served.
                       type: object

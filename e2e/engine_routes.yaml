@@ -1,6 +1,6 @@
 # Every route of vLLM 0.33.0 and SGLang 0.5.23, by whether the gateway forwards it.
 public: |
-  / /health /ping /ready /readyz /version /load /v1/loads /metrics
+  / /health /ping /ready /readyz /version /load /v1/loads
   /docs /docs/oauth2-redirect /redoc /openapi.json
   /v1/models /v1/models/{} /model_info /get_model_info /tokenizer_info
   /v1/chat/completions /v1/chat/completions/batch /v1/completions
@@ -17,7 +17,7 @@ public: |
   /is_paused /is_sleeping /get_world_size
 
 refused: |
-  /server_info /get_server_info /kv_event_sources /health_generate
+  /metrics /server_info /get_server_info /kv_event_sources /health_generate
   /abort_request /abort_requests /inference/v1/abort_requests /open_session /close_session
   /pause /resume /pause_generation /continue_generation /slow_down /sleep /wake_up
   /release_memory_occupation /resume_memory_occupation /release_kv_cache_memory

@@ -7,11 +7,13 @@ from collections import Counter
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlsplit
+from urllib.request import urlopen
 
 import openai
 import pytest
 
-from harness import is_ready, listening, relayout, sim_env, small_layout, wait_until
+from harness import StreamingLoad, is_ready, listening, relayout, sim_env, small_layout, wait_until
+from harness.engines import engine_layout, started
 
 QUICK = {"env": sim_env(ttft="20ms", tpot="20ms", answer_tokens=12)}
 
@@ -93,6 +95,59 @@ def test_restarting_a_replica_fails_no_request_and_moves_few_conversations(kube,
     homes = Counter(chat.workers[0] for chat in chats)
     assert set(homes) == {pod["metadata"]["name"] for pod in layout.workers()}
     assert max(homes.values()) < len(chats) / 2
+
+
+def test_a_sick_worker_fails_no_request_and_status_names_it(kube, serve):
+    engine = {"type": "vLLM", "env": sim_env(tpot="10ms", answer_tokens=50)}
+    layout = serve(small_layout(engine=engine, layout={"replicas": 4, "tensorParallel": 2}))
+    layout.wait_for("Ready")
+    pod = layout.workers()[0]
+    name = pod["metadata"]["name"]
+
+    # A signal that Kubernetes knows nothing of: it drains, and stays ready.
+    endless = {"prompt": "Once", "max_tokens": 30_000, "ignore_eos": True, "stream": True}
+    with urlopen(
+        f"http://{pod['status']['podIP']}:8000/v1/completions", json.dumps(endless).encode()
+    ):
+        kube.kubectl("exec", name, "--", "killall", "-TERM", "relayout")
+        with StreamingLoad(layout.url, layout.model) as load:
+            ejected = wait_until(lambda: layout.status["serving"].get("ejected"), "an ejection")
+        assert ejected == [{"name": name, "reason": "server_error"}]
+        assert f"ejected {name} (server_error)" in layout.condition("Available")["message"]
+        assert "1 ejected" in kube.relayout("status", layout.name).stdout
+    assert set(load.outcomes()) == {"ok"}
+    wait_until(
+        lambda: "ejected" not in layout.status["serving"], "it to be back, after its restart"
+    )
+
+
+@pytest.mark.long
+@pytest.mark.engine
+def test_a_real_vllm_that_drains_fails_no_request(monkeypatch):
+    monkeypatch.setenv("RELAYOUT_SIM_TPOT", "1ms")
+    long_answer = {"model": "smollm", "prompt": "Once", "max_tokens": 2000, "ignore_eos": True}
+    with (
+        started("vllm", engine_layout("vllm", sweep=None)) as vllm,
+        listening("sim", "vllm", "smollm", "--host=127.0.0.1", "--port=0") as (_, sound),
+    ):
+        vllm.wait_until_ready()
+        with (
+            listening("gateway", "--listen", "127.0.0.1:0", "--worker", vllm.url, sound) as (
+                _,
+                url,
+            ),
+            vllm.open("POST /v1/completions", long_answer | {"stream": True}) as keeps_it_draining,
+        ):
+            keeps_it_draining.readline()
+            vllm.process.terminate()
+            wait_until(lambda: "draining in-flight" in vllm.log.read_text(), "it to drain")
+            with StreamingLoad(url, "smollm", clients=16) as load:
+                load.wait_for_answers(1000)
+            assert vllm.health() == 200
+        refusals = vllm.log.read_text().count('completions HTTP/1.1" 500')
+    print(f"{refusals} of {len(load.replies) + refusals} attempts went to it")
+    assert set(load.outcomes()) == {"ok"}
+    assert 0 < refusals < 0.02 * len(load.replies)
 
 
 def test_api_keys_come_from_a_secret_and_change_without_a_restart(kube, serve):

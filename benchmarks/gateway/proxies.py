@@ -7,6 +7,7 @@ import venv
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal
 
 from processes import (
     PROXY_CPUS,
@@ -40,6 +41,21 @@ listen proxy
   http-reuse always
   balance {balance}
 """
+HAPROXY_GUARDS = """
+  option httpchk GET /health
+  retries 1
+  retry-on all-retryable-errors
+  option redispatch 1
+  hash-type consistent
+  hash-balance-factor 125
+  default-server check inter 1s observe layer7 error-limit 3 on-error mark-down
+"""
+# Their retries and circuit breakers are on by default.
+ROUTER_GUARDS = ["--health-check-interval-secs", "1"]
+
+# The first two have each proxy's cheapest routing, and its routing by content. The others add its
+# retries and health checks, and the last also its affinity.
+Mode = Literal["plain", "by_content", "guarded", "sticky"]
 
 
 def install_routers() -> None:
@@ -51,10 +67,12 @@ def install_routers() -> None:
     installed.write_text(requirements.read_text())
 
 
-def haproxy_command(folder: Path, port: int, workers: list[str], balance: str) -> Command:
+def haproxy_command(
+    folder: Path, port: int, workers: list[str], balance: str, more: str = ""
+) -> Command:
     servers = (f"  server s{i} {url.removeprefix('http://')}\n" for i, url in enumerate(workers))
     config = folder / f"haproxy-{port}.cfg"
-    config.write_text(HAPROXY_CONFIG.format(port=port, balance=balance) + "".join(servers))
+    config.write_text(HAPROXY_CONFIG.format(port=port, balance=balance) + more + "".join(servers))
     return [TOOLS / "debian/bin/haproxy", "-db", "-f", config]
 
 
@@ -76,18 +94,21 @@ def router_command(name: str, port: int, workers: list[str], policy: str) -> Com
 
 @contextmanager
 def proxy(
-    name: str, binary: Path, workers: list[str], by_content: bool = False
+    name: str, binary: Path, workers: list[str], mode: Mode = "plain"
 ) -> Iterator[tuple[Process, str]]:
-    """Unless `by_content`, the routers get their cheapest policy. The gateway has only one."""
-    port = free_port()
+    """The gateway is the same in every mode."""
+    port, is_guarded = free_port(), mode in ("guarded", "sticky")
     with tempfile.TemporaryDirectory() as folder:
         if name == "relayout":
             command = gateway_command(binary, port, workers)
         elif name == "haproxy":
-            command = haproxy_command(Path(folder), port, workers, "leastconn")
+            balance = "hdr(X-Session-ID)" if mode == "sticky" else "leastconn"
+            guards = HAPROXY_GUARDS if is_guarded else ""
+            command = haproxy_command(Path(folder), port, workers, balance, guards)
         else:
-            policy = "cache_aware" if by_content else "round_robin"
+            policy = "round_robin" if mode == "plain" else "cache_aware"
             command = router_command(name, port, workers, policy)
+            command = [*command, *ROUTER_GUARDS] if is_guarded else command
         with running(command, PROXY_CPUS, {"TOKIO_WORKER_THREADS": "1"}) as process:
             url = local_url(port)
             wait_until(lambda: fetch(f"{url}/v1/chat/completions", SHORT_REQUEST), name)

@@ -9,11 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import resilience
 import speed
 import stickiness
 from processes import ROOT
 from proxies import NAMES, install_routers
 from speed import Figures, Setup
+from stand_ins import SICKNESSES
 
 Results = dict[str, Figures]  # by proxy
 
@@ -42,19 +44,29 @@ class Work:
 
 
 WORK = {
+    "sick": Work(
+        resilience.sick_worker,
+        [Target(f"{sickness}FailedPercent", at_most=0) for sickness in SICKNESSES]
+        + [Target(f"{sickness}SickPercent", at_most=2) for sickness in SICKNESSES],
+    ),
+    "hot-key": Work(resilience.hot_key, [Target("busiestOverMean", at_most=1.25)]),
+    "new-workers": Work(
+        resilience.new_workers,
+        [Target("busiestOverMean", at_most=1.25), Target("mostMoves", at_most=1)],
+    ),
     "streams": Work(
         speed.token_streams,
-        [Target("cpuMicrosecondsPerEvent", at_most=1.15, relative_to=("haproxy",))],
+        [Target("cpuMicrosecondsPerEvent", at_most=1.05, relative_to=("haproxy",))],
     ),
     "short": Work(
         speed.short_requests,
-        [Target("requestsPerSecond", at_least=0.8, relative_to=("haproxy",))],
+        [Target("requestsPerSecond", at_least=1, relative_to=("haproxy",))],
     ),
     "conversations": Work(
         speed.long_conversations,
-        [Target("requestsPerCpuSecond", at_least=2, relative_to=("smg", "vllm-router"))],
+        [Target("requestsPerCpuSecond", at_least=10, relative_to=("smg", "vllm-router"))],
     ),
-    "memory": Work(speed.open_streams, [Target("peakMiB", at_most=160)]),
+    "memory": Work(speed.open_streams, [Target("peakMiB", at_most=48)]),
     "stickiness": Work(
         lambda setup, name: stickiness.chat_load(setup.binary, name),
         [

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from processes import OTHER_CPUS, Process, fetch, running, wait_until
-from proxies import SHORT_REQUEST, proxy
+from proxies import SHORT_REQUEST, Mode, proxy
 
 Figures = dict[str, float]
 
@@ -76,12 +76,12 @@ def run_wrk(process: Process, url: str, bodies: str, connections: int, seconds: 
 
 
 def post_through(
-    setup: Setup, name: str, bodies: list[str], connections: int, by_content: bool
+    setup: Setup, name: str, bodies: list[str], connections: int, mode: Mode
 ) -> Figures:
     with (
         tempfile.NamedTemporaryFile("w") as file,
         stand_in_workers(setup) as workers,
-        proxy(name, setup.binary, workers, by_content) as (process, url),
+        proxy(name, setup.binary, workers, mode) as (process, url),
     ):
         print(*bodies, sep="\n", file=file, flush=True)
         run_wrk(process, url, file.name, connections, seconds=1)  # warms up
@@ -89,7 +89,7 @@ def post_through(
 
 
 def short_requests(setup: Setup, name: str) -> Figures:
-    return post_through(setup, name, [SHORT_REQUEST], connections=64, by_content=False)
+    return post_through(setup, name, [SHORT_REQUEST], connections=64, mode="plain")
 
 
 def long_conversations(setup: Setup, name: str) -> Figures:
@@ -107,4 +107,4 @@ def long_conversations(setup: Setup, name: str) -> Figures:
             bodies.append(json.dumps({"model": "m", "messages": chat}, ensure_ascii=False))
             chat.append({"role": "assistant", "content": prose(2000)})
             chat.append({"role": "user", "content": prose(150)})
-    return post_through(setup, name, bodies, connections=8, by_content=True)
+    return post_through(setup, name, bodies, connections=8, mode="by_content")

@@ -11,7 +11,12 @@ inline constexpr char kLiveTrafficLabel[] = "relayout.dev/live-traffic";
 inline constexpr char kRefuseLiveTraffic[] = "refuse";
 
 inline constexpr std::string_view kBenchKeyHeader = "X-Relayout-Bench-Key";
+// With the value 0, the gateway hides no worker's failure from this request.
+inline constexpr std::string_view kRetriesHeader = "X-Relayout-Retries";
 inline constexpr std::string_view kSessionHeader = "X-Session-ID";
 inline constexpr std::string_view kWorkerHeader = "X-Relayout-Worker";
+
+// On the admin port: a JSON object with the reason for each worker that is ejected.
+inline constexpr std::string_view kEjectedPath = "/ejected";
 
 }  // namespace relayout

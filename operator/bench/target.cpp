@@ -71,6 +71,7 @@ Target::Target(http::Loop& loop, TargetOptions options)
   add_header("User-Agent", fmt::format("relayout/{}", version()));
   if (!options_.api_key.empty()) add_header("Authorization", "Bearer " + options_.api_key);
   if (!options_.bench_key.empty()) add_header(kBenchKeyHeader, options_.bench_key);
+  add_header(kRetriesHeader, "0");
   std::ranges::for_each(options_.headers, check_header);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -11,10 +12,14 @@
 
 namespace relayout::controller {
 
+// The workers that the gateway keeps requests from, with its reason for each.
+using Ejected = std::map<std::string, std::string>;
+
 // A layout and the objects with its label, as the informers last saw them: possibly out of date.
 struct Cached {
   std::shared_ptr<const Json> layout;
   std::vector<std::shared_ptr<const Json>> children;
+  Ejected ejected;
 };
 
 // In the order to read them: a Job before the result that it writes, so that a finished one's is

@@ -170,7 +170,7 @@ Cached LiveReader::read(const Cached& cached) {
   }
   remember(*layout, reading.where_the_cache_lags());
   std::vector<kube::ObjectPtr> children = reading.children();
-  return {std::make_shared<const Json>(std::move(*layout)), std::move(children)};
+  return {std::make_shared<const Json>(std::move(*layout)), std::move(children), cached.ejected};
 }
 
 void LiveReader::expect_change(const Json& layout, const Json& child) {

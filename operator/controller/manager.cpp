@@ -8,6 +8,7 @@
 #include "api/names.h"
 #include "base/version.h"
 #include "controller/crd_check.h"
+#include "controller/ejection_watch.h"
 #include "controller/metrics.h"
 #include "kube/dispatcher.h"
 #include "kube/http.h"
@@ -140,6 +141,9 @@ class Manager {
       const std::jthread passes([this](const std::stop_token& ended) {
         dispatcher_.run([this](const std::string& key) { handle(key); }, ended);
       });
+      const std::jthread ejections([this](const std::stop_token& ended) {
+        ejections_.run([this](const std::string& key) { queue_.add(key); }, ended);
+      });
       election_.keep(stop);
     }
     election_.release();
@@ -173,11 +177,13 @@ class Manager {
     metrics_.show_layouts(key, layouts);
     if (layouts.empty()) reconciler_.forget(key);
     const auto step_aside = [this](const auto& call) { dispatcher_.step_aside(call); };
+    const std::vector<kube::ObjectPtr> children = children_of(key);
+    const Ejected ejected = ejections_.follow(key, children);
     std::optional<Duration> soonest;
     // There are two only if one is named like the other's shortened name.
     for (const kube::ObjectPtr& layout : layouts) {
       const std::optional<Duration> wake =
-          reconciler_.reconcile({layout, children_of(key)}, wall_clock(), step_aside);
+          reconciler_.reconcile({layout, children, ejected}, wall_clock(), step_aside);
       if (wake && (!soonest || *wake < *soonest)) soonest = wake;
     }
     return soonest;
@@ -196,6 +202,7 @@ class Manager {
   kube::LeaderElection election_;
   kube::Client client_;
   Reconciler reconciler_;
+  EjectionWatch ejections_;
   kube::WorkQueue queue_;
   kube::Dispatcher dispatcher_{queue_, kPassesAtOnce};
   std::atomic<bool> ready_ = false;  // Until then, only run() may touch the informers.

@@ -211,6 +211,10 @@ sweep::Observed observe(const Cached& snapshot) {
     config_maps.push_back(child.get());
     if (object.name == sweep::record_name(kube::name(layout))) read_record_into(*child, seen);
   }
+  for (sweep::Pod& pod : seen.workers) {
+    const auto reason = snapshot.ejected.find(pod.name);
+    if (pod.serves() && reason != snapshot.ejected.end()) pod.ejected_for = reason->second;
+  }
   read_results_into(config_maps, seen);
   // The cache and the API server list in different orders, and plans must not depend on which.
   for (auto* pods : {&seen.workers, &seen.gateways}) {

@@ -13,6 +13,10 @@ http::Response readiness(const Shared& shared) {
 }
 
 http::Response answer_peer(const http::Request& request, Fleet& fleet) {
+  if (request.path() == kEjectionsPath) {
+    fleet.hear(decode_ejections(request.body), Clock::now());
+    return {};
+  }
   if (request.method != "POST") return {.body = encode(fleet.snapshot())};
   fleet.hear(decode_gossip(request.body), Clock::now());
   return {};
@@ -22,14 +26,15 @@ http::Response answer_peer(const http::Request& request, Fleet& fleet) {
 
 http::Response answer_admin(const http::Request& request, Shared& shared, uint64_t peer_failures) {
   const auto report = [&] {
-    return Report{shared.fleet.report(), shared.traffic.report(), shared.budget.used(),
+    return Report{shared.fleet.report(Clock::now()), shared.traffic.report(), shared.budget.used(),
                   peer_failures};
   };
   const std::string_view path = request.path();
   if (path == "/healthz") return text_response(200, "ok\n");
   if (path == "/readyz") return readiness(shared);
   if (path == "/metrics") return text_response(200, format_metrics(report()));
-  if (path != "/status" && path != kGossipPath) {
+  if (path == kEjectedPath) return http::json_response(200, format_ejected(report().fleet));
+  if (path != "/status" && path != kGossipPath && path != kEjectionsPath) {
     return http::error_response(404, "not_found", "This is the gateway's admin port.");
   }
   const std::string_view key = bearer_token(request.header("Authorization"));

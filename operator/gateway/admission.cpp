@@ -6,14 +6,15 @@
 
 #include "gateway/heads.h"
 #include "gateway/paths.h"
-#include "http/sse.h"
+#include "gateway/transcript.h"
 
 namespace relayout::gateway {
 namespace {
 
-bool has_api_key(const http::Head& request, const KeyRing& keys) {
-  return !keys.configured() || keys.accepts(bearer_token(request.find("Authorization"))) ||
-         keys.accepts(request.find("X-Api-Key"));
+// A browser sends no key with it.
+bool is_preflight(const http::Head& request) {
+  return request.method == "OPTIONS" && request.body.done() &&
+         !request.find("Access-Control-Request-Method").empty();
 }
 
 size_t largest_body(const Limits& limits) {
@@ -22,15 +23,29 @@ size_t largest_body(const Limits& limits) {
 
 }  // namespace
 
-std::optional<Refusal> refusal_of(const http::Head& request, bool from_bench,
+Key client_of(const http::Head& request, const KeyRing& keys) {
+  if (!keys.configured()) return 0;
+  for (const auto key : {bearer_token(request.find("Authorization")), request.find("X-Api-Key")}) {
+    if (keys.accepts(key)) return hash_bytes(key, 0);
+  }
+  return 0;
+}
+
+std::optional<Refusal> refusal_of(const http::Head& request, const ClientRequest& known,
                                   const Shared& shared) {
+  const bool from_bench = known.from_bench;
   const auto target = origin_form(request.target);
   if (!target || request.method == "CONNECT") {
     return Refusal{400, "bad_request", "The request's target must be a path."};
   }
-  if (!from_bench && !has_api_key(request, shared.api_keys)) {
+  if (!from_bench && shared.api_keys.configured() && known.client == 0 && !is_preflight(request)) {
     return Refusal{401, "invalid_api_key",
                    "The API key is missing or wrong. Send it as \"Authorization: Bearer KEY\"."};
+  }
+  if (known.path == "/metrics") {
+    return Refusal{403, "administrative_route",
+                   "These would be one worker's metrics, and then another's. Scrape each worker, "
+                   "and the gateway's own on its admin port (--admin-listen; 8001 in a cluster)."};
   }
   if (is_administrative(request.method, path_of(*target))) {
     return Refusal{403, "administrative_route",
@@ -60,22 +75,19 @@ Refusal buffers_full() {
   return {503, "buffers_full", "The gateway holds too many requests' bodies. Try again shortly."};
 }
 
-std::string format_refusal(const Refusal& refusal, std::string_view request_id, bool with_body,
-                           bool keep_alive) {
-  auto [status, headers, body] =
-      http::error_response(refusal.status, refusal.code, refusal.message);
+Refusal unknown_response() {
+  return {404, "response_not_found", "No stored response with that id is known for this API key."};
+}
+
+std::string format_own_response(http::Response response, std::string_view request_id,
+                                bool with_body, bool keep_alive) {
+  auto& [status, headers, body] = response;
   headers.push_back({"Content-Length", std::to_string(body.size())});
   headers.push_back({std::string(kRequestIdHeader), std::string(request_id)});
   if (status == 401) headers.push_back({"WWW-Authenticate", "Bearer"});
   if (status == 503) headers.push_back({"Retry-After", "5"});
   if (!keep_alive) headers.push_back({"Connection", "close"});
   return http::format_head(status, headers).append(http::kLineEnd).append(with_body ? body : "");
-}
-
-std::string format_error_event(const Refusal& refusal, std::string_view path) {
-  // Anthropic's clients skip an event without a type, and would take the answer for complete.
-  return http::format_sse(http::error_body(refusal.status, refusal.code, refusal.message),
-                          path == "/v1/messages" ? "error" : "");
 }
 
 }  // namespace relayout::gateway

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "gateway/context.h"
+#include "gateway/request.h"
 #include "http/wire.h"
 
 namespace relayout::gateway {
@@ -17,15 +18,18 @@ struct Refusal {
   std::string message;
 };
 
-std::optional<Refusal> refusal_of(const http::Head& request, bool from_bench, const Shared& shared);
+// A hash of the API key that the request has; zero without a valid one.
+Key client_of(const http::Head& request, const KeyRing& keys);
+
+std::optional<Refusal> refusal_of(const http::Head& request, const ClientRequest& known,
+                                  const Shared& shared);
 
 Refusal body_too_large(const Limits& limits);
 Refusal buffers_full();
+Refusal unknown_response();
 
-// The whole response, in OpenAI's shape.
-std::string format_refusal(const Refusal& refusal, std::string_view request_id, bool with_body,
-                           bool keep_alive);
-// The last event of a stream that answers a request for `path`.
-std::string format_error_event(const Refusal& refusal, std::string_view path);
+// The whole of a response that comes from no worker.
+std::string format_own_response(http::Response response, std::string_view request_id,
+                                bool with_body, bool keep_alive);
 
 }  // namespace relayout::gateway

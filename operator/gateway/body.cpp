@@ -21,7 +21,7 @@ bool Body::append(std::string_view bytes) {
   if (bytes.empty()) return true;
   const size_t size = size_ + bytes.size();
   if (size > capacity_ && !reserve(std::max(size, capacity_ * 2))) return false;
-  if (!budget_.take(bytes.size())) return false;
+  if (!budget_.take(bytes.size(), std::max(size, capacity_))) return false;
   if (bytes.data() != spare().data()) std::memcpy(spare().data(), bytes.data(), bytes.size());
   size_ = size;
   std::memset(spare().data(), 0, kScanPadding);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdlib>
@@ -12,19 +13,29 @@ namespace relayout::gateway {
 // The bytes that all request bodies together may hold. Thread-safe.
 class BufferBudget {
  public:
-  explicit BufferBudget(size_t limit) : limit_(limit) {}
+  // A part is kept for small bodies, so that a few large uploads cannot shut out everybody else.
+  BufferBudget(size_t limit, size_t largest_body)
+      : limit_(limit), limit_for_large_(std::clamp(largest_body, limit - limit / 8, limit)) {}
 
-  bool take(size_t bytes) {
-    if (used_.fetch_add(bytes) + bytes <= limit_) return true;
+  bool take(size_t bytes, size_t body_size) {
+    if (used_.fetch_add(bytes) + bytes <= limit_for(body_size)) return true;
     give_back(bytes);
     return false;
   }
   void give_back(size_t bytes) { used_ -= bytes; }
-  bool has_room_for(size_t bytes) const { return used_ + bytes <= limit_; }
+  bool has_room_for(size_t body_size) const { return used_ + body_size <= limit_for(body_size); }
   size_t used() const { return used_; }
 
  private:
+  static constexpr size_t kSmallBody = size_t{1} << 20;
+
+  size_t limit_for(size_t body_size) const {
+    return body_size <= std::min(kSmallBody, (limit_ - limit_for_large_) / 4) ? limit_
+                                                                              : limit_for_large_;
+  }
+
   const size_t limit_;
+  const size_t limit_for_large_;
   std::atomic<size_t> used_ = 0;
 };
 

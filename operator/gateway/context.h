@@ -6,6 +6,7 @@
 
 #include "base/encoding.h"
 #include "gateway/body.h"
+#include "gateway/catalog.h"
 #include "gateway/fleet.h"
 #include "gateway/keys.h"
 #include "gateway/options.h"
@@ -24,7 +25,8 @@ struct Shared {
   const Options options;
   Fleet fleet;
   Traffic traffic;
-  BufferBudget budget{options.limits.max_buffered_bytes};
+  Catalog catalog;
+  BufferBudget budget{options.limits.max_buffered_bytes, options.limits.max_body_bytes};
   KeyRing api_keys{options.api_key_file};
   KeyRing admin_keys{options.admin_key_file};
   KeyRing bench_keys{options.bench_key_file};
@@ -47,6 +49,7 @@ struct Context {
   uint64_t requests = 0;
   // Scratch space, which holds nothing from one callback to the next.
   http::Head head;
+  std::string request_head;
   std::string output;
 };
 

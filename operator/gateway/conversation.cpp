@@ -19,7 +19,7 @@ static_assert(kScanPadding >= simdjson::SIMDJSON_PADDING);
 constexpr size_t kLargestBodyForSharedParser = size_t{4} << 20;
 constexpr int kDeepestDigest = 16;
 
-enum Seed : Key { kSessionSeed = 1, kResponseSeed, kValueSeed };
+enum Seed : Key { kSessionSeed = 1, kResponseSeed, kValueSeed, kModelSeed };
 
 bool is(ondemand::value& value, json_type type) { return value.type().value() == type; }
 
@@ -68,6 +68,13 @@ std::string_view without_reasoning(std::string_view answer) {
   constexpr std::string_view kEndOfThought = "</think>";
   const size_t end = answer.find(kEndOfThought);
   return trim(end == answer.npos ? answer : answer.substr(end + kEndOfThought.size()));
+}
+
+// Some agents open their system prompt with a line that has a new nonce in each request.
+std::string_view without_billing_line(std::string_view text) {
+  if (!text.starts_with("x-anthropic-billing-header:")) return text;
+  const size_t end = text.find('\n');
+  return end == text.npos ? std::string_view() : text.substr(end + 1);
 }
 
 void read_part(ondemand::object part, std::vector<Piece>& pieces) {
@@ -120,6 +127,9 @@ class RequestReader {
       const std::string_view key = field.unescaped_key();
       read_field(key, field.value());
     }
+    for (auto* pieces : {&instructions_, &pieces_}) {
+      if (!pieces->empty()) pieces->front().text = without_billing_line(pieces->front().text);
+    }
     Conversation conversation;
     // Beside a stored response, the input is only what is new, and identifies nothing.
     if (response_id_.empty()) {
@@ -127,7 +137,9 @@ class RequestReader {
                                     : keys_of_chat(instructions_, turns_, pieces_);
     } else {
       conversation.response = response_key(response_id_);
+      conversation.response_id = response_id_;
     }
+    if (!model_.empty()) conversation.model = model_key(model_);
     if (!cache_key_.empty()) conversation.session = session_key(cache_key_);
     return conversation;
   }
@@ -140,6 +152,8 @@ class RequestReader {
       read_content(value, instructions_);
     } else if (key == "prompt" || key == "text" || key == "input_ids") {
       read_prompt(value, 0);
+    } else if (key == "model") {
+      model_ = text_of(value);
     } else if (key == "prompt_cache_key") {
       cache_key_ = text_of(value);
     } else if (key == "previous_response_id") {
@@ -210,11 +224,12 @@ class RequestReader {
   std::vector<Turn> turns_;
   std::string_view prompt_;
   std::string token_ids_;
+  std::string_view model_;
   std::string_view cache_key_;
   std::string_view response_id_;
 };
 
-Conversation scan_with(ondemand::parser& parser, std::string_view body) {
+std::optional<Conversation> scan_with(ondemand::parser& parser, std::string_view body) {
   ondemand::document document;
   ondemand::object request;
   if (parser.iterate(body.data(), body.size(), body.size() + kScanPadding).get(document) ||
@@ -231,9 +246,12 @@ Conversation scan_with(ondemand::parser& parser, std::string_view body) {
 }  // namespace
 
 Key session_key(std::string_view name) { return hash_bytes(name, kSessionSeed); }
-Key response_key(std::string_view response_id) { return hash_bytes(response_id, kResponseSeed); }
+Key model_key(std::string_view name) { return hash_bytes(name, kModelSeed); }
+Key response_key(std::string_view response_id, Key owner) {
+  return hash_bytes(response_id, kResponseSeed + owner);
+}
 
-Conversation scan(std::string_view padded_body) {
+std::optional<Conversation> scan(std::string_view padded_body) {
   if (padded_body.empty()) return {};
   thread_local ondemand::parser shared;
   ondemand::parser own;

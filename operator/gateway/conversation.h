@@ -1,9 +1,10 @@
-// Recognises a conversation from a request's body. Only hashes leave this file.
+// Recognises a conversation from a request's body. Of what it says, only hashes leave this file.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,7 +15,9 @@ namespace relayout::gateway {
 using Key = uint64_t;
 
 Key session_key(std::string_view name);
-Key response_key(std::string_view response_id);
+Key model_key(std::string_view name);
+// With an `owner`, a key that no other client arrives at.
+Key response_key(std::string_view response_id, Key owner = 0);
 
 struct Conversation {
   // A stored response that the request builds on. Only its worker has it.
@@ -28,15 +31,18 @@ struct Conversation {
   // Its first 1 KiB of text, 2 KiB, 4 KiB and so on, the longest first.
   std::vector<Key> prefixes;
 
+  Key model = 0;
+  std::string response_id;
+
   bool operator==(const Conversation&) const = default;
 };
 
 // This many bytes after a body must be readable, whatever they hold.
 inline constexpr size_t kScanPadding = 64;
 
-// Takes any bytes; what is not a request that it knows gives no keys. The result depends on what
-// the messages say, and not on key order, white space, escapes or the model's reasoning.
-Conversation scan(std::string_view padded_body);
+// Takes any bytes; what is not a JSON object gives nothing. The result depends on what the
+// messages say, and not on key order, white space, escapes or the model's reasoning.
+std::optional<Conversation> scan(std::string_view padded_body);
 
 // The id in the first bytes of an answer from /v1/responses, streamed or not, once it is whole.
 std::optional<std::string_view> find_response_id(std::string_view answer_start);

@@ -1,9 +1,13 @@
 #include "gateway/fleet.h"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <cmath>
 #include <random>
 #include <utility>
+
+#include "base/time.h"
 
 namespace relayout::gateway {
 namespace {
@@ -11,6 +15,8 @@ namespace {
 constexpr std::chrono::duration<double> kRecentHalfLife = std::chrono::minutes(2);
 // Long enough for a health check or Kubernetes to catch up with a worker that refuses connections.
 constexpr auto kShunFor = std::chrono::seconds(1);
+// A conversation that has paused for longer is no load, and moving it evens nothing out.
+constexpr auto kNewFor = std::chrono::minutes(10);
 constexpr auto kPeerLoadLasts = std::chrono::seconds(3);
 
 }  // namespace
@@ -22,64 +28,151 @@ Fleet::Fleet(std::function<void()> on_news)
       }()),
       on_news_(std::move(on_news)) {}
 
+Fleet::Rank Fleet::Worker::rank(const Demand& demand, Clock::time_point now) const {
+  if (!listed || !was_ready || std::ranges::count(demand.tried, target->id) > 0) {
+    return Rank::kUnusable;
+  }
+  if (demand.sees_failures) return ready ? Rank::kSound : Rank::kUnready;
+  if (target->down || now < shunned_until) return Rank::kUnusable;
+  if (!ready) return Rank::kUnready;
+  // Or two sick workers would take each other's retries, and neither be found out.
+  if (failed_last && !demand.tried.empty()) return Rank::kEjected;
+  return standing.admits_another(in_flight, now) ? Rank::kSound : Rank::kEjected;
+}
+
+Fleet::Service Fleet::Worker::service_at(Clock::time_point now) const {
+  if (!ready || target->down || standing.is_out(now)) return Service::kNone;
+  return standing.ejection(now) ? Service::kOnTrial : Service::kWhole;
+}
+
 void Fleet::set_workers(const std::vector<Endpoint>& endpoints) {
   const std::lock_guard lock(mutex_);
-  for (Worker& worker : workers_) worker.listed = worker.ready = false;
-  for (const auto& [name, address, ready] : endpoints) {
+  for (Worker& worker : workers_) worker.listed = false;
+  for (const auto& [name, address, ready, leaving, models] : endpoints) {
     const WorkerId id = worker_id(name);
-    Worker& worker = worker_with(id);
-    worker.target = std::make_shared<Assignment::Target>(
-        Assignment::Target{id, name, address, address.to_string()});
+    Worker* const known = find(id);
+    Worker& worker = known ? *known : workers_.emplace_back();
+    const bool is_another = !known || worker.target->address != address;
+    if (is_another) worker.target.reset(new Target{id, name, address, address.to_string()});
+    if (is_another || (ready && !worker.ready)) {
+      worker.standing = {};
+      worker.service = ready && !has_had_workers_ ? Service::kWhole : Service::kNone;
+    }
+    worker.was_ready = ready || (worker.was_ready && !is_another && !leaving);
     worker.listed = true;
     worker.ready = ready;
+    worker.models = models;
   }
+  for (Worker& worker : workers_) worker.ready &= worker.listed;
+  has_had_workers_ |= std::ranges::any_of(workers_, &Worker::ready);
   forget_departed();
 }
 
-std::optional<Assignment> Fleet::assign(const Conversation& conversation, bool is_work,
-                                        std::span<const WorkerId> avoid, Clock::time_point now) {
+std::vector<std::shared_ptr<Target>> Fleet::targets() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::shared_ptr<Target>> targets;
+  for (const Worker& worker : workers_) targets.push_back(worker.target);
+  return targets;
+}
+
+void Fleet::earn_retries() {
+  const std::lock_guard lock(mutex_);
+  retry_budget_.earn(in_flight_ + 1);
+}
+
+std::optional<Assignment> Fleet::assign(const Demand& demand, Clock::time_point now) {
   const std::lock_guard lock(mutex_);
   age(now);
-  candidates_.clear();
-  for (const Worker& worker : workers_) {
-    const bool avoided = std::ranges::count(avoid, worker.target->id) > 0;
-    if (worker.ready && now >= worker.shunned_until && !avoided) {
-      candidates_.push_back(load_of(worker));
-    }
-  }
+  note_newcomers(now);
+  find_candidates(demand, now);
   if (candidates_.empty()) return std::nullopt;
 
-  const Route chosen = route(conversation, candidates_, table_);
+  const Conversation& conversation = demand.conversation;
+  const int siblings = conversation.session != 0 ? open_by_session_[conversation.session]++ : 0;
+  const Route chosen = route(conversation, candidates_, table_, siblings);
   for (const Placement& placement : chosen.placements) apply(placement);
-  Worker& worker = worker_with(chosen.worker);
+  for (Worker& any : workers_) any.standing.note_request_elsewhere();
+  Worker& worker = *find(chosen.worker);
   ++worker.in_flight;
-  if (is_work) ++worker.counters.affinity[static_cast<size_t>(chosen.affinity)];
-  if (is_work && chosen.is_new()) ++worker.recent_conversations;
+  ++in_flight_;
+  if (demand.is_work) ++worker.counters.affinity[static_cast<size_t>(chosen.affinity)];
+  if (demand.is_work && chosen.is_new()) ++worker.recent_conversations;
   announce();
-  return Assignment{worker.target, chosen.affinity};
+  return Assignment{worker.target, chosen.affinity, conversation.session, conversation.whole};
+}
+
+bool Fleet::grant_retry(const Demand& demand, Clock::time_point now) {
+  const std::lock_guard lock(mutex_);
+  find_candidates(demand, now);
+  if (candidates_.empty()) return false;
+  const bool granted = retry_budget_.spend();
+  ++(granted ? retries_.granted : retries_.over_budget);
+  return granted;
 }
 
 void Fleet::release(const Assignment& assignment, const Outcome& outcome, Clock::time_point now) {
   const std::lock_guard lock(mutex_);
-  Worker& worker = worker_with(assignment.target->id);
+  Worker& worker = *find(assignment.target->id);
   --worker.in_flight;
-  worker.counters.add(outcome);
+  --in_flight_;
+  if (assignment.session != 0 && --open_by_session_[assignment.session] == 0) {
+    open_by_session_.erase(assignment.session);
+  }
+  if (!outcome.never_sent) worker.counters.add(outcome);
+  worker.failed_last |= outcome.worker_failed;
   if (outcome.unreachable) worker.shunned_until = now + kShunFor;
+  // No follow-up will come to this worker.
+  if (outcome.given_up && assignment.whole != 0) apply({assignment.whole, worker.target->id, -1});
   if (!worker.listed) forget_departed();
   announce();
 }
 
-void Fleet::remember(const Placement& placement) {
+void Fleet::bring(const Charge& charge) {
   const std::lock_guard lock(mutex_);
-  apply(placement);
+  if (Worker* worker = find(charge.worker)) worker->standing.charge(charge.time);
+}
+
+void Fleet::note_success(WorkerId id, const std::optional<Charge>& charge, Clock::time_point now) {
+  const std::lock_guard lock(mutex_);
+  Worker& worker = *find(id);
+  const bool was_ejected = worker.standing.ejection(now).has_value();
+  worker.standing.note_success(now);
+  worker.failed_last = false;
+  if (was_ejected && !worker.standing.ejection(now)) {
+    spdlog::info("worker {} is back", worker.target->name);
+  }
+  if (charge && charge->worker == id) {
+    worker.standing.drop_charge();
+  } else if (charge) {
+    uphold(*charge, now);
+  }
+}
+
+void Fleet::drop(const Charge& charge) {
+  const std::lock_guard lock(mutex_);
+  if (Worker* worker = find(charge.worker)) worker->standing.drop_charge();
+}
+
+void Fleet::remember_response(std::string_view id, Key owner, WorkerId worker) {
+  const std::lock_guard lock(mutex_);
+  const Key anybodys = response_key(id);
+  const Key owned = response_key(id, owner);
+  if (owner != 0 && (table_.find(anybodys).empty() || !table_.find(owned).empty())) {
+    apply({owned, worker});
+  }
+  apply({anybodys, worker});
   announce();
 }
 
-bool Fleet::may_hear_of(Key key, Clock::time_point now) const {
+bool Fleet::knows(Key key) const {
   const std::lock_guard lock(mutex_);
-  return table_.find(key).empty() && std::ranges::any_of(peers_, [now](const auto& peer) {
-           return now - peer.second.heard < kPeerLoadLasts;
-         });
+  return !table_.find(key).empty();
+}
+
+bool Fleet::has_peers(Clock::time_point now) const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(
+      peers_, [now](const auto& peer) { return now - peer.second.heard < kPeerLoadLasts; });
 }
 
 Gossip Fleet::take_news(Clock::time_point now) {
@@ -100,6 +193,30 @@ void Fleet::hear(const Gossip& news, Clock::time_point now) {
   for (const Placement& placement : news.placements) table_.apply(placement);
 }
 
+// Not those that could not be reached, which may be this replica's own trouble.
+Ejections Fleet::ejections(Clock::time_point now) const {
+  const std::lock_guard lock(mutex_);
+  Ejections ejections;
+  for (const Worker& worker : workers_) {
+    const auto ejection = worker.standing.ejection(now);
+    if (ejection && ejection->left > Clock::duration::zero() &&
+        ejection->fault > Fault::kUnresponsive) {
+      ejections[worker.target->id] = *ejection;
+    }
+  }
+  return ejections;
+}
+
+void Fleet::hear(const Ejections& ejections, Clock::time_point now) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [id, ejection] : ejections) {
+    Worker* const worker = find(id);
+    if (worker && can_spare(*worker, now) && worker->standing.adopt(ejection, now)) {
+      note_ejection(*worker, now);
+    }
+  }
+}
+
 Gossip Fleet::snapshot() const {
   std::unique_lock lock(mutex_);
   const PlacementTable copy = table_;
@@ -112,22 +229,84 @@ void Fleet::restore(const Gossip& snapshot) {
   table_.restore(snapshot.placements);
 }
 
-std::vector<WorkerReport> Fleet::report() const {
+FleetReport Fleet::report(Clock::time_point now) const {
   const std::lock_guard lock(mutex_);
-  std::vector<WorkerReport> reports;
+  FleetReport report{.retries = retries_};
   for (const Worker& worker : workers_) {
-    reports.push_back({worker.target->name, worker.ready, worker.in_flight, worker.counters});
+    std::optional<Fault> out_for;
+    if (const auto ejection = worker.standing.ejection(now)) out_for = ejection->fault;
+    if (worker.target->down) out_for = Fault::kUnresponsive;
+    report.workers.push_back({worker.target->name, worker.ready, worker.in_flight,
+                              worker.ready ? out_for : std::nullopt, worker.counters});
   }
-  return reports;
+  return report;
 }
 
-Fleet::Worker& Fleet::worker_with(WorkerId id) {
+Fleet::Worker* Fleet::find(WorkerId id) {
   const auto found = std::ranges::find(workers_, id, [](const Worker& w) { return w.target->id; });
-  return found == workers_.end() ? workers_.emplace_back() : *found;
+  return found == workers_.end() ? nullptr : &*found;
 }
 
-Load Fleet::load_of(const Worker& worker) const {
-  Load total{worker.target->id, worker.in_flight, worker.recent_conversations};
+void Fleet::find_candidates(const Demand& demand, Clock::time_point now) {
+  candidates_.clear();
+  // No other worker has a stored response, so its own is tried however it has fared.
+  for (const Placement& holder : table_.find(demand.conversation.response)) {
+    const Worker* worker = find(holder.worker);
+    if (worker && worker->rank(demand, now) != Rank::kUnusable) {
+      return candidates_.push_back(load_of(*worker, now));
+    }
+  }
+  // A model that no worker lists is left to an engine to refuse, or to take for its own.
+  const Key model = demand.conversation.model;
+  const bool is_listed = std::ranges::any_of(workers_, [&](auto& w) { return w.lists(model); });
+  Rank best = Rank::kUnready;
+  for (const Worker& worker : workers_) {
+    if (is_listed && !worker.models.empty() && !worker.lists(model)) continue;
+    const Rank rank = worker.rank(demand, now);
+    if (rank < best) candidates_.clear();
+    if (rank <= best) candidates_.push_back(load_of(worker, now));
+    best = std::min(best, rank);
+  }
+}
+
+void Fleet::note_newcomers(Clock::time_point now) {
+  for (Worker& worker : workers_) {
+    const Service before = std::exchange(worker.service, worker.service_at(now));
+    if (worker.service <= before) continue;
+    worker.came = table_.mark_time();
+    worker.new_until = now + kNewFor;
+    for (Worker& any : workers_) any.recent_conversations = 0;
+    for (auto& [id, peer] : peers_) {
+      for (Load& share : peer.loads) share.recent_conversations = 0;
+    }
+  }
+}
+
+void Fleet::uphold(const Charge& charge, Clock::time_point now) {
+  Worker* const worker = find(charge.worker);
+  if (!worker || !worker->standing.uphold_charge(charge.time) || !can_spare(*worker, now)) return;
+  worker->standing.eject(charge.fault, now);
+  note_ejection(*worker, now);
+  announce();
+}
+
+bool Fleet::can_spare(const Worker& worker, Clock::time_point now) const {
+  return std::ranges::any_of(workers_, [&](const Worker& other) {
+    return &other != &worker && other.service_at(now) != Service::kNone;
+  });
+}
+
+void Fleet::note_ejection(Worker& worker, Clock::time_point now) {
+  const Ejection ejection = worker.standing.ejection(now).value_or(Ejection{});
+  ++worker.counters.ejections;
+  spdlog::warn("worker {} is ejected for {}: {}", worker.target->name,
+               format_duration(std::chrono::ceil<std::chrono::seconds>(ejection.left)),
+               fault_name(ejection.fault));
+}
+
+Load Fleet::load_of(const Worker& worker, Clock::time_point now) const {
+  Load total{worker.target->id, worker.in_flight + worker.standing.open_charges(),
+             worker.recent_conversations, now < worker.new_until ? worker.came : 0};
   for (const auto& [id, peer] : peers_) {
     const auto share = std::ranges::find(peer.loads, total.worker, &Load::worker);
     if (share == peer.loads.end()) continue;

@@ -1,6 +1,7 @@
 // The workers, their load and the placements: the one state that all threads share.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -8,38 +9,60 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "base/url.h"
 #include "gateway/gossip.h"
 #include "gateway/metrics.h"
-#include "http/loop.h"
+#include "gateway/standing.h"
 
 namespace relayout::gateway {
-
-using http::Clock;
 
 struct Endpoint {
   std::string name;
   HostPort address;
   bool ready = true;
+  bool leaving = false;
+  std::vector<Key> models;  // empty if it may serve any
 
   bool operator==(const Endpoint&) const = default;
 };
 
-// Where one request goes. It counts as in flight until it is given to Fleet::release().
-struct Assignment {
-  struct Target {
-    WorkerId id;
-    std::string name;
-    HostPort address;
-    std::string authority;
-  };
-  std::shared_ptr<const Target> target;
-  Affinity affinity;
+struct Target {
+  WorkerId id;
+  std::string name;
+  HostPort address;
+  std::string authority;
+  // A request that hears nothing sets the first, and the Watchdog then sets or clears the second.
+  std::atomic<bool> doubted = false;
+  std::atomic<bool> down = false;
 };
 
-// Thread-safe. Does no I/O, and reads no clock.
+// What a request needs of a worker.
+struct Demand {
+  const Conversation& conversation;
+  std::span<const WorkerId> tried;
+  bool is_work = true;         // false for a request that is no conversation, such as a GET
+  bool sees_failures = false;  // so a worker that is ejected gets its share
+};
+
+// Where one attempt goes. It counts as in flight until it is given to Fleet::release().
+struct Assignment {
+  std::shared_ptr<Target> target;
+  Affinity affinity;
+  Key session;
+  Key whole;
+};
+
+// A failed attempt, until its request has fared better elsewhere, or not. See Standing.
+struct Charge {
+  WorkerId worker;
+  Fault fault;
+  Clock::time_point time;
+};
+
+// Thread-safe. Reads no clock, and does no I/O but to log who is ejected.
 class Fleet {
  public:
   // `on_news` is called, on any thread, when take_news() has something new to give; it must not
@@ -47,32 +70,61 @@ class Fleet {
   explicit Fleet(std::function<void()> on_news = {});
 
   void set_workers(const std::vector<Endpoint>& endpoints);
+  // Those that are listed, or still have requests.
+  std::vector<std::shared_ptr<Target>> targets() const;
 
-  // `is_work` is false for a request that is no conversation, such as a GET.
-  std::optional<Assignment> assign(const Conversation& conversation, bool is_work,
-                                   std::span<const WorkerId> avoid, Clock::time_point now);
+  // Once for each request, however many attempts it takes.
+  void earn_retries();
+  std::optional<Assignment> assign(const Demand& demand, Clock::time_point now);
+  // Whether there is another worker to try, and budget for it. The retry is then paid for.
+  bool grant_retry(const Demand& demand, Clock::time_point now);
   void release(const Assignment& assignment, const Outcome& outcome, Clock::time_point now);
-  void remember(const Placement& placement);
-  // Whether the key is unknown here, while another replica could be about to report it.
-  bool may_hear_of(Key key, Clock::time_point now) const;
+
+  // Each charge must come back once, to note_success() or drop().
+  void bring(const Charge& charge);
+  void note_success(WorkerId worker, const std::optional<Charge>& charge, Clock::time_point now);
+  void drop(const Charge& charge);
+
+  // A client can choose a response's id, so one that is known already gets no second owner.
+  void remember_response(std::string_view id, Key owner, WorkerId worker);
+  bool knows(Key key) const;
+  bool has_peers(Clock::time_point now) const;
 
   // The placements since the last call, with this replica's share of the load.
   Gossip take_news(Clock::time_point now);
   void hear(const Gossip& news, Clock::time_point now);
+  Ejections ejections(Clock::time_point now) const;
+  void hear(const Ejections& ejections, Clock::time_point now);
   Gossip snapshot() const;
   void restore(const Gossip& snapshot);
 
-  std::vector<WorkerReport> report() const;
+  FleetReport report(Clock::time_point now) const;
 
  private:
+  // Requests go to the first of these that has a worker.
+  enum class Rank { kSound, kEjected, kUnready, kUnusable };
+  // A worker comes when it rises from one of these to the next.
+  enum class Service { kNone, kOnTrial, kWhole };
+
   struct Worker {
-    std::shared_ptr<const Assignment::Target> target;
+    std::shared_ptr<Target> target;
+    std::vector<Key> models;
     bool listed = false;
     bool ready = false;
+    bool was_ready = false;  // and is not leaving
+    bool failed_last = false;
     int in_flight = 0;
     double recent_conversations = 0;
     Clock::time_point shunned_until;
+    Standing standing;
+    Service service = Service::kNone;
+    uint64_t came = 0;
+    Clock::time_point new_until;
     WorkerCounters counters;
+
+    Rank rank(const Demand& demand, Clock::time_point now) const;
+    Service service_at(Clock::time_point now) const;
+    bool lists(Key model) const { return std::ranges::count(models, model) > 0; }
   };
   struct Peer {
     std::vector<Load> loads;
@@ -80,8 +132,13 @@ class Fleet {
   };
 
   // These need the mutex held.
-  Worker& worker_with(WorkerId id);
-  Load load_of(const Worker& worker) const;
+  Worker* find(WorkerId id);
+  void find_candidates(const Demand& demand, Clock::time_point now);
+  Load load_of(const Worker& worker, Clock::time_point now) const;
+  void note_newcomers(Clock::time_point now);
+  void uphold(const Charge& charge, Clock::time_point now);
+  bool can_spare(const Worker& worker, Clock::time_point now) const;
+  void note_ejection(Worker& worker, Clock::time_point now);
   void apply(const Placement& placement);
   void age(Clock::time_point now);
   void forget_departed();
@@ -92,7 +149,12 @@ class Fleet {
 
   mutable std::mutex mutex_;
   std::vector<Worker> workers_;
+  bool has_had_workers_ = false;
   PlacementTable table_;
+  std::unordered_map<Key, int> open_by_session_;
+  int in_flight_ = 0;
+  RetryBudget retry_budget_;
+  RetryCounters retries_;
   std::map<uint64_t, Peer> peers_;
   std::vector<Placement> news_;
   bool announced_ = false;

@@ -11,6 +11,7 @@
 #include "gateway/lane.h"
 #include "gateway/peers.h"
 #include "gateway/slices.h"
+#include "gateway/watchdog.h"
 #include "http/server.h"
 
 namespace relayout::gateway {
@@ -84,6 +85,7 @@ class Gateway::Impl {
     if (is_first || members_->workers != members.workers) log_workers(members.workers);
     members_ = members;
     shared_.fleet.set_workers(members.workers);
+    shared_.catalog.set(members.model_list);
     shared_.traffic.refuse_outside(members.refuse_outside);
     peers_.set(members.peers);
     if (!members.peers.empty()) peers_.share_soon();
@@ -108,6 +110,7 @@ class Gateway::Impl {
 
   Shared shared_;
   Peers peers_{loop, shared_};
+  Watchdog watchdog_{loop, shared_};
   std::optional<Membership> members_;
   std::deque<Lane> lanes_;
   std::optional<http::Listener> listener_;

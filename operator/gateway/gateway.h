@@ -1,7 +1,10 @@
 // The gateway: a streaming HTTP proxy that returns each conversation to the worker with its cache.
 //
-//   Listener ─► Lane (a thread) ─► Session (client) ─► Relay (worker) ─► Fleet ─► route()
-//   control loop: HealthChecks or SliceWatch, Peers, the admin port, key reloads, shutdown
+//   Listener ─► Lane (a thread) ─► Session (client) ─► Relay (request) ─► Fleet ─► route()
+//                                                        ├─► Attempt (worker)
+//                                                        └─► Answer (what the client has)
+//   control loop: HealthChecks or SliceWatch, Watchdog, Peers, the admin port, key reloads,
+//   shutdown
 #pragma once
 
 #include <cstdint>

@@ -1,9 +1,11 @@
 #include "gateway/gossip.h"
 
+#include <algorithm>
 #include <boost/endian/arithmetic.hpp>
 #include <cstring>
 
 #include "base/error.h"
+#include "base/json.h"
 
 namespace relayout::gateway {
 namespace {
@@ -75,6 +77,33 @@ Gossip decode_gossip(std::string_view bytes) {
     gossip.placements.push_back({placement.key, placement.worker, placement.expected});
   }
   return gossip;
+}
+
+std::string encode(const Ejections& ejections) {
+  Json list = Json::array();
+  for (const auto& [worker, ejection] : ejections) {
+    list.push_back({{"worker", worker},
+                    {"reason", fault_name(ejection.fault)},
+                    {"round", ejection.round},
+                    {"milliseconds", ejection.left / std::chrono::milliseconds(1)}});
+  }
+  return dump(list);
+}
+
+Ejections decode_ejections(std::string_view text) {
+  constexpr int64_t kMost = 1'000'000;
+  Ejections ejections;
+  for (const Json& entry : parse_json(text, "the ejections")) {
+    const auto* name = std::ranges::find(kFaultNames, dig_string(entry, {"reason"}));
+    if (name == kFaultNames.end()) throw BadInput("an ejection has no known reason");
+    const auto bounded = [&](const char* key) {
+      return static_cast<int>(std::clamp<int64_t>(dig_int(entry, {key}), 1, kMost));
+    };
+    ejections[static_cast<WorkerId>(dig_int(entry, {"worker"}))] = {
+        static_cast<Fault>(name - kFaultNames.begin()), bounded("round"),
+        std::chrono::milliseconds(bounded("milliseconds"))};
+  }
+  return ejections;
 }
 
 }  // namespace relayout::gateway

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "gateway/placements.h"
 #include "gateway/routing.h"
+#include "gateway/standing.h"
 
 namespace relayout::gateway {
 
@@ -26,5 +28,13 @@ struct Gossip {
 std::string encode(const Gossip& gossip);
 // Throws BadInput.
 Gossip decode_gossip(std::string_view bytes);
+
+// POST takes the workers that a replica has ejected, as JSON.
+inline constexpr char kEjectionsPath[] = "/v1/ejections";
+using Ejections = std::map<WorkerId, Ejection>;
+
+std::string encode(const Ejections& ejections);
+// Throws BadInput.
+Ejections decode_ejections(std::string_view text);
 
 }  // namespace relayout::gateway

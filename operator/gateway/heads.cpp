@@ -69,8 +69,9 @@ std::string forwarded_head(const http::Head& request, std::string_view target,
   std::string out;
   out.reserve(512);
   out.append(request.method).append(" ").append(target).append(" HTTP/1.1\r\n");
-  append_end_to_end_fields(out, request,
-                           {"Host", "Content-Length", "Expect", kBenchKeyHeader, kRequestIdHeader});
+  append_end_to_end_fields(
+      out, request,
+      {"Host", "Content-Length", "Expect", kBenchKeyHeader, kRetriesHeader, kRequestIdHeader});
   append_field(out, kRequestIdHeader, request_id);
   return out;
 }

@@ -3,6 +3,7 @@
 
 #include <list>
 
+#include "base/json.h"
 #include "gateway/membership.h"
 #include "gateway/options.h"
 #include "http/client.h"
@@ -22,15 +23,21 @@ class HealthChecks {
     http::Timer timer;
     std::optional<bool> healthy;
     int misses = 0;  // in a row
+    Json models;     // the entries of its /v1/models
+    Clock::time_point models_due;
   };
 
   void run(Check& check);
+  void ask_for_models(Check& check, std::function<void()> then);
+  void conclude(Check& check, bool healthy, const std::string& why_not);
+  void report_soon();
   void report();
 
   const Options& options_;
   OnMembership on_change_;
   std::list<Check> checks_;
-  http::Timer first_report_;
+  http::Timer next_report_;
+  bool report_is_due_ = false;
   bool reported_ = false;
 };
 

@@ -34,7 +34,7 @@ std::vector<std::string> read_keys(const std::string& path) try {
   for (const std::string& file : key_files(path)) {
     const std::string text = read_text_file(file);
     for (const std::string_view line : split(text, '\n')) {
-      if (!trim(line).empty()) keys.emplace_back(trim(line));
+      if (!trim(line).empty() && !trim(line).starts_with('#')) keys.emplace_back(trim(line));
     }
   }
   return keys;
@@ -59,6 +59,11 @@ bool KeyRing::accepts(std::string_view key) const {
     accepted |= CRYPTO_memcmp(digest.data(), offered.data(), digest.size()) == 0;
   }
   return accepted;
+}
+
+bool KeyRing::has_several() const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::adjacent_find(digests_, std::not_equal_to()) != digests_.end();
 }
 
 std::string KeyRing::first() const {

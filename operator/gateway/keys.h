@@ -7,8 +7,8 @@
 
 namespace relayout::gateway {
 
-// The keys in a file, or in every file of a folder such as a mounted Secret: one a line.
-// Thread-safe.
+// The keys in a file, or in every file of a folder such as a mounted Secret: one a line. A line
+// that starts with # is a comment. Thread-safe.
 class KeyRing {
  public:
   // An empty path gives a ring that accepts nothing. Throws BadInput if it cannot be read.
@@ -17,6 +17,7 @@ class KeyRing {
   bool configured() const { return !path_.empty(); }
   // Takes the same time whichever key it is, and however near a wrong one comes.
   bool accepts(std::string_view key) const;
+  bool has_several() const;
   // The first key, to present to others.
   std::string first() const;
 

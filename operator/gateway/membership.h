@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <string>
 #include <vector>
 
 #include "gateway/fleet.h"
@@ -11,6 +12,7 @@ struct Membership {
   std::vector<Endpoint> workers;
   std::vector<HostPort> peers;
   bool refuse_outside = false;
+  std::string model_list;  // see Catalog
 
   bool operator==(const Membership&) const = default;
 };

@@ -43,8 +43,10 @@ std::vector<MetricFamily> worker_families(const std::vector<WorkerReport>& worke
   auto in_flight = family("requests_in_flight", Gauge, "Requests that the worker is answering.");
   auto first_byte = family("first_byte_seconds", Histogram, "Time to the body's first byte.");
   auto affinity = family("affinity_total", Counter, "Routed requests, by what chose the worker.");
-  auto failures = family("worker_failures_total", Counter, "Attempts that broke or timed out.");
+  auto failures = family("worker_failures_total", Counter, "Attempts that failed or timed out.");
   auto routed = family("worker_routed", Gauge, "1 if the worker is given new requests.");
+  auto ejected = family("worker_ejected", Gauge, "1 until it has its whole share again.");
+  auto ejections = family("worker_ejections_total", Counter, "Times that it was ejected.");
   for (const WorkerReport& worker : workers) {
     const ClientMetric::Label name{"worker", worker.name};
     for (const auto& [status, count] : worker.counters.requests) {
@@ -58,8 +60,12 @@ std::vector<MetricFamily> worker_families(const std::vector<WorkerReport>& worke
     add_series(first_byte, {name}).histogram = first_byte_histogram(worker.counters);
     add_series(failures, {name}, worker.counters.failures);
     add_series(routed, {name}, worker.routed);
+    add_series(ejections, {name}, worker.counters.ejections);
+    if (worker.ejected_for) {
+      add_series(ejected, {name, {"reason", std::string(fault_name(*worker.ejected_for))}}, 1);
+    }
   }
-  return {requests, in_flight, first_byte, affinity, failures, routed};
+  return {requests, in_flight, first_byte, affinity, failures, routed, ejected, ejections};
 }
 
 }  // namespace
@@ -74,9 +80,17 @@ void WorkerCounters::add(const Outcome& outcome) {
   first_byte_seconds += seconds;
 }
 
+std::string format_ejected(const FleetReport& report) {
+  Json reasons = Json::object();
+  for (const WorkerReport& worker : report.workers) {
+    if (worker.ejected_for) reasons[worker.name] = fault_name(*worker.ejected_for);
+  }
+  return dump(reasons);
+}
+
 std::string format_status(const Report& report) {
   Json workers = Json::array();
-  for (const WorkerReport& worker : report.workers) {
+  for (const WorkerReport& worker : report.fleet.workers) {
     if (!worker.routed && worker.in_flight == 0) continue;
     workers.push_back(
         {{"name", worker.name}, {"routed", worker.routed}, {"inFlight", worker.in_flight}});
@@ -100,8 +114,12 @@ std::string format_metrics(const Report& report) {
   auto peers = family("peer_failures_total", Counter, "Messages that another replica missed.");
   add_series(peers, {}, report.peer_failures);
 
-  auto families = worker_families(report.workers);
-  families.insert(families.end(), {refused, buffered, peers});
+  auto retries = family("retries_total", Counter, "Failed attempts that could be tried elsewhere.");
+  add_series(retries, {{"result", "granted"}}, report.fleet.retries.granted);
+  add_series(retries, {{"result", "over_budget"}}, report.fleet.retries.over_budget);
+
+  auto families = worker_families(report.fleet.workers);
+  families.insert(families.end(), {refused, buffered, peers, retries});
   return prometheus::TextSerializer().Serialize(families);
 }
 

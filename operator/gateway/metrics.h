@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "gateway/routing.h"
-#include "http/loop.h"
+#include "gateway/standing.h"
 
 namespace relayout::gateway {
 
@@ -24,6 +24,8 @@ struct Outcome {
   std::optional<http::Clock::duration> first_byte;
   bool worker_failed = false;
   bool unreachable = false;
+  bool given_up = false;    // the client has nothing of its answer
+  bool never_sent = false;  // for the gateway's own lack of sockets
 };
 
 struct WorkerCounters {
@@ -32,6 +34,7 @@ struct WorkerCounters {
   std::map<int, uint64_t> requests;  // by status
   std::array<uint64_t, kAffinityNames.size()> affinity{};
   uint64_t failures = 0;
+  uint64_t ejections = 0;
   std::array<uint64_t, kFirstByteBounds.size() + 1> first_byte_buckets{};
   double first_byte_seconds = 0;
 };
@@ -40,7 +43,18 @@ struct WorkerReport {
   std::string name;
   bool routed = false;
   int in_flight = 0;
+  std::optional<Fault> ejected_for;
   WorkerCounters counters;
+};
+
+struct RetryCounters {
+  uint64_t granted = 0;
+  uint64_t over_budget = 0;
+};
+
+struct FleetReport {
+  std::vector<WorkerReport> workers;
+  RetryCounters retries;
 };
 
 struct TrafficReport {
@@ -52,13 +66,14 @@ struct TrafficReport {
 };
 
 struct Report {
-  std::vector<WorkerReport> workers;
+  FleetReport fleet;
   TrafficReport traffic;
   size_t buffered_bytes = 0;
   uint64_t peer_failures = 0;
 };
 
-// The bodies of /status and /metrics.
+// The bodies of /ejected, /status and /metrics.
+std::string format_ejected(const FleetReport& report);
 std::string format_status(const Report& report);
 std::string format_metrics(const Report& report);
 

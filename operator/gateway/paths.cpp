@@ -36,6 +36,7 @@ constexpr std::string_view kAdministrativeStarts[] = {"abort_request",
                                                       "fault_tolerance",
                                                       "freeze_gc",
                                                       "kv_event_sources",
+                                                      "metrics",
                                                       "pause",
                                                       "pd_role_switch",
                                                       "resume",
@@ -75,6 +76,30 @@ bool names_administration(std::string_view segment) {
                              [&](auto word) { return segment.find(word) != segment.npos; });
 }
 
+// As the most lenient server would read them. Nothing if that cannot be told.
+std::optional<std::vector<std::string>> segments_of(std::string_view path) {
+  std::string plain(path);
+  for (int i = 0; i < kMostEncodings; ++i) plain = percent_decode(plain);
+  if (plain != percent_decode(plain)) return std::nullopt;
+  plain = to_lower(plain);
+  std::ranges::replace(plain, '\\', '/');
+
+  std::vector<std::string> segments;
+  for (std::string_view segment : split(plain, '/')) {
+    segment = trim(segment.substr(0, segment.find(';')));
+    if (segment == "..") return std::nullopt;
+    if (!segment.empty() && segment != ".") segments.emplace_back(segment);
+  }
+  return segments;
+}
+
+bool is_usual(std::string_view path) {
+  return path == "/v1/chat/completions" || path == "/v1/completions";
+}
+
+// vLLM's, which is no response's id.
+constexpr std::string_view kRenderRoute = "/v1/responses/render";
+
 }  // namespace
 
 std::optional<std::string_view> origin_form(std::string_view target) {
@@ -86,19 +111,10 @@ std::optional<std::string_view> origin_form(std::string_view target) {
 }
 
 bool is_administrative(std::string_view method, std::string_view path) {
-  if (path == "/v1/chat/completions" || path == "/v1/completions") return false;
-  std::string plain(path);
-  for (int i = 0; i < kMostEncodings; ++i) plain = percent_decode(plain);
-  if (plain != percent_decode(plain)) return true;
-  plain = to_lower(plain);
-  std::ranges::replace(plain, '\\', '/');
-
-  std::vector<std::string_view> segments;
-  for (std::string_view segment : split(plain, '/')) {
-    segment = trim(segment.substr(0, segment.find(';')));
-    if (segment == "..") return true;
-    if (!segment.empty() && segment != ".") segments.push_back(segment);
-  }
+  if (is_usual(path)) return false;
+  const auto found = segments_of(path);
+  if (!found) return true;
+  const std::vector<std::string>& segments = *found;
   const bool reads = method == "GET" || method == "HEAD" || method == "OPTIONS";
   if (!reads && !segments.empty() && starts_with_any(segments[0], kReadOnlyStarts)) return true;
   // What follows these is a name, which may be anything.
@@ -107,9 +123,19 @@ bool is_administrative(std::string_view method, std::string_view path) {
   return !names_follow && std::ranges::any_of(segments, names_administration);
 }
 
+ResponsesPath responses_path(std::string_view path) {
+  if (is_usual(path)) return ResponsesPath::kNo;
+  const auto segments = segments_of(path).value_or(std::vector<std::string>());
+  if (segments.size() < 2 || segments[0] != "v1" || segments[1] != "responses") {
+    return ResponsesPath::kNo;
+  }
+  return segments.size() == 2 || path == kRenderRoute ? ResponsesPath::kItself
+                                                      : ResponsesPath::kBelow;
+}
+
 std::string_view response_id_in(std::string_view path) {
   constexpr std::string_view kResponses = "/v1/responses/";
-  if (!path.starts_with(kResponses)) return {};
+  if (!path.starts_with(kResponses) || path == kRenderRoute) return {};
   path.remove_prefix(kResponses.size());
   return path.substr(0, path.find('/'));
 }

@@ -17,6 +17,10 @@ inline std::string_view path_of(std::string_view target) {
 // in any spelling. Paths with ".." count too, since servers differ in where those lead.
 bool is_administrative(std::string_view method, std::string_view path);
 
+// Whether some engine could take it for /v1/responses, or for a stored response, in any spelling.
+enum class ResponsesPath { kNo, kItself, kBelow };
+ResponsesPath responses_path(std::string_view path);
+
 // The ID of /v1/responses/ID and what lies below it; otherwise empty.
 std::string_view response_id_in(std::string_view path);
 

@@ -67,7 +67,22 @@ void Peers::share() {
     peer.behind = true;
     send(peer);
   }
+  share_ejections();
   timer_.after(kHeartbeat, [this] { share(); });
+}
+
+// A new one at once, and all of them with each heartbeat, for a replica that missed one.
+void Peers::share_ejections() {
+  Ejections ejections = shared_.fleet.ejections(shared_at_);
+  const bool has_news = std::ranges::any_of(ejections, [&](const auto& entry) {
+    return ejections_[entry.first].round != entry.second.round;
+  });
+  ejections_ = std::move(ejections);
+  if (ejections_.empty() || (!has_news && shared_at_ - ejections_shared_at_ < kHeartbeat)) return;
+  ejections_shared_at_ = shared_at_;
+  for (auto& [name, peer] : peers_) {
+    peer.client.send(request("POST", encode(ejections_), kEjectionsPath), kPeerTimeouts, {});
+  }
 }
 
 // One message at a time, so that they arrive in order.
@@ -98,9 +113,9 @@ bool Peers::succeeded(Peer& peer, const std::optional<http::Failure>& failure, i
   return !failed;
 }
 
-http::Request Peers::request(std::string method, std::string body) const {
+http::Request Peers::request(std::string method, std::string body, std::string path) const {
   return {std::move(method),
-          kGossipPath,
+          std::move(path),
           {{"Authorization", "Bearer " + shared_.admin_keys.first()}},
           std::move(body)};
 }

@@ -38,10 +38,11 @@ class Peers {
   };
 
   void share();
+  void share_ejections();
   void send(Peer& peer);
   bool succeeded(Peer& peer, const std::optional<http::Failure>& failure, int status);
   void finish_learning_if_done();
-  http::Request request(std::string method, std::string body) const;
+  http::Request request(std::string method, std::string body, std::string path = kGossipPath) const;
 
   http::Loop& loop_;
   Shared& shared_;
@@ -49,6 +50,8 @@ class Peers {
   std::function<void()> on_learned_;
   Gossip latest_;  // without placements
   Clock::time_point shared_at_;
+  Ejections ejections_;  // as last told
+  Clock::time_point ejections_shared_at_;
   http::Timer timer_;
   uint64_t failures_ = 0;
 };

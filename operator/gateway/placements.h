@@ -31,13 +31,18 @@ class PlacementTable {
  public:
   static constexpr size_t kWays = 16;
   static constexpr size_t kDefaultCapacity = size_t{1} << 18;
-  using Holders = boost::container::static_vector<Placement, kWays>;
+  struct Holder : Placement {
+    uint64_t used = 0;  // on the table's own clock; zero in an empty slot
+  };
+  using Holders = boost::container::static_vector<Holder, kWays>;
 
   explicit PlacementTable(size_t capacity = kDefaultCapacity);
 
   void apply(const Placement& change);
   // The latest first.
   Holders find(Key key) const;
+  // Later than the use of every placement so far.
+  uint64_t mark_time() { return ++clock_; }
 
   // The oldest first.
   std::vector<Placement> all() const;
@@ -45,16 +50,11 @@ class PlacementTable {
   void restore(std::span<const Placement> placements);
 
  private:
-  struct Slot {
-    Placement placement;
-    uint64_t used = 0;  // zero if empty
-  };
-
   size_t set_start(Key key) const { return key % (slots_.size() / kWays) * kWays; }
   // The placement's own slot, or else the one to evict for it.
-  Slot& slot_for(const Placement& placement);
+  Holder& slot_for(const Placement& placement);
 
-  std::vector<Slot> slots_;
+  std::vector<Holder> slots_;
   uint64_t clock_ = uint64_t{1} << 32;  // the times below it are for restore()
 };
 

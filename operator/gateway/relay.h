@@ -1,30 +1,21 @@
-// The worker's side of a request: picks the worker, sends, tries again, and passes the answer on.
+// A request from its arrival to its answer: which worker gets it, and whether another is tried.
 #pragma once
 
+#include <memory>
 #include <optional>
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "gateway/admission.h"
+#include "gateway/answer.h"
+#include "gateway/attempt.h"
 #include "gateway/context.h"
-#include "http/channel.h"
+#include "gateway/stored_responses.h"
 
 namespace relayout::gateway {
 
-struct ClientRequest {
-  std::string id;
-  std::string method;
-  std::string path;  // without the query, which may hold a key
-  std::string head;  // from forwarded_head()
-  Conversation conversation;
-  bool has_body = false;
-  bool http10 = false;
-  bool keep_alive = false;
-  bool from_bench = false;
-};
-
 // Serves one client connection, one request at a time.
-class Relay final : public http::Channel::Owner {
+class Relay final : Attempt::Observer {
  public:
   // Exactly one of these ends each request that is not cancelled. It may start the next one.
   class Client {
@@ -43,7 +34,6 @@ class Relay final : public http::Channel::Owner {
   ~Relay() { cancel(); }
 
   void start();
-  // Closes the worker's connection, which is how an engine learns to stop generating.
   void cancel();
   // Like cancel(), and tells the client why.
   void abort(const Refusal& refusal);
@@ -51,59 +41,40 @@ class Relay final : public http::Channel::Owner {
   void tick(Clock::time_point now);
 
  private:
-  enum class Stage { kIdle, kHeld, kConnecting, kAwaitingHead, kRelaying };
+  void on_head(const http::Head& head) override;
+  void on_content(std::string_view content, uint64_t missing, Clock::time_point now) override;
+  void on_lull() override;
+  void on_end() override;
+  void on_break(Attempt::Break kind, std::string_view why) override;
 
-  struct Answer {
-    http::BodyFraming body;
-    bool worker_keeps_alive = false;
-    bool client_keeps_alive = false;
-    bool chunked = false;  // towards the client
-    bool takes_error_event = false;
-    bool mid_event = false;  // as the client sees the stream
-    // The start of a stream's chunk, until its end arrives.
-    std::string withheld;
-    // The first bytes of an answer from /v1/responses, until its id is found.
-    std::optional<std::string> opening;
-  };
-
-  void on_connected() override;
-  void on_bytes(std::string_view bytes) override;
-  void on_closed(const std::string& error) override;
-
+  Demand demand() const;
   void dispatch(Clock::time_point now);
+  bool looks_for_response(Clock::time_point now);
   void hold(Clock::time_point now);
-  void send_request(std::optional<http::Channel> pooled);
-  void await_head();
-  bool read_head(std::string_view& input);
-  void begin_answer(const http::Head& head);
-  void relay_body(std::string_view input);
-  bool withholds(std::string_view content) const;
-  void pass_on(std::string_view content, Clock::time_point now);
-  void look_for_response_id(std::string_view content);
-  void fail_attempt(std::string_view why);
-  void time_out();
-  void release(Clock::time_point now);
+  bool accept(Opening opening, Clock::time_point now);
+  bool try_another(Fault fault, std::string_view why);
+  void end_attempt(Clock::time_point now);
 
   Context& context_;
+  Fleet& fleet_;
   Client& client_;
   http::Channel& downstream_;
   ClientRequest& request_;
   Body& body_;
+  Answer answer_;
 
-  Stage stage_ = Stage::kIdle;
   Clock::time_point started_;
-  Clock::time_point deadline_;
+  bool is_held_ = false;
+  bool lacks_sockets_ = false;
+  std::unique_ptr<ResponseSearch> search_;
   std::vector<WorkerId> tried_;
-  int deliveries_ = 0;  // failed attempts that a worker may have acted on
+  bool was_delivered_ = false;  // a worker that failed may have acted on it
+  std::optional<Charge> charge_;
 
   // Of the current attempt.
   std::optional<Assignment> assignment_;
   Outcome outcome_;
-  http::Channel upstream_;
-  bool maybe_stale_ = false;  // pooled, and has not answered yet
-  bool resent_ = false;       // after a pooled connection closed
-  http::HeadBuffer head_buffer_;
-  Answer answer_;
+  Attempt attempt_;
 };
 
 }  // namespace relayout::gateway

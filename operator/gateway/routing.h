@@ -15,26 +15,31 @@ struct Load {
   WorkerId worker = 0;
   int in_flight = 0;
   double recent_conversations = 0;
+  // When it came, on the table's clock, if that was lately. Not for other replicas.
+  uint64_t came = 0;
 
   bool operator==(const Load&) const = default;
 };
 
 // What decided. The first three return a known conversation to its worker.
-enum class Affinity { kResponse, kSession, kHistory, kPrefix, kNone };
-inline constexpr std::array<std::string_view, 5> kAffinityNames = {"response", "session", "history",
-                                                                   "prefix", "none"};
+enum class Affinity { kResponse, kSession, kHistory, kPrefix, kNone, kMoved };
+inline constexpr std::array<std::string_view, 6> kAffinityNames = {"response", "session", "history",
+                                                                   "prefix",   "none",    "moved"};
 
 struct Route {
   WorkerId worker = 0;
   Affinity affinity = Affinity::kNone;
   // To apply to the table, here and in the other replicas.
   std::vector<Placement> placements;
+  // A known conversation that is not yet among its worker's recent ones.
+  bool is_uncounted = false;
 
-  bool is_new() const { return affinity >= Affinity::kPrefix; }
+  bool is_new() const { return is_uncounted || affinity >= Affinity::kPrefix; }
 };
 
-// `workers` are those that can take the request: at least one.
+// `workers` are those that can take the request: at least one. `siblings` are the open requests of
+// the same session.
 Route route(const Conversation& conversation, std::span<const Load> workers,
-            const PlacementTable& table);
+            const PlacementTable& table, int siblings = 0);
 
 }  // namespace relayout::gateway

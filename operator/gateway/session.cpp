@@ -8,12 +8,14 @@
 #include "base/gateway_names.h"
 #include "gateway/heads.h"
 #include "gateway/paths.h"
+#include "gateway/stored_responses.h"
 
 namespace relayout::gateway {
 namespace {
 
-// For a whole head, and for each silence within a body.
+// For a whole head, and for each step of a body: a trickle would hold its buffer for ever.
 constexpr Duration kRequestPatience = std::chrono::seconds(30);
+constexpr size_t kBodyStep = size_t{16} << 10;
 // For a client to read its last answer and close.
 constexpr Duration kClosingPatience = std::chrono::seconds(5);
 // A busy client's next request may be on its way already. It is served, and told to reconnect.
@@ -21,7 +23,9 @@ constexpr Duration kDrainingPatience = std::chrono::seconds(1);
 
 Conversation named_by_head(const http::Head& head, std::string_view path, const Options& options) {
   Conversation conversation;
-  if (const auto id = response_id_in(path); !id.empty()) conversation.response = response_key(id);
+  constexpr std::string_view kModel = "/v1/models/";
+  if (path.starts_with(kModel)) conversation.model = model_key(path.substr(kModel.size()));
+  if (head.method != "OPTIONS") conversation.response_id = response_id_in(path);
   for (const std::string& header : options.session_headers) {
     const std::string_view name = head.find(header);
     if (!name.empty() && conversation.session == 0) conversation.session = session_key(name);
@@ -97,7 +101,9 @@ void Session::begin_request(const http::Head& head) {
   request_.method = head.method;
   request_.path = path_of(target);
   request_.from_bench = context_.shared.bench_keys.accepts(head.find(kBenchKeyHeader));
-  if (const auto refusal = refusal_of(head, request_.from_bench, context_.shared)) {
+  request_.client = client_of(head, context_.shared.api_keys);
+  request_.sees_failures = request_.from_bench || head.find(kRetriesHeader) == "0";
+  if (const auto refusal = refusal_of(head, request_, context_.shared)) {
     return refuse(*refusal);
   }
   if (!body_.reserve(head.body.remaining())) return refuse(buffers_full());
@@ -108,7 +114,8 @@ void Session::begin_request(const http::Head& head) {
   request_.http10 = head.http10;
   request_.keep_alive = head.keep_alive && !head.http10;
   framing_ = head.body;
-  stage_ = Stage::kBody;
+  enter(Stage::kBody);
+  body_size_then_ = 0;
   if (head.expects_continue() && !framing_.done()) channel_.send({http::kContinue});
 }
 
@@ -126,15 +133,37 @@ void Session::read_body(std::string_view& input) {
     if (!body_.append(content)) return refuse(buffers_full());
   }
   if (framing_.failed()) return refuse({400, "bad_request", "The chunked body is malformed."});
-  framing_.done() ? start_relay() : enter(Stage::kBody);
+  if (framing_.done()) return start_relay();
+  if (body_.view().size() < body_size_then_ + kBodyStep) return;
+  body_size_then_ = body_.view().size();
+  enter(Stage::kBody);
 }
 
 void Session::start_relay() {
-  const Conversation named = std::exchange(request_.conversation, scan(body_.view()));
-  if (named.session != 0) request_.conversation.session = named.session;
-  if (named.response != 0) request_.conversation.response = named.response;
+  if (request_.method == "GET" && request_.path == "/v1/models") {
+    if (const auto list = context_.shared.catalog.get(); !list.empty())
+      return send_model_list(list);
+  }
+  std::optional<Conversation> scanned = scan(body_.view());
+  const bool is_readable = scanned || body_.view().empty();
+  Conversation& conversation = request_.conversation;
+  Conversation named = std::exchange(conversation, std::move(scanned).value_or(Conversation{}));
+  if (named.session != 0) conversation.session = named.session;
+  if (named.model != 0) conversation.model = named.model;
+  if (const auto refusal =
+          claim_response(request_, named.response_id, is_readable, context_.shared.api_keys)) {
+    return on_refused(*refusal);
+  }
   stage_ = Stage::kRelaying;
   relay_.start();
+}
+
+void Session::send_model_list(const std::string& list) {
+  const bool keep_alive = request_.keep_alive && !context_.shared.stopping;
+  body_.clear();
+  channel_.send(
+      {format_own_response(http::json_response(200, list), request_.id, true, keep_alive)});
+  on_answered(keep_alive);
 }
 
 void Session::on_refused(const Refusal& refusal) {
@@ -146,10 +175,12 @@ void Session::refuse(const Refusal& refusal, bool keep_alive) {
   context_.shared.traffic.count_refusal(refusal.code);
   if (context_.shared.options.access_log) {
     spdlog::info("request {}: {} {} status={} error={}", request_.id, request_.method,
-                 request_.path, refusal.status, refusal.code);
+                 request_.path_for_log(), refusal.status, refusal.code);
   }
   body_.clear();
-  channel_.send({format_refusal(refusal, request_.id, request_.method != "HEAD", keep_alive)});
+  channel_.send(
+      {format_own_response(http::error_response(refusal.status, refusal.code, refusal.message),
+                           request_.id, request_.method != "HEAD", keep_alive)});
   on_answered(keep_alive);
 }
 

@@ -37,6 +37,7 @@ class Session final : http::Channel::Owner, Relay::Client {
   void begin_request(const http::Head& head);
   void read_body(std::string_view& input);
   void start_relay();
+  void send_model_list(const std::string& list);
   void refuse(const Refusal& refusal, bool keep_alive = false);
   Clock::duration patience(bool draining) const;
 
@@ -44,6 +45,7 @@ class Session final : http::Channel::Owner, Relay::Client {
   http::Channel channel_;
   Stage stage_ = Stage::kBetweenRequests;
   Clock::time_point since_ = Clock::now();  // the last progress
+  size_t body_size_then_ = 0;
   bool reading_ = false;
   std::string pipelined_;
   http::HeadBuffer head_buffer_;

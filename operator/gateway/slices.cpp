@@ -25,10 +25,10 @@ void add_endpoints(const Json& slice, std::map<std::string, Endpoint>& endpoints
     std::string name = dig_string(endpoint, {"targetRef", "name"});
     if (name.empty()) name = address.to_string();
     // An absent condition means ready, and not terminating.
-    const bool ready = dig(endpoint, {"conditions", "ready"}) != false &&
-                       dig(endpoint, {"conditions", "terminating"}) != true;
+    const bool leaving = dig(endpoint, {"conditions", "terminating"}) == true;
+    const bool ready = dig(endpoint, {"conditions", "ready"}) != false && !leaving;
     const auto [known, is_new] = endpoints.try_emplace(name);
-    if (is_new || (ready && !known->second.ready)) known->second = {name, address, ready};
+    if (is_new || (ready && !known->second.ready)) known->second = {name, address, ready, leaving};
   }
 }
 

@@ -49,9 +49,11 @@ std::string serving_phrase(const Json& layout) {
   const Json& serving = dig(layout, {"status", "serving"});
   if (serving.is_null()) return "no workers yet";
   const std::string shape = dig_string(serving, {"shape"});
-  return fmt::format("{}{}, {} of {} ready", dig_string(serving, {"candidate"}),
+  const size_t ejected = dig(serving, {"ejected"}).size();
+  return fmt::format("{}{}, {} of {} ready{}", dig_string(serving, {"candidate"}),
                      shape.empty() ? "" : " (" + shape + ")", dig_int(serving, {"readyReplicas"}),
-                     count_of(dig_int(serving, {"replicas"}), "worker"));
+                     count_of(dig_int(serving, {"replicas"}), "worker"),
+                     ejected == 0 ? "" : fmt::format(", {} ejected", ejected));
 }
 
 std::string status_figure(const Json& candidate, std::string_view key) {

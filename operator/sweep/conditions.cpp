@@ -100,8 +100,15 @@ Condition available(const Context& context, const Standing& standing) {
           ? fmt::format(" The last outage began at {} and lasted {}.", format_time(outage->start),
                         format_duration(*outage->duration))
           : "";
+  std::vector<std::string> ejected;
+  for (const Pod& pod : context.seen.workers) {
+    if (!pod.ejected_for.empty())
+      ejected.push_back(fmt::format("{} ({})", pod.name, pod.ejected_for));
+  }
+  const std::string sick =
+      ejected.empty() ? "" : fmt::format(" The gateway has ejected {}.", join_words(ejected));
   return {"Available", true, "Serving",
-          fmt::format("Serving at {}.{}", workloads::endpoint(context.site), history)};
+          fmt::format("Serving at {}.{}{}", workloads::endpoint(context.site), sick, history)};
 }
 
 Condition ready(const Context& context, const Standing& standing,

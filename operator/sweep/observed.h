@@ -63,7 +63,8 @@ struct Pod : Object {
   // Of workers.
   std::string image;
   std::vector<std::string> command_line;
-  bool admitted = false;  // it has the serving label
+  bool admitted = false;    // it has the serving label
+  std::string ejected_for;  // the gateway's reason, while it keeps requests from it
   std::optional<Time> drain_by;
   int gpus = 0;
   std::vector<std::string> uuids;

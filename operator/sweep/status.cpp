@@ -135,13 +135,17 @@ Json sweep_status(const Context& context, const Sweep& sweep, const Condition& b
   return status;
 }
 
-Json serving_status(const Fleet& fleet, const Record& record) {
+Json serving_status(const Context& context, const Fleet& fleet, const Record& record) {
   const api::WorkerSpec& workers = fleet.target.workers;
   Json status = {{"candidate", fleet.target.name},
                  {"shape", workers.shape()},
                  {"replicas", workers.layout.replicas},
                  {"readyReplicas", fleet.ready},
                  {"tensorParallel", workers.layout.tensor_parallel}};
+  for (const Pod& pod : context.seen.workers) {
+    if (pod.ejected_for.empty()) continue;
+    status["ejected"].push_back({{"name", pod.name}, {"reason", pod.ejected_for}});
+  }
   put(status, "lastOutage", record.outage);
   return status;
 }
@@ -188,7 +192,7 @@ Json status_of(const Context& context, const Standing& standing) {
   Json status = {{"observedGeneration", dig_int(layout, {"metadata", "generation"})},
                  {"endpoint", workloads::endpoint(context.site)}};
   if (!standing.record.last_handled.empty()) status["lastHandled"] = standing.record.last_handled;
-  if (standing.fleet) status["serving"] = serving_status(*standing.fleet, standing.record);
+  if (standing.fleet) status["serving"] = serving_status(context, *standing.fleet, standing.record);
   for (const Condition& condition : conditions_of(context, standing)) {
     status["conditions"].push_back(condition_json(condition, layout, context.now));
     if (condition.type == "Benchmarked") {
@@ -234,6 +238,13 @@ std::vector<Event> events_between(const Json& before, const Json& after) {
   for (const Json& condition : dig(after, {"conditions"})) {
     const Json& old = entry_where(dig(before, {"conditions"}), "type", condition["type"]);
     if (auto event = event_of_condition(old, condition)) events.push_back(std::move(*event));
+  }
+  for (const Json& worker : dig(after, {"serving", "ejected"})) {
+    if (!entry_where(dig(before, {"serving", "ejected"}), "name", worker["name"]).is_null())
+      continue;
+    events.push_back({true, "WorkerEjected",
+                      fmt::format("The gateway has ejected {}: {}.", dig_string(worker, {"name"}),
+                                  dig_string(worker, {"reason"}))});
   }
   for (const Json& candidate : dig(after, {"sweep", "candidates"})) {
     const Json& old = entry_where(dig(before, {"sweep", "candidates"}), "name", candidate["name"]);

@@ -6,6 +6,7 @@
 #include "gateway/conversation.h"
 #include "gateway/gossip.h"
 #include "gateway/heads.h"
+#include "gateway/opening.h"
 #include "gateway/paths.h"
 
 namespace relayout {
@@ -13,7 +14,7 @@ namespace {
 
 using namespace gateway;
 
-Conversation scan_before(std::string_view body, char padding) {
+std::optional<Conversation> scan_before(std::string_view body, char padding) {
   // Of the exact size, so that the sanitizer sees a read past the padding.
   std::vector<char> padded(body.size() + kScanPadding, padding);
   body.copy(padded.data(), body.size());
@@ -57,6 +58,15 @@ void fuzz(std::string_view input) {
   expect(scan_before(input, '\0') == scan_before(input, '"'),
          "a body's keys do not depend on what lies after it");
   expect(is_within(find_response_id(input).value_or(""), input), "an id is part of the answer");
+  const std::string_view comments = input.substr(0, leading_comments(input));
+  expect(
+      comments.find('\r') != comments.npos || opening_of_stream(comments) == Opening::kUnfinished,
+      "comments that are sent early hold no event");
+  expect(opening_of_body(input) != Opening::kUnfinished, "only a stream's opening is waited for");
+  opening_of_stream(input);
+  if (const auto ejections = unless_refused([&] { return decode_ejections(input); })) {
+    expect(decode_ejections(encode(*ejections)) == *ejections, "ejections read back");
+  }
   fuzz_target(input);
   fuzz_head(input);
   if (const auto gossip = unless_refused([&] { return decode_gossip(input); })) {

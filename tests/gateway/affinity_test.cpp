@@ -1,4 +1,5 @@
 #include <map>
+#include <set>
 
 #include "tests/gateway/rig.h"
 
@@ -54,12 +55,16 @@ class Stickiness : public GatewayRig {
     });
   }
 
+  static std::string id_start(const FakeWorker& worker) {
+    return fmt::format("{}_", worker.url().address.port);
+  }
+
   void store_responses() {
     for (FakeWorker& worker : workers) {
       worker.answer_with([&worker, count = 0](const ExchangePtr& exchange) mutable {
         begin_events(*exchange);
         exchange->write("event: response.created\ndata: {\"response\": {\"id\": \"resp_");
-        exchange->write(fmt::format("{}_{}\"}}}}\n\n", worker.name(), ++count));
+        exchange->write(fmt::format("{}{}\"}}}}\n\n", id_start(worker), ++count));
         exchange->end();
       });
     }
@@ -141,6 +146,85 @@ TEST_F(Stickiness, AStoredResponseIsFoundThroughEitherReplica) {
     EXPECT_EQ(worker_of(gateway->post("", "", "/v1/responses/" + id + "/cancel")),
               worker_of(first));
   }
+}
+
+TEST_F(Stickiness, ALoneGatewayThatRestartsFindsAStoredResponse) {
+  start(4);
+  store_responses();
+  std::map<std::string, std::string> homes;
+  for (int user = 0; user < 8; ++user) {
+    const auto first = gateway->post("{}", "", "/v1/responses");
+    homes[response_id_of(first)] = worker_of(first);
+  }
+  for (FakeWorker& worker : workers) {
+    worker.answer_with([&](const ExchangePtr& exchange) {
+      const http::Request& request = exchange->request();
+      const bool has_it =
+          (request.target + request.body).find(id_start(worker)) != std::string::npos;
+      exchange->reply({has_it && request.header("Authorization") == "Bearer k" ? 200 : 404});
+    });
+  }
+  restart_first();
+  const auto follow_up = [&](const std::string& id) {
+    return gateway->post(dump({{"previous_response_id", id}}), "Authorization: Bearer k\r\n",
+                         "/v1/responses");
+  };
+  for (const auto& [id, home] : homes) EXPECT_EQ(worker_of(follow_up(id)), home);
+  EXPECT_EQ(follow_up("resp_unknown").status, 404);
+  EXPECT_EQ(follow_up("../../flush_cache").status, 404);
+  for (FakeWorker& worker : workers) {
+    for (const auto& request : worker.requests())
+      EXPECT_THAT(request.target, Not(HasSubstr("flush")));
+  }
+}
+
+TEST_F(Stickiness, AStoredResponseIsOnlyForTheKeyThatMadeIt) {
+  options.api_key_file = write("keys", "a\nb");
+  start();
+  workers[0].answer_with(
+      [](const ExchangePtr& exchange) { exchange->reply({.body = R"({"id":"resp_1"})"}); });
+  const std::string a = "X-Api-Key: a\r\n";
+  const std::string b = "Authorization: Bearer b\r\n";
+  const std::string follow_up = R"({"previous_response_id":"resp_1"})";
+  ASSERT_EQ(gateway->post("{}", a, "/v1/responses").status, 200);
+  // An engine lets a client choose the id.
+  ASSERT_EQ(gateway->post("{}", b, "/v1/responses").status, 200);
+
+  EXPECT_EQ(gateway->post(follow_up, a, "/v1/responses").status, 200);
+  EXPECT_EQ(gateway->post("", a, "/v1/responses/resp_1/cancel").status, 200);
+  EXPECT_EQ(error_of(gateway->post(follow_up, b, "/v1/responses")), "404 response_not_found");
+  EXPECT_EQ(error_of(gateway->post("\xff\xfe" + follow_up, b, "/v1/responses")), "400 bad_request");
+  for (const char* path : {"/v1/responses/resp_1", "/v1/%72esponses/resp_1",
+                           "/v1/responses//resp_1", "/v1/responses/%72esp_1"}) {
+    EXPECT_EQ(error_of(gateway->post("", b, path)), "404 response_not_found") << path;
+  }
+  restart_first();
+  EXPECT_EQ(error_of(gateway->post(follow_up, a, "/v1/responses")), "404 response_not_found");
+}
+
+TEST_F(Stickiness, WorkersOfTwoModelsAreRoutedByModelAndListedTogether) {
+  for (const char* model : {"small", "large", "small"}) workers.emplace_back().serve_model(model);
+  start(3);
+  std::set<std::string> small;
+  for (int i = 0; i < 6; ++i) {
+    EXPECT_EQ(worker_of(gateway->post(R"({"model":"large"})")), workers[1].name());
+    small.insert(worker_of(gateway->post(R"({"model":"small"})")));
+  }
+  EXPECT_THAT(small, testing::UnorderedElementsAre(workers[0].name(), workers[2].name()));
+  EXPECT_EQ(Json::parse(round_trip(gateway->port(), "GET /v1/models HTTP/1.1\r\n\r\n").body),
+            Json::parse(R"({"object":"list","data":[{"id":"small"},{"id":"large"}]})"));
+
+  workers[1].answer_with([](const ExchangePtr& exchange) { exchange->reply({500}); });
+  EXPECT_EQ(gateway->post(R"({"model":"large"})").status, 500);
+}
+
+TEST_F(Stickiness, AReplicaEjectsWhatAnotherHas) {
+  start_two_replicas();
+  workers[0].answer_with([](const ExchangePtr& exchange) { exchange->reply({500}); });
+  EXPECT_TRUE(eventually([&] {
+    EXPECT_EQ(gateway->post("{}").status, 200);
+    return second->admin("/ejected").body == dump({{workers[0].name(), "server_error"}});
+  }));
 }
 
 TEST_F(Stickiness, ReplicasSharePlacementsAndARestartedOneLearnsThem) {

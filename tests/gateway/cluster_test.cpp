@@ -116,7 +116,7 @@ TEST_F(InCluster, ATerminatingWorkerFinishesItsStreamsAndGetsNoMore) {
   workers[0].hold_requests();
   RawSocket stream(gateway->port());
   stream.send(post_text("{}", "X-Session-ID: a\r\n"));
-  workers[0].held(begin_events);
+  workers[0].held(begin_with_an_event);
 
   server->put(worker_slice(1));
   server->put(worker_slice(0, {{"ready", false}, {"serving", true}, {"terminating", true}}));
@@ -140,7 +140,7 @@ TEST_F(InCluster, ADrainedWorkerIsReportedUntilItsLastStreamEndsAndThenForgotten
   EXPECT_TRUE(workers_become(R"([{"name":"w0","routed":false,"inFlight":1}])"));
   EXPECT_TRUE(gateway->has_metric(R"(requests_in_flight{worker="w0"} 1)"));
   workers[0].held([](auto& exchange) { exchange.end(); });
-  EXPECT_EQ(worker_of(stream.read_response()), "w0");
+  stream.read_until("0\r\n\r\n");
   EXPECT_THAT(gateway->admin("/metrics").body, Not(HasSubstr("w0")));
 }
 

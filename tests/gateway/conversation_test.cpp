@@ -13,7 +13,7 @@ namespace {
 Conversation scan_text(std::string text) {
   const size_t size = text.size();
   text.append(kScanPadding, '"');
-  return scan(std::string_view(text).substr(0, size));
+  return scan(std::string_view(text).substr(0, size)).value_or(Conversation{});
 }
 
 bool follows(const Conversation& later, const Conversation& first) {
@@ -146,6 +146,21 @@ TEST(Scanner, WhatIsNotARequestHasNoKeys) {
            R"({"messages":[{"content":[}]]})", R"({"prompt":"short"})", "{\"prompt\":\"\xff\"}",
            R"({"prompt":)" + std::string(100'000, '[') + std::string(100'000, ']') + "}"}) {
     EXPECT_EQ(scan_text(body), Conversation{}) << body.substr(0, 40);
+  }
+}
+
+TEST(Conversation, ABillingLinesNonceMakesNoDifference) {
+  const auto request = [](int nonce, std::string_view prompt, bool as_block) {
+    const std::string line =
+        fmt::format("x-anthropic-billing-header: cc_version=2; cch={};", nonce);
+    const Json blocks = {{{"type", "text"}, {"text", line}}, {{"type", "text"}, {"text", prompt}}};
+    const Json system = as_block ? blocks : Json(fmt::format("{}\n{}", line, prompt));
+    const Json messages = Json::array({{{"role", "user"}, {"content", "hi"}}});
+    return scan_text(dump({{"system", system}, {"messages", messages}}));
+  };
+  for (const bool as_block : {true, false}) {
+    EXPECT_EQ(request(1, "Be brief.", as_block), request(2, "Be brief.", as_block));
+    EXPECT_NE(request(1, "Be brief.", as_block), request(1, "Be bold.", as_block));
   }
 }
 

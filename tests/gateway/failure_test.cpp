@@ -93,12 +93,12 @@ TEST_F(WorkerFailure, AnEventThatTheClientHasPartOfIsNeverEnded) {
   // One is split into chunks, and the other is too large to withhold.
   for (const char* script : {"8\r\ndata: cu\r\n", "fffff\r\ndata: cu"}) {
     workers[0].answer_with([script](const ExchangePtr& exchange) {
-      begin_events(*exchange);
+      begin_with_an_event(*exchange);
       exchange->write_raw(script);
     });
     RawSocket client(gateway->port());
     client.send(post_text("{}"));
-    client.read_until("\r\n\r\n");
+    client.read_until("data: 0\n\n\r\n");
     EXPECT_EQ(client.read_to_end(), "8\r\ndata: cu\r\n") << script;
   }
 }
@@ -111,6 +111,59 @@ TEST_F(WorkerFailure, TheErrorEventHasATypeForAnthropicsClients) {
   });
   EXPECT_THAT(gateway->post("{}", "", "/v1/messages?beta=true").body,
               HasSubstr("\r\n\r\nevent: error\ndata: {\"error\":{"));
+}
+
+TEST_F(WorkerFailure, ABrokenStreamOfResponsesEndsAsFailed) {
+  start();
+  workers[0].answer_with([](const ExchangePtr& exchange) {
+    begin_events(*exchange);
+    exchange->write("event: response.created\ndata: {\"response\":{\"id\":\"resp_1\"}}\n\n");
+  });
+  const std::string body = gateway->post("{}", "", "/v1/responses").body;
+  const std::string mark = "\n\nevent: response.failed\ndata: ";
+  ASSERT_THAT(body, HasSubstr(mark));
+  const Json event = Json::parse(body.substr(body.find(mark) + mark.size()));
+  EXPECT_EQ(event["type"], "response.failed");
+  EXPECT_EQ(event["sequence_number"], 1);
+  EXPECT_EQ(event["response"]["id"], "resp_1");
+  EXPECT_EQ(event["response"]["status"], "failed");
+}
+
+TEST_F(WorkerFailure, TheOnlyWorkerIsTriedThoughItFailsItsChecks) {
+  options.health_interval = 5ms;
+  start();
+  workers[0].set_healthy(false);
+  ASSERT_TRUE(eventually([&] { return gateway->status()["workers"].empty(); }));
+  EXPECT_EQ(gateway->post("{}").status, 200);
+}
+
+TEST_F(WorkerFailure, WhatWaitsOnAHungWorkerIsMovedOrEnded) {
+  options.doubt_after = 30ms;
+  options.health_timeout = 1s;
+  start(2);
+  const std::string session = "X-Session-ID: a\r\n";
+  ASSERT_EQ(worker_of(gateway->post("{}", session)), workers[0].name());
+  workers[0].hold_requests();
+  RawSocket streaming(gateway->port());
+  streaming.send(post_text("{}", session));
+  workers[0].held(begin_with_an_event);
+
+  workers[0].hang();
+  EXPECT_EQ(worker_of(gateway->post("{}", session)), workers[1].name());
+  EXPECT_THAT(streaming.read_response().body, HasSubstr("worker_failed"));
+  EXPECT_EQ(gateway->admin("/ejected", "").body, dump({{workers[0].name(), "unresponsive"}}));
+}
+
+TEST_F(WorkerFailure, ASilentStreamOutlastsAWorkerThatOnlyFailsItsChecks) {
+  options.doubt_after = 6ms;
+  start();
+  RawSocket client(gateway->port());
+  open_stream(client);
+  workers[0].set_healthy(false);
+  ASSERT_TRUE(
+      eventually([&, enough = workers[0].checks() + 5] { return workers[0].checks() > enough; }));
+  workers[0].held([](auto& exchange) { exchange.end(); });
+  EXPECT_EQ(client.read_until("0\r\n\r\n"), "0\r\n\r\n");
 }
 
 TEST_F(WorkerFailure, AnyOtherAnswerThatBreaksIsCutShort) {

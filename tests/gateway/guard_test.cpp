@@ -39,12 +39,16 @@ TEST_F(Guard, AdministrativeRoutesAreRefusedInEverySpelling) {
                            "/props",
                            "/models/unload",
                            "/pause_generation",
+                           "/metrics/",
                            "/set_internal_state"}) {
     EXPECT_EQ(error_of(gateway->post("", "", path)), "403 administrative_route") << path;
   }
+  const auto metrics = round_trip(gateway->port(), "GET /metrics HTTP/1.1\r\n\r\n");
+  EXPECT_EQ(error_of(metrics), "403 administrative_route");
+  EXPECT_THAT(metrics.body, HasSubstr("admin port"));
   EXPECT_TRUE(workers[0].requests().empty());
   for (const char* path : {"/v1/models/org/sleepy-lora", "/props", "/v1/embeddings?cache=no",
-                           "/tokenize", "/generate", "/v1/responses/resp_1", "/metrics", "/100%"}) {
+                           "/tokenize", "/generate", "/v1/responses/resp_1", "/100%"}) {
     EXPECT_EQ(round_trip(gateway->port(), fmt::format("GET {} HTTP/1.1\r\n\r\n", path)).status, 200)
         << path;
   }
@@ -67,6 +71,56 @@ TEST_F(Guard, ApiKeysComeFromAFolderAndAreReloaded) {
   write("keys/team", "four");
   EXPECT_TRUE(eventually([&] { return status_with("four") == 200; }));
   EXPECT_EQ(status_with("one"), 401);
+}
+
+TEST_F(Guard, ACommentIsNoKey) {
+  options.api_key_file = write("keys", "\xef\xbb\xbf# staging\r\n#old-key\n  #\nnew#key\n");
+  start();
+  for (const std::string key : {"# staging", "#old-key", "old-key", "#", "new", "new#key"}) {
+    EXPECT_EQ(gateway->post("{}", "X-Api-Key: " + key + "\r\n").status,
+              key == "new#key" ? 200 : 401);
+  }
+}
+
+TEST_F(Guard, ABrowsersPreflightNeedsNoKey) {
+  options.api_key_file = write("keys", "one\ntwo");
+  start();
+  const auto status_of = [&](std::string_view path, std::string_view rest) {
+    return round_trip(gateway->port(), fmt::format("OPTIONS {} HTTP/1.1\r\n{}", path, rest)).status;
+  };
+  const std::string asks = "Access-Control-Request-Method: POST\r\n";
+  EXPECT_EQ(status_of("/v1/chat/completions", asks + "\r\n"), 200);
+  EXPECT_EQ(status_of("/v1/responses/resp_1", asks + "\r\n"), 200);
+  EXPECT_EQ(status_of("/flush_cache", asks + "\r\n"), 403);
+  EXPECT_EQ(status_of("/v1/chat/completions", "\r\n"), 401);
+  EXPECT_EQ(status_of("/v1/chat/completions", asks + "Content-Length: 2\r\n\r\n{}"), 401);
+}
+
+TEST_F(Guard, LargeUploadsThatStallLeaveRoomForSmallRequests) {
+  options.limits.max_body_bytes = 1000;
+  options.limits.max_buffered_bytes = 8000;
+  start();
+  std::deque<RawSocket> uploads;
+  for (int i = 0; i < 8; ++i) {
+    uploads.emplace_back(gateway->port()).send(post_text(std::string(1000, 'x')).substr(0, 1060));
+    const size_t each = 1060 - (post_text(std::string(1000, 'x')).size() - 1000);
+    const std::string held = fmt::format("buffered_bytes {}", std::min(i + 1, 7) * each);
+    ASSERT_TRUE(eventually([&] { return gateway->has_metric(held); }));
+  }
+  EXPECT_EQ(error_of(uploads.back().read_response()), "503 buffers_full");
+  EXPECT_EQ(gateway->post(std::string(200, 'x')).status, 200);
+}
+
+TEST_F(Guard, ABodyThatTricklesIsSentAway) {
+  options.limits.idle_timeout = 300ms;
+  start();
+  RawSocket client(gateway->port());
+  client.send("POST / HTTP/1.1\r\nContent-Length: 1000000\r\n\r\n");
+  EXPECT_TRUE(eventually([&] {
+    client.send("x");
+    return gateway->has_metric(R"(errors_total{reason="request_timeout"} 1)");
+  }));
+  EXPECT_EQ(error_of(client.read_response()), "408 request_timeout");
 }
 
 TEST_F(Guard, AnEmptyKeyFileLetsOnlyBenchmarksIn) {
@@ -130,7 +184,7 @@ TEST_F(Guard, BodiesShareABudgetUntilTheirAnswersBegin) {
   announcer.send(body);
   EXPECT_EQ(error_of(announcer.read_response()), "503 buffers_full");
 
-  workers[0].held(begin_events);
+  workers[0].held(begin_with_an_event);
   first.read_until("\r\n\r\n");
   workers[0].answer_with([](const ExchangePtr& exchange) { exchange->reply({}); });
   EXPECT_EQ(gateway->post(body).status, 200);
@@ -174,6 +228,8 @@ TEST_F(Guard, LogsHoldNeitherPromptsNorKeys) {
   start();
   const std::string fields = "Authorization: Bearer SECRET\r\nX-Request-ID: r1\r\n";
   gateway->post(R"({"prompt":"SECRET"})", fields + "X-Session-ID: SECRET\r\n", "/a?key=SECRET");
+  gateway->post("", fields, "/v1/responses/resp_SECRET/cancel");
+  gateway->post("", "", "/v1/responses/resp_SECRET");
   gateway->post("SECRET", "Authorization: Bearer SECRET2\r\n");
   workers[0].answer_with([](const ExchangePtr& exchange) { exchange->write_raw("SECRET\n\n"); });
   gateway->post("SECRET", fields);

@@ -90,11 +90,10 @@ TEST_F(Proxy, SpeaksIpv6AndIpv4OnOnePort) {
   }
 }
 
-TEST_F(Proxy, PassesOnTheHeadAndEachPieceAsItArrives) {
+TEST_F(Proxy, PassesOnEachPieceAsItArrives) {
   start();
   RawSocket client(gateway->port());
   open_stream(client);
-  EXPECT_THAT(client.read_until("\r\n\r\n"), HasSubstr("X-Accel-Buffering: no"));
   for (const char* piece : {"data: \xe4\xbd", "\xa0\n\n", ": comment\r\n"}) {
     workers[0].held([&](auto& exchange) { exchange.write(piece); });
     client.read_until(piece);
@@ -109,7 +108,6 @@ TEST_F(Proxy, AChunkOfEventsThatArrivesInPartsIsPassedOnWhole) {
   start();
   RawSocket client(gateway->port());
   open_stream(client);
-  client.read_until("\r\n\r\n");
   // Each whole event shows that the gateway has read the start of the next.
   const std::pair<const char*, const char*> steps[] = {
       {"9\r\ndata: 1\n\n\r\n9\r\nda", "9\r\ndata: 1\n\n\r\n"},
@@ -208,8 +206,6 @@ TEST_F(Proxy, ShuttingDownFinishesRunningStreams) {
   start();
   RawSocket client(gateway->port());
   open_stream(client);
-  // A head that was relayed after the signal would already close the connection.
-  client.read_until("\r\n\r\n");
   gateway->shut_down();
   EXPECT_TRUE(eventually([&] { return !gateway->is_ready(); }));
   EXPECT_FALSE(RawSocket(gateway->port()).connected());
@@ -231,7 +227,6 @@ TEST_F(Proxy, AStreamThatOutlastsTheDrainEndsWithAnError) {
   start();
   RawSocket client(gateway->port());
   open_stream(client);
-  client.read_until("\r\n\r\n");
   gateway->shut_down();
   gateway->wait_for_exit();
   EXPECT_THAT(client.read_to_end(), HasSubstr("shutting_down"));

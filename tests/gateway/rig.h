@@ -65,6 +65,12 @@ class FakeWorker {
     return run([&] { return action(*held_.back()); });
   }
 
+  // It answers nothing at all, not even a health check.
+  void hang() { hung_ = true; }
+  void serve_model(const std::string& name) {
+    run([&] { models_ = dump({{"data", Json::array({{{"id", name}}})}}); });
+  }
+
   void set_healthy(bool healthy) { healthy_ = healthy; }
   // Fails this many of the next health checks.
   void miss_checks(int count) { misses_left_ = count; }
@@ -79,7 +85,7 @@ class FakeWorker {
   size_t connections() {
     return run([&] { return server_->connections_accepted(); });
   }
-  // All but health checks.
+  // All but the gateway's own.
   std::vector<http::Request> requests() {
     return run([&] { return requests_; });
   }
@@ -92,7 +98,13 @@ class FakeWorker {
 
   void listen() {
     server_.emplace(loop_, address_, [this](const ExchangePtr& exchange) {
+      if (hung_) return held_.push_back(exchange);
       if (exchange->request().target == "/health") return exchange->reply({health_status()});
+      // The gateway's own question has no request id.
+      if (exchange->request().target == "/v1/models" &&
+          exchange->request().header("X-Request-ID").empty()) {
+        return exchange->reply({.body = models_});
+      }
       requests_.push_back(exchange->request());
       handler_(exchange);
     });
@@ -100,6 +112,8 @@ class FakeWorker {
 
   http::Loop loop_;
   HostPort address_;
+  std::string models_;
+  std::atomic<bool> hung_ = false;
   std::atomic<bool> healthy_ = true;
   std::atomic<int> misses_left_ = 0;
   std::atomic<int> checks_ = 0;
@@ -114,6 +128,11 @@ class FakeWorker {
 
 inline void begin_events(http::Exchange& exchange) {
   exchange.begin(200, {{"Content-Type", "text/event-stream"}});
+}
+
+inline void begin_with_an_event(http::Exchange& exchange) {
+  begin_events(exchange);
+  exchange.write("data: 0\n\n");
 }
 
 inline std::string post_text(std::string_view body, std::string_view fields = "",
@@ -198,7 +217,7 @@ class GatewayRig : public testing::Test {
     options.bench_key_file = write("bench", "bench-key");
     // Whatever is not under test must not expire on a loaded machine.
     options.health_interval = 1h;
-    options.limits.connect_timeout = options.limits.hold_timeout = 60s;
+    options.limits.connect_timeout = options.limits.hold_timeout = options.health_timeout = 60s;
   }
   ~GatewayRig() override {
     gateway.reset();
@@ -217,11 +236,12 @@ class GatewayRig : public testing::Test {
     ASSERT_TRUE(eventually([&] { return gateway->is_ready(); }));
   }
 
-  // Leaves the first worker's answer open, for its held() to go on with.
-  void open_stream(const RawSocket& client) {
+  // Leaves the first worker's answer open after its first event, for its held() to go on with.
+  void open_stream(RawSocket& client) {
     workers[0].hold_requests();
     client.send(post_text("{}"));
-    workers[0].held(begin_events);
+    workers[0].held(begin_with_an_event);
+    EXPECT_THAT(client.read_until("data: 0\n\n\r\n"), HasSubstr("X-Accel-Buffering: no"));
   }
 
   const std::filesystem::path folder = testing::TempDir() + "relayout-" + random_key();

@@ -46,6 +46,11 @@ TEST_F(Routing, FollowUpsToOneOpeningSpreadAsTheOpeningsDid) {
   EXPECT_THAT(tally(40, {.earlier = {1}}), testing::Each(10));
 }
 
+TEST_F(Routing, SoDoTheFewWhoGoOn) {
+  tally(400, {.whole = 1});
+  EXPECT_THAT(tally(100, {.earlier = {1}}), testing::Each(25));
+}
+
 TEST_F(Routing, ARegeneratedAnswerStaysButACannedExchangeSpreads) {
   ASSERT_EQ(send({.whole = 1}), 0);
   EXPECT_EQ(tally(3, {.earlier = {1}})[0], 3);

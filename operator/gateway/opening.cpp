@@ -1,0 +1,62 @@
+#include "gateway/opening.h"
+
+#include "base/json.h"
+#include "http/sse.h"
+
+namespace relayout::gateway {
+namespace {
+
+constexpr size_t kLongestComplaint = size_t{16} << 10;
+
+bool mentions(std::string_view text, std::string_view word) { return text.find(word) != text.npos; }
+
+Opening judge(std::string_view text, bool is_typed_as_error) {
+  // Most first events are not even parsed.
+  const bool may_complain =
+      mentions(text, "error\"") || mentions(text, "\"abort\"") || mentions(text, ".failed\"");
+  if (!is_typed_as_error && (!may_complain || text.size() > kLongestComplaint))
+    return Opening::kSound;
+  const Json data = Json::parse(text, nullptr, false);
+  const Json& nested = dig(data, {"error"});
+  const std::string type = dig_string(data, {"type"});
+  if (is_typed_as_error || !nested.is_null() || dig(data, {"object"}) == "error" ||
+      type == "error") {
+    const Json& error = nested.is_object() ? nested : data;
+    const bool is_4xx =
+        dig_int(error, {"code"}) / 100 == 4 || dig(error, {"type"}) == "invalid_request_error";
+    return is_4xx ? Opening::kRequestsFault : Opening::kError;
+  }
+  for (const Json& choice : dig(data, {"choices"})) {
+    const Json& reason = dig(choice, {"finish_reason"});
+    if (reason == "abort" || reason == "error") return Opening::kError;
+  }
+  return type == "response.failed" ? Opening::kError : Opening::kSound;
+}
+
+}  // namespace
+
+Opening opening_of_stream(std::string_view bytes) {
+  Opening opening = Opening::kUnfinished;
+  http::SseParser().feed(bytes, [&](const http::SseEvent& event) {
+    if (opening != Opening::kUnfinished) return;
+    opening = event.data == "[DONE]" ? Opening::kNoEvent : judge(event.data, event.type == "error");
+  });
+  return opening;
+}
+
+Opening opening_of_body(std::string_view bytes) {
+  return bytes.size() <= kLongestComplaint && mentions(bytes, "\"abort\"") ? judge(bytes, false)
+                                                                           : Opening::kSound;
+}
+
+size_t leading_comments(std::string_view bytes) {
+  size_t length = 0;
+  for (size_t end = bytes.find('\n'); end != bytes.npos; end = bytes.find('\n', length)) {
+    const char first = bytes[length];
+    if (first != ':' && first != '\r' && first != '\n') break;
+    length = end + 1;
+  }
+  return length;
+}
+
+}  // namespace relayout::gateway

@@ -1,0 +1,24 @@
+// What the first bytes of an answer with status 200 say about it. Pure.
+#pragma once
+
+#include <string_view>
+
+namespace relayout::gateway {
+
+enum class Opening {
+  kUnfinished,
+  kSound,
+  kRequestsFault,  // an error event with a 4xx code
+  kError,
+  kNoEvent,
+};
+
+// By its first whole event that has data.
+Opening opening_of_stream(std::string_view bytes);
+// A draining vLLM gives some requests an empty answer that ends in "abort".
+Opening opening_of_body(std::string_view bytes);
+
+// The length of the whole comments and blank lines that a stream starts with.
+size_t leading_comments(std::string_view bytes);
+
+}  // namespace relayout::gateway
