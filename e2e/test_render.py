@@ -91,7 +91,9 @@ def test_the_published_command_applies_and_renders_back(kube):
     (pod,) = of_kind(render(imported.stdout), "Pod")
     published = (INPUTS / "vllm-serve.txt").read_text().replace("\\\n", "")
     expected = published.replace("--disable-prefix-caching", "--no-enable-prefix-caching")
-    expected = expected.replace("--port 30000", "--port 8000 --enable-prompt-tokens-details")
+    expected = expected.replace(
+        "--port 30000", "--port 8000 --enable-prompt-tokens-details --shutdown-timeout 300"
+    )
 
     def settings(words):
         return sorted(" ".join(words).split(" --"))
