@@ -44,12 +44,14 @@ Opening Answer::take_opening(std::string_view content) {
   withheld_ += content;
   if (!is_stream_) return is_ok_ ? opening_of_body(withheld_) : Opening::kSound;
   const Opening opening = opening_of_stream(std::string_view(withheld_).substr(0, kMostWithheld));
-  const bool is_too_long = opening == Opening::kUnfinished && withheld_.size() > kMostWithheld;
-  return is_too_long ? Opening::kSound : opening;
+  holds_preamble_ = opening == Opening::kPreamble;
+  if (opening != Opening::kUnfinished && !holds_preamble_) return opening;
+  return withheld_.size() > kMostWithheld ? Opening::kSound : Opening::kUnfinished;
 }
 
 Opening Answer::opening_at_end() const {
-  return is_stream_ && request_.method != "HEAD" ? Opening::kNoEvent : Opening::kSound;
+  return is_stream_ && !holds_preamble_ && request_.method != "HEAD" ? Opening::kNoEvent
+                                                                     : Opening::kSound;
 }
 
 void Answer::send_comments() {
@@ -65,11 +67,13 @@ void Answer::send_comments() {
 void Answer::discard() {
   head_.clear();
   withheld_.clear();
+  holds_preamble_ = false;
   response_.reset();
 }
 
 void Answer::release() {
   released_ = true;
+  holds_preamble_ = false;
   send_head();
   if (!withheld_.empty()) pass_on(withheld_);
   withheld_.clear();

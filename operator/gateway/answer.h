@@ -44,6 +44,7 @@ class Answer {
   bool break_off(const Refusal& why);
 
   bool is_released() const { return released_; }
+  bool holds_preamble() const { return holds_preamble_; }
   bool has_begun() const { return head_is_sent_; }
   // Of /v1/responses, once, as soon as it is known.
   std::optional<std::string> take_new_response_id();
@@ -62,6 +63,7 @@ class Answer {
   // The opening; later, the start of a stream's chunk until its end arrives.
   std::string withheld_;
   bool head_is_sent_ = false;
+  bool holds_preamble_ = false;
   bool released_ = false;
   bool is_ok_ = false;
   bool is_stream_ = false;  // of events that can be read

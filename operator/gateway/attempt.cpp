@@ -9,6 +9,9 @@ namespace relayout::gateway {
 namespace {
 
 constexpr size_t kLongestWorkerHead = size_t{256} << 10;
+// A worker's closing of an idle connection can cross a request by about this much. llama-server
+// closes one after every stream, unannounced.
+constexpr auto kCrossing = std::chrono::milliseconds(250);
 
 }  // namespace
 
@@ -24,12 +27,14 @@ void Attempt::start(Target& target, const ClientRequest& request, const Body& bo
   request_ = &request;
   body_ = &body;
   resent_ = false;
-  send(context_.pool.take(target.authority), now);
+  paused_ = false;
+  // A request that is never sent twice needs a connection that has stayed open.
+  send(context_.pool.take(target.authority, request.sees_failures ? now - kCrossing : now), now);
 }
 
 void Attempt::send(std::optional<http::Channel> pooled, Clock::time_point now) {
   heard_ = now;
-  maybe_stale_ = pooled.has_value();
+  maybe_stale_ = pooled.has_value() && !request_->sees_failures;
   if (pooled) {
     upstream_ = std::move(*pooled);
     upstream_.set_owner(*this);
@@ -109,7 +114,7 @@ void Attempt::read_body(std::string_view input, Clock::time_point now) {
 
 void Attempt::on_closed(const std::string& error) {
   // The worker may have closed the connection just as it was reused, which is no failure.
-  if (maybe_stale_) {
+  if (maybe_stale_ && Clock::now() - heard_ < 4 * kCrossing) {
     resent_ = true;
     return send(std::nullopt, Clock::now());
   }
@@ -124,7 +129,16 @@ void Attempt::on_closed(const std::string& error) {
   fail(is_own_shortage(error) ? Break::kNoSocket : Break::kUnreachable, error);
 }
 
-void Attempt::resume() { upstream_.resume_reading(); }
+void Attempt::pause() {
+  paused_ = true;
+  upstream_.pause_reading();
+}
+
+void Attempt::resume() {
+  paused_ = false;
+  heard_ = Clock::now();
+  upstream_.resume_reading();
+}
 
 void Attempt::extend_deadline(Clock::time_point now) {
   deadline_ = std::max(deadline_, now + context_.limits.idle_timeout);
@@ -137,7 +151,7 @@ void Attempt::tick(Clock::time_point now) {
     return;
   }
   if (now >= deadline_) return fail(Break::kTimeout, "it stayed silent");
-  if (now - heard_ < context_.shared.options.doubt_after) return;
+  if (paused_ || now - heard_ < context_.shared.options.doubt_after) return;
   if (target_->down) return fail(Break::kDown, "it is down");
   target_->doubted.store(true, std::memory_order_relaxed);
 }

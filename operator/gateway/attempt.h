@@ -48,7 +48,7 @@ class Attempt final : http::Channel::Owner {
   bool is_sent() const { return upstream_.unsent() == 0; }
 
   // For a client that is behind. The worker is not blamed for that silence.
-  void pause() { upstream_.pause_reading(); }
+  void pause();
   void resume();
   void extend_deadline(Clock::time_point now);
   void tick(Clock::time_point now);
@@ -80,6 +80,7 @@ class Attempt final : http::Channel::Owner {
   bool maybe_stale_ = false;  // pooled, and has not answered yet
   bool resent_ = false;       // after a pooled connection closed
   bool keeps_alive_ = false;
+  bool paused_ = false;
   http::HeadBuffer head_buffer_;
   http::BodyFraming framing_;
 };

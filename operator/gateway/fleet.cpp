@@ -17,6 +17,7 @@ constexpr std::chrono::duration<double> kRecentHalfLife = std::chrono::minutes(2
 constexpr auto kShunFor = std::chrono::seconds(1);
 // A conversation that has paused for longer is no load, and moving it evens nothing out.
 constexpr auto kNewFor = std::chrono::minutes(10);
+constexpr double kUsualOver = 64;  // requests, or two turns of all that are open
 constexpr auto kPeerLoadLasts = std::chrono::seconds(3);
 
 }  // namespace
@@ -42,7 +43,7 @@ Fleet::Rank Fleet::Worker::rank(const Demand& demand, Clock::time_point now) con
 
 Fleet::Service Fleet::Worker::service_at(Clock::time_point now) const {
   if (!ready || target->down || standing.is_out(now)) return Service::kNone;
-  return standing.ejection(now) ? Service::kOnTrial : Service::kWhole;
+  return standing.ejection(now) || standing.is_suspect(now) ? Service::kOnTrial : Service::kWhole;
 }
 
 void Fleet::set_workers(const std::vector<Endpoint>& endpoints) {
@@ -91,7 +92,11 @@ std::optional<Assignment> Fleet::assign(const Demand& demand, Clock::time_point 
   const int siblings = conversation.session != 0 ? open_by_session_[conversation.session]++ : 0;
   const Route chosen = route(conversation, candidates_, table_, siblings);
   for (const Placement& placement : chosen.placements) apply(placement);
-  for (Worker& any : workers_) any.standing.note_request_elsewhere();
+  for (Worker& any : workers_) {
+    any.standing.note_request_elsewhere();
+    any.usual_in_flight +=
+        (any.in_flight - any.usual_in_flight) / std::max(kUsualOver, 2.0 * in_flight_);
+  }
   Worker& worker = *find(chosen.worker);
   ++worker.in_flight;
   ++in_flight_;
@@ -129,7 +134,7 @@ void Fleet::release(const Assignment& assignment, const Outcome& outcome, Clock:
 
 void Fleet::bring(const Charge& charge) {
   const std::lock_guard lock(mutex_);
-  if (Worker* worker = find(charge.worker)) worker->standing.charge(charge.time);
+  if (Worker* worker = find(charge.worker)) worker->standing.charge(charge.time, charge.was_quick);
 }
 
 void Fleet::note_success(WorkerId id, const std::optional<Charge>& charge, Clock::time_point now) {
@@ -178,6 +183,7 @@ bool Fleet::has_peers(Clock::time_point now) const {
 Gossip Fleet::take_news(Clock::time_point now) {
   const std::lock_guard lock(mutex_);
   age(now);
+  note_newcomers(now);
   announced_ = false;
   Gossip news{.sender = id_, .placements = std::exchange(news_, {})};
   for (const Worker& worker : workers_) {
@@ -275,7 +281,7 @@ void Fleet::note_newcomers(Clock::time_point now) {
     if (worker.service <= before) continue;
     worker.came = table_.mark_time();
     worker.new_until = now + kNewFor;
-    for (Worker& any : workers_) any.recent_conversations = 0;
+    for (Worker& any : workers_) any.recent_conversations = any.usual_in_flight = 0;
     for (auto& [id, peer] : peers_) {
       for (Load& share : peer.loads) share.recent_conversations = 0;
     }
@@ -306,7 +312,8 @@ void Fleet::note_ejection(Worker& worker, Clock::time_point now) {
 
 Load Fleet::load_of(const Worker& worker, Clock::time_point now) const {
   Load total{worker.target->id, worker.in_flight + worker.standing.open_charges(),
-             worker.recent_conversations, now < worker.new_until ? worker.came : 0};
+             worker.recent_conversations, now < worker.new_until ? worker.came : 0,
+             worker.usual_in_flight};
   for (const auto& [id, peer] : peers_) {
     const auto share = std::ranges::find(peer.loads, total.worker, &Load::worker);
     if (share == peer.loads.end()) continue;

@@ -60,6 +60,7 @@ struct Charge {
   WorkerId worker;
   Fault fault;
   Clock::time_point time;
+  bool was_quick = true;
 };
 
 // Thread-safe. Reads no clock, and does no I/O but to log who is ejected.
@@ -115,6 +116,7 @@ class Fleet {
     bool failed_last = false;
     int in_flight = 0;
     double recent_conversations = 0;
+    double usual_in_flight = 0;
     Clock::time_point shunned_until;
     Standing standing;
     Service service = Service::kNone;

@@ -12,10 +12,9 @@ bool mentions(std::string_view text, std::string_view word) { return text.find(w
 
 Opening judge(std::string_view text, bool is_typed_as_error) {
   // Most first events are not even parsed.
-  const bool may_complain =
-      mentions(text, "error\"") || mentions(text, "\"abort\"") || mentions(text, ".failed\"");
-  if (!is_typed_as_error && (!may_complain || text.size() > kLongestComplaint))
-    return Opening::kSound;
+  const bool may_matter =
+      mentions(text, "error\"") || mentions(text, "\"response.") || mentions(text, "\"abort\"");
+  if (!is_typed_as_error && !may_matter) return Opening::kSound;
   const Json data = Json::parse(text, nullptr, false);
   const Json& nested = dig(data, {"error"});
   const std::string type = dig_string(data, {"type"});
@@ -30,6 +29,7 @@ Opening judge(std::string_view text, bool is_typed_as_error) {
     const Json& reason = dig(choice, {"finish_reason"});
     if (reason == "abort" || reason == "error") return Opening::kError;
   }
+  if (type == "response.created" || type == "response.in_progress") return Opening::kPreamble;
   return type == "response.failed" ? Opening::kError : Opening::kSound;
 }
 
@@ -38,15 +38,16 @@ Opening judge(std::string_view text, bool is_typed_as_error) {
 Opening opening_of_stream(std::string_view bytes) {
   Opening opening = Opening::kUnfinished;
   http::SseParser().feed(bytes, [&](const http::SseEvent& event) {
-    if (opening != Opening::kUnfinished) return;
+    if (opening != Opening::kUnfinished && opening != Opening::kPreamble) return;
     opening = event.data == "[DONE]" ? Opening::kNoEvent : judge(event.data, event.type == "error");
   });
   return opening;
 }
 
 Opening opening_of_body(std::string_view bytes) {
-  return bytes.size() <= kLongestComplaint && mentions(bytes, "\"abort\"") ? judge(bytes, false)
-                                                                           : Opening::kSound;
+  const bool may_be_aborted = bytes.size() <= kLongestComplaint && mentions(bytes, "\"abort\"");
+  return may_be_aborted && judge(bytes, false) == Opening::kError ? Opening::kError
+                                                                  : Opening::kSound;
 }
 
 size_t leading_comments(std::string_view bytes) {

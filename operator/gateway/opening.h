@@ -7,13 +7,14 @@ namespace relayout::gateway {
 
 enum class Opening {
   kUnfinished,
+  kPreamble,  // /v1/responses sends it before the engine has looked at the request
   kSound,
   kRequestsFault,  // an error event with a 4xx code
   kError,
   kNoEvent,
 };
 
-// By its first whole event that has data.
+// By its first whole event that has data, and is no preamble.
 Opening opening_of_stream(std::string_view bytes);
 // A draining vLLM gives some requests an empty answer that ends in "abort".
 Opening opening_of_body(std::string_view bytes);

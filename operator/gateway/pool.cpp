@@ -8,11 +8,12 @@ constexpr auto kPooledFor = std::chrono::seconds(3);
 
 }  // namespace
 
-std::optional<http::Channel> Pool::take(const std::string& authority) {
+std::optional<http::Channel> Pool::take(const std::string& authority, http::Clock::time_point by) {
   std::list<Idle>& idle = idle_[authority];
-  while (!idle.empty()) {
-    http::Channel channel = std::move(idle.back().channel);
-    idle.pop_back();
+  for (auto after = idle.end(); after != idle.begin();) {
+    if ((--after)->since > by) continue;
+    http::Channel channel = std::move(after->channel);
+    after = idle.erase(after);
     if (channel.is_open()) return channel;
   }
   return std::nullopt;

@@ -9,8 +9,9 @@ namespace {
 
 // A response's id reaches the other replicas about when it reaches the client.
 constexpr auto kGossipPatience = std::chrono::milliseconds(500);
-// A head that goes out with comments names its worker for good, so it waits for a quick failure.
-constexpr auto kCommentsWait = std::chrono::milliseconds(250);
+// How long comments and a preamble wait for a quick failure. A head names its worker for good.
+constexpr auto kOpeningWait = std::chrono::milliseconds(250);
+constexpr auto kQuickFailure = std::chrono::milliseconds(100);
 
 }  // namespace
 
@@ -53,6 +54,7 @@ void Relay::dispatch(Clock::time_point now) {
   if (!assignment_) return hold(now);
   is_held_ = false;
   outcome_ = {};
+  attempted_ = now;
   attempt_.start(*assignment_->target, request_, body_, now);
 }
 
@@ -91,10 +93,14 @@ void Relay::on_head(const http::Head& head) {
 void Relay::on_content(std::string_view content, uint64_t missing, Clock::time_point now) {
   if (answer_.is_released()) {
     answer_.take_content(content, missing);
+    note_response_id();
   } else if (const Opening opening = answer_.take_opening(content);
-             opening == Opening::kUnfinished || !accept(opening, now)) {
-    return;
+             opening != Opening::kUnfinished) {
+    accept(opening, now);
   }
+}
+
+void Relay::note_response_id() {
   if (const auto id = answer_.take_new_response_id()) {
     fleet_.remember_response(*id, request_.client, assignment_->target->id);
   }
@@ -115,6 +121,7 @@ bool Relay::accept(Opening opening, Clock::time_point now) {
   if (charge_) fleet_.drop(*std::exchange(charge_, {}));
   outcome_.first_byte = now - started_;
   answer_.release();
+  note_response_id();
   // There will be no other attempt, so a stream does not hold on to its prompt.
   if (attempt_.is_sent()) body_.clear();
   std::string().swap(request_.head);
@@ -154,6 +161,7 @@ void Relay::on_break(Attempt::Break kind, std::string_view why) {
                         : kind == kDown      ? Fault::kUnresponsive
                                              : Fault::kReset;
     if (kind != kTimeout && try_another(fault, why)) return;
+    if (answer_.holds_preamble()) accept(Opening::kPreamble, Clock::now());
   }
   spdlog::warn("request {}: worker {} failed: {}", request_.id, assignment_->target->name, why);
   abort(kind == kTimeout
@@ -177,7 +185,7 @@ bool Relay::try_another(Fault fault, std::string_view why) {
                assignment_->target->name, why);
   if (request_.method == "POST" && (!charge_ || charge_->fault == Fault::kUnreachable)) {
     if (charge_) fleet_.drop(*charge_);
-    fleet_.bring(charge_.emplace(Charge{failed, fault, now}));
+    fleet_.bring(charge_.emplace(Charge{failed, fault, now, now - attempted_ < kQuickFailure}));
   }
   outcome_.given_up = true;
   lacks_sockets_ = false;
@@ -195,7 +203,10 @@ void Relay::on_client_caught_up() {
 
 void Relay::tick(Clock::time_point now) {
   if (is_held_) return dispatch(now);
-  if (!answer_.is_released() && now - started_ >= kCommentsWait) answer_.send_comments();
+  if (!answer_.is_released() && now - attempted_ >= kOpeningWait) {
+    if (answer_.holds_preamble() && accept(Opening::kSound, now)) answer_.flush();
+    if (!answer_.is_released()) answer_.send_comments();
+  }
   attempt_.tick(now);
 }
 

@@ -52,6 +52,7 @@ class Relay final : Attempt::Observer {
   bool looks_for_response(Clock::time_point now);
   void hold(Clock::time_point now);
   bool accept(Opening opening, Clock::time_point now);
+  void note_response_id();
   bool try_another(Fault fault, std::string_view why);
   void end_attempt(Clock::time_point now);
 
@@ -73,6 +74,7 @@ class Relay final : Attempt::Observer {
 
   // Of the current attempt.
   std::optional<Assignment> assignment_;
+  Clock::time_point attempted_;
   Outcome outcome_;
   Attempt attempt_;
 };

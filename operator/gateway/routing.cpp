@@ -15,7 +15,7 @@ constexpr int kSpareFollowUps = 3;
 constexpr int kSiblingsOfAHotSession = 2;
 // An agent's few parallel calls are worth keeping on the worker that has their prefix.
 constexpr int kAlwaysBearable = 4;
-constexpr double kMostLoadForAHotSession = 1.2;  // of the mean
+constexpr double kMostLoadForAHotSession = 1.15;  // of the mean
 // Requests in flight swing by chance, so a single conversation leaves only a worker that is
 // swamped.
 constexpr double kMostLoadForAConversation = 1.5;
@@ -48,10 +48,24 @@ bool is_close_to_the_others(const Load& load, std::span<const Load> workers) {
   });
 }
 
-double mean_in_flight(std::span<const Load> workers) {
+template <typename Field>
+double mean_of(std::span<const Load> workers, Field field) {
   double total = 0;
-  for (const Load& load : workers) total += load.in_flight;
+  for (const Load& load : workers) total += load.*field;
   return total / static_cast<double>(workers.size());
+}
+
+template <typename Field>
+bool is_too_hot(const Load& load, std::span<const Load> workers, Field field) {
+  return load.*field >= kAlwaysBearable &&
+         load.*field > kMostLoadForAHotSession * mean_of(workers, field);
+}
+
+// A hot session's conversations may have begun on one worker while it was cool.
+bool must_shed(const Load& load, std::span<const Load> workers, bool session_is_hot) {
+  return load.in_flight > kMostLoadForAConversation * mean_of(workers, &Load::in_flight) + kSwing ||
+         (session_is_hot && is_too_hot(load, workers, &Load::in_flight) &&
+          is_too_hot(load, workers, &Load::usual_in_flight));
 }
 
 const Load& lightest(std::span<const Load> workers) {
@@ -96,7 +110,8 @@ std::optional<Home> find_history(const Conversation& conversation, const Holders
 
 // The counts of recent conversations start again when a worker comes, and each conversation is
 // counted at its next turn. That turn is its one chance to move to the newcomer.
-Route stay_or_move(const Home& home, Affinity affinity, std::span<const Load> workers) {
+Route stay_or_move(const Home& home, Affinity affinity, std::span<const Load> workers,
+                   bool is_hot) {
   Route route{home.load->worker, affinity, {}, home.is_one_of_many};
   if (home.history != 0) route.placements.push_back({home.history, route.worker, -1});
   const Load* newcomer = nullptr;
@@ -107,7 +122,7 @@ Route stay_or_move(const Home& home, Affinity affinity, std::span<const Load> wo
   }
   if (newcomer && home.load->recent_conversations >= newcomer->recent_conversations * 1.05 + 1.2) {
     route.worker = newcomer->worker;
-  } else if (home.load->in_flight > kMostLoadForAConversation * mean_in_flight(workers) + kSwing) {
+  } else if (must_shed(*home.load, workers, is_hot)) {
     route.worker = lightest(workers).worker;
   }
   if (route.worker != home.load->worker) route.affinity = Affinity::kMoved;
@@ -117,10 +132,9 @@ Route stay_or_move(const Home& home, Affinity affinity, std::span<const Load> wo
 // It takes in another worker only when those that it has are all too busy.
 Route spread_hot_session(const Holders& session, std::span<const Load> workers) {
   const Load& best = *lightest_of(session, workers).load;
-  const bool bears_it = best.in_flight < kAlwaysBearable ||
-                        best.in_flight <= kMostLoadForAHotSession * mean_in_flight(workers);
-  return bears_it ? Route{best.worker, Affinity::kSession}
-                  : Route{lightest(workers).worker, Affinity::kMoved};
+  return is_too_hot(best, workers, &Load::in_flight)
+             ? Route{lightest(workers).worker, Affinity::kMoved}
+             : Route{best.worker, Affinity::kSession};
 }
 
 std::optional<Route> follow_prefix(const Conversation& conversation, std::span<const Load> workers,
@@ -143,14 +157,14 @@ Route choose_worker(const Conversation& conversation, std::span<const Load> work
     return {stored.front().worker, Affinity::kResponse};
   }
   const Holders session = holders_of(conversation.session, workers, table);
+  const bool is_hot = siblings >= kSiblingsOfAHotSession;
   const Affinity known = session.empty() ? Affinity::kHistory : Affinity::kSession;
   if (const auto home = find_history(conversation, session, workers, table)) {
-    return stay_or_move(*home, known, workers);
+    return stay_or_move(*home, known, workers, is_hot);
   }
   if (!session.empty()) {
-    return siblings >= kSiblingsOfAHotSession
-               ? spread_hot_session(session, workers)
-               : stay_or_move(latest_of(session, workers), known, workers);
+    return is_hot ? spread_hot_session(session, workers)
+                  : stay_or_move(latest_of(session, workers), known, workers, is_hot);
   }
   if (auto similar = follow_prefix(conversation, workers, table)) return std::move(*similar);
   return {lightest(workers).worker, Affinity::kNone};

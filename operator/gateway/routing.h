@@ -15,8 +15,9 @@ struct Load {
   WorkerId worker = 0;
   int in_flight = 0;
   double recent_conversations = 0;
-  // When it came, on the table's clock, if that was lately. Not for other replicas.
-  uint64_t came = 0;
+  // These two are not for other replicas.
+  uint64_t came = 0;  // on the table's clock, if that was lately
+  double usual_in_flight = 0;
 
   bool operator==(const Load&) const = default;
 };

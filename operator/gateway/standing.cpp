@@ -9,9 +9,10 @@ namespace {
 constexpr double kStrikesToEject = 3;
 constexpr double kStrikesLeftBySuccess = 0.9;
 
-// An unstreamed retry can take minutes to settle its charge, and the budget would not last.
+// An unstreamed retry can take minutes to settle its charge, and the budget would not last. So
+// a worker is passed over once requests that it failed at once have run far longer elsewhere.
 constexpr int kChargesToSuspect = 5;
-constexpr auto kSuspectAfter = std::chrono::milliseconds(100);
+constexpr auto kSuspectAfter = std::chrono::milliseconds(500);
 
 constexpr Clock::duration kFirstEjection = std::chrono::seconds(2);
 constexpr int kMostDoublings = 5;
@@ -30,9 +31,9 @@ void Standing::note_success(Clock::time_point now) {
   if (++*successes_on_trial_ == kSuccessesToEndTrial) successes_on_trial_.reset();
 }
 
-void Standing::charge(Clock::time_point now) {
+void Standing::charge(Clock::time_point now, bool was_quick) {
   ++open_charges_;
-  if (++charges_in_a_row_ == kChargesToSuspect) suspect_since_ = now;
+  if (was_quick && ++charges_in_a_row_ == kChargesToSuspect) suspect_since_ = now;
 }
 
 void Standing::drop_charge() {
@@ -69,11 +70,14 @@ void Standing::note_request_elsewhere() {
 }
 
 bool Standing::admits_another(int in_flight, Clock::time_point now) const {
-  const bool is_suspect = open_charges_ > 0 && charges_in_a_row_ >= kChargesToSuspect &&
-                          now - suspect_since_ >= kSuspectAfter;
-  if (is_suspect || is_out(now)) return false;
+  if (is_suspect(now) || is_out(now)) return false;
   // One request at first, and one more at a time for each success.
   return !successes_on_trial_ || in_flight + open_charges_ <= *successes_on_trial_;
+}
+
+bool Standing::is_suspect(Clock::time_point now) const {
+  return open_charges_ > 0 && charges_in_a_row_ >= kChargesToSuspect &&
+         now - suspect_since_ >= kSuspectAfter;
 }
 
 bool Standing::is_out(Clock::time_point now) const {

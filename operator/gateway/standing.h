@@ -31,7 +31,7 @@ struct Ejection {
 class Standing {
  public:
   void note_success(Clock::time_point now);
-  void charge(Clock::time_point now);
+  void charge(Clock::time_point now, bool was_quick);
   void drop_charge();
   // True if the worker should now be ejected.
   bool uphold_charge(Clock::time_point charged);
@@ -45,6 +45,7 @@ class Standing {
   // They count as load, or a worker that fails at once would look idle.
   int open_charges() const { return open_charges_; }
   bool admits_another(int in_flight, Clock::time_point now) const;
+  bool is_suspect(Clock::time_point now) const;
   bool is_out(Clock::time_point now) const;
   // From its ejection until it has earned its whole share again.
   std::optional<Ejection> ejection(Clock::time_point now) const;

@@ -168,13 +168,39 @@ TEST_F(Balance, AKeyThatEverybodySharesIsEvenlySpread) {
   }
 }
 
-TEST_F(Balance, ConversationsLeaveAWorkerThatIsSwamped) {
+TEST_F(Balance, ConversationsThatBeganOnACoolKeySpreadWhenItIsHot) {
   set_ready("abcd");
   // One at a time, they follow their session to one worker.
   for (Loop& loop : loops) close(open({.session = loop.session = 1, .whole = loop.last = ++keys}));
   take_turns(5);
-  EXPECT_THAT(homes("abcd"), Each(Le(21)));
+  EXPECT_THAT(homes("abcd"), Each(Le(10)));
   EXPECT_THAT(moves(), Each(Le(1)));
+}
+
+TEST_F(Balance, PeopleWhoPauseKeepTheirWorkersUnderASharedKey) {
+  set_ready("abcd");
+  loops.resize(96);
+  // Each has a request open half of the time.
+  int turns = 0;
+  for (int step = 0; step < 6000; ++step) {
+    Loop& loop = loops[random() % loops.size()];
+    if (loop.open) {
+      close(*std::exchange(loop.open, {}));
+      continue;
+    }
+    const Key earlier = std::exchange(loop.last, ++keys);
+    loop.open = open({.session = 1, .whole = loop.last, .earlier = {earlier}});
+    loop.workers += name_of(*loop.open);
+    ++turns;
+  }
+  EXPECT_LE(all_moves(), turns / 50);
+}
+
+TEST_F(Balance, AnIdleReplicaForgetsItsCountsWhenAWorkerComes) {
+  set_ready("a");
+  take_turns(1);
+  set_ready("ab");
+  EXPECT_THAT(fleet.take_news(now).loads, Each(testing::Field(&Load::recent_conversations, 0)));
 }
 
 class Ejecting : public FleetRig {
@@ -284,7 +310,17 @@ TEST_F(Ejecting, SlowRetriesDoNotSpendTheBudgetOnOneWorker) {
     close(first);
     open(conversation, tried);
   }
-  EXPECT_LE(fleet.report(now).retries.granted, 10);
+  EXPECT_LE(fleet.report(now).retries.granted, 20);
+}
+
+TEST_F(Ejecting, RequestsThatFailSlowlyMoveNobody) {
+  const char home = name_of(open({.session = 1}));
+  for (int i = 0; i < 20; ++i)
+    fleet.bring({worker_id({&home, 1}), Fault::kServerError, now, false});
+  now += 2s;
+  // They count as load, so the others are given as much.
+  for (int i = 0; i < 60; ++i) open({});
+  EXPECT_EQ(name_of(open({.session = 1})), home);
 }
 
 TEST(RetryBudget, ABurstOfRequestsKeepsWhatItEarns) {

@@ -28,16 +28,21 @@ struct Sickness {
 };
 
 std::vector<Sickness> sicknesses() {
-  return {{"Status500", reply_of(500), "server_error"},
-          {"Reset", [](const ExchangePtr& exchange) { exchange->close(); }, "reset"},
-          {"DiesAfterItsHead", stream_of({}, false), "reset"},
-          {"DiesInItsFirstEvent", stream_of({"data: {\"choi"}, false), "reset"},
-          {"NoEvent", stream_of({}), "no_event"},
-          {"OnlyDone", stream_of({"data: [DONE]\n\n"}), "no_event"},
-          {"ErrorEvent", stream_of({"data: {\"error\":", "{\"code\":500}}\n\n"}), "error_event"},
-          {"TypedErrorEvent", stream_of({"event: error\ndata: {}\n\n"}), "error_event"},
-          {"AbortedStream", stream_of({fmt::format("data: {}\n\n", kAborted)}), "error_event"},
-          {"AbortedBody", reply_of(200, kAborted), "error_event"}};
+  return {
+      {"Status500", reply_of(500), "server_error"},
+      {"Reset", [](const ExchangePtr& exchange) { exchange->close(); }, "reset"},
+      {"DiesAfterItsHead", stream_of({}, false), "reset"},
+      {"DiesInItsFirstEvent", stream_of({"data: {\"choi"}, false), "reset"},
+      {"NoEvent", stream_of({}), "no_event"},
+      {"OnlyDone", stream_of({"data: [DONE]\n\n"}), "no_event"},
+      {"ErrorEvent", stream_of({"data: {\"error\":", "{\"code\":500}}\n\n"}), "error_event"},
+      {"TypedErrorEvent", stream_of({"event: error\ndata: {}\n\n"}), "error_event"},
+      {"AbortedStream", stream_of({fmt::format("data: {}\n\n", kAborted)}), "error_event"},
+      {"FailsAfterAPreamble",
+       stream_of(
+           {"data: {\"type\":\"response.created\"}\n\ndata: {\"type\":\"response.failed\"}\n\n"}),
+       "error_event"},
+      {"AbortedBody", reply_of(200, kAborted), "error_event"}};
 }
 
 class Retry : public GatewayRig {
@@ -109,6 +114,31 @@ TEST_F(Retry, RequestsThatFailEverywhereEjectNobodyAndAddAFifthAtMost) {
   }
   EXPECT_THAT(attempts(), testing::AllOf(testing::Ge(300 + 90), testing::Le(300 + 32 + 60)));
   EXPECT_EQ(ejected(), "{}");
+}
+
+TEST_F(Retry, ABenchmarkSeesAResetOfAReusedConnection) {
+  options.threads = 1;
+  start();
+  workers[0].answer_with([count = 0](const ExchangePtr& exchange) mutable {
+    ++count % 5 == 0 ? exchange->close() : exchange->reply({});
+  });
+  int failed = 0;
+  for (int i = 0; i < 100; ++i)
+    failed += gateway->post("{}", "X-Relayout-Retries: 0\r\n").status != 200;
+  EXPECT_EQ(failed, 20);
+}
+
+TEST_F(Retry, APreambleDoesNotWaitForALongPrefill) {
+  start();
+  workers[0].hold_requests();
+  RawSocket client(gateway->port());
+  client.send(post_text("{}", "", "/v1/responses"));
+  workers[0].held(begin_events);
+  workers[0].held(
+      [](auto& exchange) { exchange.write("data: {\"type\":\"response.created\"}\n\n"); });
+  client.read_until("response.created");
+  workers[0].held([](auto& exchange) { exchange.close(); });
+  EXPECT_THAT(client.read_until("\r\n0\r\n\r\n"), HasSubstr("response.failed"));
 }
 
 TEST_F(Retry, CommentsReachTheClientAndAnotherWorkerCanStillAnswerBehindThem) {
