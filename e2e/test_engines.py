@@ -173,7 +173,7 @@ def test_an_eviction_cuts_no_stream(engine, kube, serve):
 # While it imports its modules, and once its model's own process has begun.
 @pytest.mark.parametrize(
     "sign",
-    ["Warning|deprecated", "Init torch distributed|Initializing a V1"],
+    ["Warning|deprecated", "Load weight begin|Initializing a V1"],
     ids=["early", "late"],
 )
 def test_a_worker_that_is_deleted_while_it_loads_goes_at_once(engine, kube, serve, sign):

@@ -17,7 +17,7 @@ constexpr std::chrono::duration<double> kRecentHalfLife = std::chrono::minutes(2
 constexpr auto kShunFor = std::chrono::seconds(1);
 // A conversation that has paused for longer is no load, and moving it evens nothing out.
 constexpr auto kNewFor = std::chrono::minutes(10);
-constexpr double kUsualOver = 64;  // requests, or two turns of all that are open
+constexpr double kUsualOver = 256;  // requests, or eight turns of all that are open
 constexpr auto kPeerLoadLasts = std::chrono::seconds(3);
 
 }  // namespace
@@ -95,7 +95,7 @@ std::optional<Assignment> Fleet::assign(const Demand& demand, Clock::time_point 
   for (Worker& any : workers_) {
     any.standing.note_request_elsewhere();
     any.usual_in_flight +=
-        (any.in_flight - any.usual_in_flight) / std::max(kUsualOver, 2.0 * in_flight_);
+        (any.in_flight - any.usual_in_flight) / std::max(kUsualOver, 8.0 * in_flight_);
   }
   Worker& worker = *find(chosen.worker);
   ++worker.in_flight;

@@ -74,19 +74,24 @@ Json engine_env(const api::WorkerSpec& workers, engines::Variables variables) {
   return env;
 }
 
-// The wait lets the gateways stop routing, so an engine that does not listen yet needs none. One
-// that cuts its streams at SIGTERM gets that only once its port has no connection left.
+// An engine that serves gets a moment, for the gateways to stop routing to it. One that has no
+// socket yet has nothing to lose, and vLLM would take ten seconds to give up loading; so the
+// container's processes get two. TCP's state 01 is "established", and 0A "listening".
+constexpr char kPreStopScript[] =
+    R"(has_socket() {{ grep -qE ":{port:04X} [0-9A-F:]+ $1 " /proc/net/tcp*; }}
+has_socket '0[1A]'
+if [ $? = 1 ]; then
+  ours=`for p in /proc/[0-9]*; do [ $p/root -ef / ] && echo ${{p#/proc/}}; done`
+  (sleep 2; kill -9 $ours) >/dev/null 2>&1 &
+else
+  sleep {seconds}
+fi
+)";
+
 Json pre_stop(const engines::CommandLine& line) {
-  const auto has_socket = [](std::string_view state) {
-    return fmt::format("grep -qE ':{:04X} [0-9A-F:]+ {} ' /proc/net/tcp*", api::kWorkerPort, state);
-  };
-  constexpr std::string_view kListening = "0A";
-  constexpr std::string_view kEstablished = "01";
-  std::string script =
-      fmt::format("if {}; then sleep {}; fi", has_socket(kListening), kWorkerPreStopSeconds);
-  if (!line.finishes_streams) {
-    script += fmt::format("; while {}; do sleep 1; done", has_socket(kEstablished));
-  }
+  std::string script = fmt::format(kPreStopScript, fmt::arg("port", api::kWorkerPort),
+                                   fmt::arg("seconds", kWorkerPreStopSeconds));
+  if (!line.finishes_streams) script += "while has_socket 01; do sleep 1; done\n";
   return {{"exec", {{"command", Json::array({"sh", "-c", script})}}}};
 }
 

@@ -76,7 +76,7 @@ spec:
             command:
               - sh
               - -c
-              - "if grep -qE ':1F40 [0-9A-F:]+ 0A ' /proc/net/tcp*; then sleep 3; fi"
+              - "has_socket() { grep -qE \":1F40 [0-9A-F:]+ $1 \" /proc/net/tcp*; }\nhas_socket '0[1A]'\nif [ $? = 1 ]; then\n  ours=`for p in /proc/[0-9]*; do [ $p/root -ef / ] && echo ${p#/proc/}; done`\n  (sleep 2; kill -9 $ours) >/dev/null 2>&1 &\nelse\n  sleep 3\nfi\n"
       livenessProbe:
         failureThreshold: 20
         httpGet:
