@@ -55,17 +55,20 @@ double mean_of(std::span<const Load> workers, Field field) {
   return total / static_cast<double>(workers.size());
 }
 
-template <typename Field>
-bool is_too_hot(const Load& load, std::span<const Load> workers, Field field) {
-  return load.*field >= kAlwaysBearable &&
-         load.*field > kMostLoadForAHotSession * mean_of(workers, field);
+bool is_too_hot(const Load& load, std::span<const Load> workers) {
+  return load.in_flight >= kAlwaysBearable &&
+         load.in_flight > kMostLoadForAHotSession * mean_of(workers, &Load::in_flight);
+}
+
+bool has_been_too_hot(const Load& load, std::span<const Load> workers) {
+  return load.usual_in_flight >
+         kMostLoadForAHotSession * mean_of(workers, &Load::usual_in_flight) + 1;
 }
 
 // A hot session's conversations may have begun on one worker while it was cool.
 bool must_shed(const Load& load, std::span<const Load> workers, bool session_is_hot) {
   return load.in_flight > kMostLoadForAConversation * mean_of(workers, &Load::in_flight) + kSwing ||
-         (session_is_hot && is_too_hot(load, workers, &Load::in_flight) &&
-          is_too_hot(load, workers, &Load::usual_in_flight));
+         (session_is_hot && is_too_hot(load, workers) && has_been_too_hot(load, workers));
 }
 
 const Load& lightest(std::span<const Load> workers) {
@@ -132,9 +135,8 @@ Route stay_or_move(const Home& home, Affinity affinity, std::span<const Load> wo
 // It takes in another worker only when those that it has are all too busy.
 Route spread_hot_session(const Holders& session, std::span<const Load> workers) {
   const Load& best = *lightest_of(session, workers).load;
-  return is_too_hot(best, workers, &Load::in_flight)
-             ? Route{lightest(workers).worker, Affinity::kMoved}
-             : Route{best.worker, Affinity::kSession};
+  return is_too_hot(best, workers) ? Route{lightest(workers).worker, Affinity::kMoved}
+                                   : Route{best.worker, Affinity::kSession};
 }
 
 std::optional<Route> follow_prefix(const Conversation& conversation, std::span<const Load> workers,
