@@ -110,7 +110,7 @@ def test_a_sick_worker_fails_no_request_and_status_names_it(kube, serve):
         f"http://{pod['status']['podIP']}:8000/v1/completions", json.dumps(endless).encode()
     ):
         kube.kubectl("exec", name, "--", "killall", "-TERM", "relayout")
-        with StreamingLoad(layout.url, layout.model) as load:
+        with StreamingLoad(layout.url, layout.model, clients=24) as load:
             ejected = wait_until(lambda: layout.status["serving"].get("ejected"), "an ejection")
         assert ejected == [{"name": name, "reason": "server_error"}]
         assert f"ejected {name} (server_error)" in layout.condition("Available")["message"]
