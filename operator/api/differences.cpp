@@ -75,10 +75,13 @@ std::vector<Difference> differences(const WorkerSpec& from, const WorkerSpec& to
       {"speculation", speculation_text(from), speculation_text(to)},
   };
   std::erase_if(found, [](const Difference& each) { return each.from == each.to; });
-  for (Difference& each : found) each = {each.setting, redact(each.from), redact(each.to)};
 
   const Json before = settings_of(from);
   const Json after = settings_of(to);
+  const Secrets secrets = secrets_of(Json::array({before, after}));
+  for (Difference& each : found) {
+    each = {each.setting, redact(each.from, secrets), redact(each.to, secrets)};
+  }
   std::set<std::string> settings;
   for (const Json* side : {&before, &after}) {
     for (const std::string& key : keys_of(*side)) settings.insert(key);
@@ -91,13 +94,13 @@ std::vector<Difference> differences(const WorkerSpec& from, const WorkerSpec& to
     const Json& old_value = dig(before, {setting});
     const Json& new_value = dig(after, {setting});
     if (old_value == new_value) continue;
-    found.push_back({setting, setting_text(redact_json(old_value, setting)),
-                     setting_text(redact_json(new_value, setting))});
+    found.push_back({setting, setting_text(redact_json(old_value, setting, secrets)),
+                     setting_text(redact_json(new_value, setting, secrets))});
   }
   // Only the order of variables is left, which matters to $(NAME).
   if (found.empty() && !same_layout(from, to)) {
-    found.push_back(
-        {"engine.env", dump(redact_json(from.engine.env)), dump(redact_json(to.engine.env))});
+    found.push_back({"engine.env", dump(redact_json(from.engine.env, "", secrets)),
+                     dump(redact_json(to.engine.env, "", secrets))});
   }
   return found;
 }

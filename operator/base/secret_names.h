@@ -6,6 +6,9 @@
 
 namespace relayout {
 
+// Their value may be "user:password".
+inline constexpr std::string_view kLoginFlags[] = {"-u", "-U", "--user", "--proxy-user"};
+
 bool names_secret(std::string_view name);
 
 // Whether `value` must be hidden under this name of a variable, flag, header or member. One that

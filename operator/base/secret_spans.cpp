@@ -171,6 +171,22 @@ void find_credentials(std::string_view text, Spans& found) {
   }
 }
 
+void find_logins(std::string_view text, Spans& found) {
+  for (const std::string_view flag : kLoginFlags) {
+    for (size_t at = text.find(flag); at != text.npos; at = text.find(flag, at + 1)) {
+      if (at > 0 && is_name_letter(text[at - 1])) continue;
+      const std::string_view rest = text.substr(at + flag.size());
+      std::string_view value = value_after_flag(flag, rest);
+      if (rest.starts_with('=')) {
+        value = value_in(rest.substr(1), kWordEnds);
+      } else if (value.empty() && !flag.starts_with("--")) {
+        value = before_any(rest, kWordEnds);  // -ubob:PASSWORD
+      }
+      if (is_secret(flag, value)) found.push_back(value);
+    }
+  }
+}
+
 void find_private_keys(std::string_view text, Spans& found) {
   constexpr std::string_view kMark = "PRIVATE KEY-----";
   for (size_t at = text.find(kMark); at != text.npos;) {
@@ -187,6 +203,7 @@ std::vector<std::string_view> find_secrets(std::string_view text) {
   Spans found;
   find_by_name(text, found);
   find_credentials(text, found);
+  find_logins(text, found);
   find_private_keys(text, found);
   std::erase(found, std::string_view{});
   return found;

@@ -44,6 +44,7 @@ bool is_passing_trouble(const std::optional<http::Failure>& failure, int status)
 
 struct Pending {
   Judge judge;
+  Json extra_body;
   Target::OnReply on_reply;
   http::Clock::time_point due;
   http::Call call;
@@ -100,10 +101,12 @@ void Target::note_headers(const http::Headers& headers) {
 }
 
 // Error bodies may quote the key that they refuse, and results get passed around.
-void Target::redact(std::string& text) const {
+void Target::redact(Reply& reply, const Json& extra_body) const {
   Json headers;
   for (const auto& [name, value] : options_.headers) headers[name].push_back(value);
-  text = relayout::redact(text, secrets_of(headers));
+  const Secrets secrets = secrets_of(Json::array({headers, extra_body}));
+  reply.detail = relayout::redact(reply.detail, secrets);
+  reply.excerpt = relayout::redact(reply.excerpt, secrets);
 }
 
 void Target::send(const Prompt& prompt, const RequestOptions& options,
@@ -113,16 +116,14 @@ void Target::send(const Prompt& prompt, const RequestOptions& options,
   if (!prompt.session.empty())
     request.headers.push_back({std::string(kSessionHeader), prompt.session});
 
-  const auto pending = std::make_shared<Pending>(Pending{
-      Judge(prompt, options.extra_body), std::move(on_reply), due.value_or(http::Clock::now())});
+  const auto pending =
+      std::make_shared<Pending>(Pending{Judge(prompt, options.extra_body), options.extra_body,
+                                        std::move(on_reply), due.value_or(http::Clock::now())});
   const auto finish = [this, pending](const std::optional<http::Failure>& failure) {
     Reply reply = std::move(pending->judge).finish(failure, pending->elapsed());
     reply.worker = pending->worker;
     if (other_model_.empty() && reply.model != model()) other_model_ = reply.model;
-    if (!reply.valid()) {
-      redact(reply.detail);
-      redact(reply.excerpt);
-    }
+    if (!reply.valid()) redact(reply, pending->extra_body);
     pending->on_reply(std::move(reply), pending->due);
   };
   const auto on_head = [this, pending](int status, const http::Headers& headers) {

@@ -90,7 +90,7 @@ class Target {
   };
   Fetched fetch(const http::Request& request, Duration delay);
   void note_headers(const http::Headers& headers);
-  void redact(std::string& text) const;
+  void redact(Reply& reply, const Json& extra_body) const;
 
   http::Loop& loop_;
   TargetOptions options_;

@@ -53,7 +53,9 @@ class Finder {
     Exports exports;
     for (const ShellCommand& command : split_shell(text)) {
       if (key_source.empty()) key_source = key_variable_in(command);
-      for (std::string& file : variable_files_in(command)) variable_files.insert(std::move(file));
+      for (const UnreadFile& file : unread_files_in(command, exports.exports_all())) {
+        (file.holds_variables ? variable_files : sourced_scripts).insert(file.name);
+      }
       if (!exports.take(command, outer.env)) search_command(command, outer, depth);
       if (outer.env.size() > kMaxVariables) {
         throw BadInput("this exports more than {} variables", kMaxVariables);
@@ -64,6 +66,7 @@ class Finder {
   std::optional<PastedCommand> found;
   std::string key_source;
   std::set<std::string> variable_files;
+  std::set<std::string> sourced_scripts;
 
  private:
   static constexpr int kMaxDepth = 4;
@@ -175,6 +178,12 @@ PastedCommand find_command(std::string_view text, const Engine* assumed) {
   for (const std::string& file : finder.variable_files) {
     pasted.notes.push_back(fmt::format("{} was not read; put its variables in engine.env.", file));
     if (pasted.key_source.empty()) pasted.key_source = file;
+  }
+  for (const std::string& file : finder.sourced_scripts) {
+    pasted.notes.push_back(
+        fmt::format("{} was not read. If it exports variables, put them in engine.env; if one is "
+                    "an API key, set gateway.apiKeySecret.",
+                    file));
   }
   return pasted;
 }

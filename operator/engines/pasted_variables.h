@@ -16,6 +16,8 @@ class Exports {
   // Whether the command does nothing else. Adds what it exports to `env`, as NAME=VALUE.
   bool take(const ShellCommand& command, std::vector<ShellWord>& env);
 
+  bool exports_all() const { return exports_all_; }
+
  private:
   std::map<std::string, ShellWord> assigned_;
   std::set<std::string> exported_;
@@ -25,7 +27,12 @@ class Exports {
 // An engine's variable for its API key, if the command has it in any shell's syntax; else empty.
 std::string key_variable_in(const ShellCommand& command);
 
-// The files of variables that the command reads, each as "The file .env".
-std::vector<std::string> variable_files_in(const ShellCommand& command);
+struct UnreadFile {
+  std::string name;      // "The file .env"
+  bool holds_variables;  // Otherwise it is a script, which may set some.
+};
+
+// The files that could give variables to later commands. `exports_all` is for `set -a`.
+std::vector<UnreadFile> unread_files_in(const ShellCommand& command, bool exports_all);
 
 }  // namespace relayout::engines

@@ -87,6 +87,13 @@ std::vector<PlannedStep> planned_steps(const api::Resolved& layout, Duration lau
   return itinerary.take_steps();
 }
 
+// Two layouts know only their own secrets, and the spec may name more.
+void hide(std::vector<api::Difference>& differences, const Secrets& secrets) {
+  for (api::Difference& each : differences) {
+    each = {each.setting, redact(each.from, secrets), redact(each.to, secrets)};
+  }
+}
+
 }  // namespace
 
 Forecast forecast(const api::Resolved& layout, Duration launch_time,
@@ -94,19 +101,20 @@ Forecast forecast(const api::Resolved& layout, Duration launch_time,
   const api::WorkerSpec& base = layout.baseline().workers;
   const Secrets secrets = secrets_of(layout.raw_spec);
   Forecast plan{.name = layout.name,
-                .model = redact(base.model.source),
+                .model = redact(base.model.source, secrets),
                 .engine = base.engine.type,
                 .budget = layout.budget,
                 .steps = planned_steps(layout, launch_time),
                 .launch_time = launch_time,
                 .warnings = plan_warnings(layout, cluster ? cluster->nodes : std::nullopt),
-                .spec = redact_json(layout.raw_spec)};
+                .spec = redact_json(layout.raw_spec, "", secrets)};
   for (PlanWarning& warning : plan.warnings) warning.message = redact(warning.message, secrets);
   for (const api::Variant& variant : layout.variants) {
     const api::WorkerSpec& workers = variant.workers;
     plan.candidates.push_back({variant.name, workers.shape(), workers.gpu_total(),
                                api::revision(workers), variant.same_as,
                                api::differences(base, workers)});
+    hide(plan.candidates.back().differences, secrets);
   }
   for (const PlannedStep& step : plan.steps) {
     plan.expected += step.expected;
@@ -114,7 +122,10 @@ Forecast forecast(const api::Resolved& layout, Duration launch_time,
   }
   plan.gpu_hours = std::round(plan.gpu_hours * 100) / 100;
   if (layout.spec.sweep) plan.promotion = layout.spec.sweep->promotion;
-  if (cluster) plan.impact = impact_of(layout, cluster->record);
+  if (cluster) {
+    plan.impact = impact_of(layout, cluster->record);
+    hide(plan.impact->differences, secrets);
+  }
   return plan;
 }
 

@@ -14,9 +14,11 @@ Json variable(const std::string& name, const std::string& value) {
 }
 
 TEST(Redact, HidesAValueByItsName) {
-  for (const char* name : {"AWS_SECRET_ACCESS_KEY", "AWS_ACCESS_KEY_ID", "HF_TOKEN", "PGPASSWORD",
-                           "MYSQL_PWD", "API_TOKENS", "API_KEY_PROD", "LICENSEKEY", "clientSecret",
-                           "GOOGLE_CREDENTIALS", "Authorization", "X-Api-Key", "Cookie"}) {
+  for (const char* name :
+       {"AWS_SECRET_ACCESS_KEY", "AWS_ACCESS_KEY_ID", "HF_TOKEN", "PGPASSWORD", "MYSQL_PWD",
+        "API_TOKENS", "API_KEY_PROD", "LICENSEKEY", "clientSecret", "GOOGLE_CREDENTIALS",
+        "Authorization", "X-Api-Key", "Cookie", "GITHUB_TOKENS", "SLACK_TOKENS",
+        "LMCACHE_CACHE_TOKEN", "SECRETKEYBASE", "SSH_PKEY"}) {
     EXPECT_EQ(redact_json(variable(name, "made up")), variable(name, "[redacted]"));
   }
 }
@@ -24,6 +26,10 @@ TEST(Redact, HidesAValueByItsName) {
 TEST(Redact, LeavesSettingsReadable) {
   const std::pair<const char*, const char*> settings[] = {
       {"NCCL_ALGO", "Ring"},
+      {"NCCL_IB_PKEY", "0x8001"},
+      {"MAX_BATCHED_TOKENS", "32k"},
+      {"LMCACHE_CACHE_TOKEN", "4096"},
+      {"STOP_TOKENS", "</s>"},
       {"TOKENIZERS_PARALLELISM", "false"},
       {"HF_HUB_DISABLE_IMPLICIT_TOKEN", "1"},
       {"HF_TOKEN_PATH", "/var/run/token"},
@@ -40,7 +46,8 @@ gateway: {apiKeySecret: clients}
 provenance: {pass: 2}
 engine:
   args: [--max-total-tokens, "8388608", --tokenizer, org/name, --long-prefill-token-threshold,
-         "4096", --ssl-keyfile, /tls/key.pem, --speculative-token-map, /map.pt]
+         "4096", --ssl-keyfile, /tls/key.pem, --speculative-token-map, /map.pt,
+         --compilation-config, '{"pass_config": {"fusion": "allreduce"}}']
   env: [{name: HF_TOKEN, valueFrom: {secretKeyRef: {name: hub, key: token}}}]
 podTemplate:
   spec:
@@ -61,6 +68,9 @@ TEST(Redact, HidesSecretsInTextHoweverTheyAreWritten) {
       {"{'api_key': ['sesame', 'open'], 'port': 1}", "{'api_key': [redacted], 'port': 1}"},
       {R"(["--api-key", "sesame", "-tp"])", R"(["--api-key", "[redacted]", "-tp"])"},
       {R"("{\"password\":\"open sesame\"}")", R"("{\"password\":\"[redacted]\"}")"},
+      {"curl -u bob:sesame host", "curl -u [redacted] host"},
+      {"curl -ubob:sesame host", "curl -u[redacted] host"},
+      {"curl --user='bob:open sesame' host", "curl --user='[redacted]' host"},
       {"VLLM_API_KEY=sesame vllm", "VLLM_API_KEY=[redacted] vllm"},
       {"Authorization: Bearer sesame", "Authorization: Bearer [redacted]"},
       {"HEADERS=Authorization=Basic sesame", "HEADERS=Authorization=Basic [redacted]"},
@@ -85,12 +95,15 @@ TEST(Redact, LeavesSentencesAboutSecretsAlone) {
        {"api_key=None, hf_config", "set HF_TOKEN to log in", "--api-key",
         "pass a key with --api-key or --header", "invalid token: it has expired",
         "spec.model.tokenSecret: must be a mapping", "max_tokens=16384, eos_token='</s>'",
-        "docker-pullable://engine@sha256:0a", "hf://org/name@main"}) {
+        "docker-pullable://engine@sha256:0a", "hf://org/name@main",
+        "docker run -u 1000:1000 engine", "python -u serve.py"}) {
     EXPECT_EQ(redact(text), text);
   }
 }
 
 TEST(Redact, KnowsWhereAWordEnds) {
+  EXPECT_THAT(redact_words({"curl", "-u", "bob:open sesame", "host"}),
+              testing::ElementsAre("curl", "-u", "[redacted]", "host"));
   EXPECT_THAT(
       redact_words({"--api-key", "open sesame", "-sesame!", "--hf-token=a b", "--port", "1",
                     "--extra", R"({"region":"eu","credentials":{"blob":"x"},"key":"y"})"}),

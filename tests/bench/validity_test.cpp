@@ -118,6 +118,17 @@ TEST_F(Validity, KeepsTheKeyOutOfEvidence) {
   EXPECT_THAT(file, testing::Not(testing::HasSubstr("sk-secret")));
 }
 
+TEST_F(Validity, KeepsAKeyFromExtraBodyOutOfEvidence) {
+  script_ = [](const Asked& asked) {
+    const std::string key = dig_string(asked.body, {"api_key"});
+    asked.exchange->reply(http::error_response(400, "bad_key", key + " is unknown"));
+  };
+  const std::string file =
+      dump(results::to_json(run(serial_matrix(1, "extraBody: {api_key: made-up-key},"))));
+  EXPECT_THAT(file, testing::HasSubstr("[redacted] is unknown"));
+  EXPECT_THAT(file, testing::Not(testing::HasSubstr("made-up")));
+}
+
 TEST_F(Validity, KeepsAKeyFromAnyHeaderOutOfEvidence) {
   script_ = [](const Asked& asked) {
     asked.exchange->reply(http::error_response(401, "bad_key", "hunter-2 is not for tenant-7"));

@@ -143,6 +143,7 @@ TEST(Import, AProtectedServerStaysProtectedHoweverItGotItsKey) {
         "docker run --env-file prod.list vllm/vllm-openai a/b",
         "podman run --env-file=prod.list vllm/vllm-openai a/b", "source .env && vllm serve a/b",
         "export $(cat .env | xargs); vllm serve a/b",
+        "set -a; . ./vllm.conf; set +a; vllm serve a/b",
         "LLAMA_API_KEY=sesame; export LLAMA_API_KEY; llama-server -m /b -a b",
         "llama-server -m /b -a b --api-key-file /keys"}) {
     const Imported imported = import_layout(text, {});
@@ -152,6 +153,15 @@ TEST(Import, AProtectedServerStaysProtectedHoweverItGotItsKey) {
   EXPECT_THAT(import_layout("docker run --env-file prod.list vllm/vllm-openai a/b", {}).notes,
               Contains(HasSubstr("prod.list was not read")));
   EXPECT_FALSE(spec_from("source venv/bin/activate; vllm serve a/b").contains("gateway"));
+}
+
+TEST(Import, NotesEverySourcedFileButAnActivation) {
+  const Imported script = import_layout("set -a; set +a; . ./setup.sh; vllm serve a/b", {});
+  EXPECT_THAT(script.notes, Contains(HasSubstr("./setup.sh was not read")));
+  EXPECT_FALSE(script.manifest["spec"].contains("gateway"));
+  for (const char* text : {". venv/bin/activate; vllm serve a/b", "cp -r . /app; vllm serve a/b"}) {
+    EXPECT_THAT(joined(import_layout(text, {}).notes), Not(HasSubstr("was not read"))) << text;
+  }
 }
 
 TEST(Import, KeepsTheVariablesThatAreExportedBeforeOrAfterTheyAreSet) {

@@ -34,6 +34,22 @@ std::vector<std::string> itinerary_of(std::string_view patch) {
   return lines;
 }
 
+TEST(Forecast, HidesASecretThatTheSpecRepeatsUnderAPlainName) {
+  const api::Resolved layout = sound_layout(R"(
+engine: {env: [{name: AWS_SECRET_ACCESS_KEY, value: made-up-one}]}
+sweep:
+  vary: null
+  candidates:
+    - {name: a, engine: {extraArgs: [--served-x, made-up-one, --served-y, made-up-two]}}
+    - {name: b, engine: {env: [{name: HF_TOKEN, value: made-up-two}]}})");
+  const Forecast plan = forecast(layout, {});
+  EXPECT_EQ(plan.candidates.at(1).differences.at(0).to,
+            "--served-x [redacted] --served-y [redacted]");
+  EXPECT_THAT(dump(plan.spec), testing::Not(testing::HasSubstr("made-up")));
+  EXPECT_THAT(api::differences(layout.baseline().workers, layout.variants[1].workers).at(0).to,
+              testing::HasSubstr("--served-x [redacted]"));
+}
+
 TEST(Forecast, ListsTheStepsAndTheirOutages) {
   const std::pair<const char*, std::vector<std::string>> cases[] = {
       {"sweep: {soak: 1h}",
