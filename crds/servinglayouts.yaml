@@ -777,10 +777,6 @@ spec:
                                 items:
                                   type: object
                                   required: [inputTokens, outputTokens, concurrency, requests]
-                                  x-kubernetes-validations:
-                                    - rule: self.requests >= self.concurrency
-                                      fieldPath: .requests
-                                      message: requests must be at least concurrency; raise requests, or lower concurrency
                                   properties:
                                     inputTokens: &inputTokens
                                       description: The length of each prompt.

@@ -52,9 +52,6 @@ Json checked_spec(const Json& object) {
   if (spec.contains("sweep")) {
     Json& suites = spec["sweep"].at("suites");
     restore_extra_bodies(dig(object, {"spec", "sweep", "suites"}), suites);
-    // The API server refuses these itself. What it stored before that rule must still open.
-    if (dig_string(object, {"metadata", "uid"}).empty())
-      throw_if_any(concurrency_problems(suites, "spec.sweep.suites"));
   }
   throw_if_any(null_override_problems(object.at("spec")));
   return spec;

@@ -213,6 +213,11 @@ void check_lapses(std::vector<GateResult>& gates, const api::Sweep& sweep, const
   }
 }
 
+bool replays_conversations(const api::Suite* suite) {
+  const auto* chat = suite != nullptr ? std::get_if<api::ChatSuite>(&suite->kind) : nullptr;
+  return chat != nullptr && chat->conversations;
+}
+
 // Lapses are held to the baseline's share, and answers to the winner's own, which may be approved.
 std::optional<Failure> judge_soak_answers(const api::Sweep& sweep, const Trial& soak,
                                           std::span<const Trial> measured) {
@@ -225,6 +230,8 @@ std::optional<Failure> judge_soak_answers(const api::Sweep& sweep, const Trial& 
     check_lapses(gates, sweep, api::kSoakSuite,
                  suite_summary(measured.front(), sweep.objective.suite, name), soaked);
     if (!gates.empty()) return failure_of(gates.front());
+    // A round replays the file's start and the soak all of it, so they ask different things.
+    if (replays_conversations(sweep.find_suite(sweep.objective.suite))) continue;
     const std::string change =
         results::different_answers(suite_summary(*winner, sweep.objective.suite, name), soaked);
     if (change.empty()) continue;

@@ -51,7 +51,10 @@ void update_soak(const Context& context, Sweep& sweep) {
 
 void update_spec(const Context& context, Sweep& sweep) {
   const Json passes = dig(sweep.spec, {"sweep", "passes"});
+  const Json suites = dig(sweep.spec, {"sweep", "suites"});
   sweep.spec = context.layout.raw_spec;
+  // Some edits change the requests and start no sweep: see sweep_fingerprint().
+  if (suites.is_array()) sweep.spec["sweep"]["suites"] = suites;
   // Once the winner is chosen, it says how many passes there were.
   if (sweep.phase != Phase::kMeasuring) sweep.spec["sweep"]["passes"] = passes;
 }

@@ -130,25 +130,42 @@ results::Provenance provenance_of(const Context& context, const Fleet& fleet, co
   std::set<std::string> digests;
   for (const Pod* pod : fleet.wanted) digests.insert(pod->image_id);
   digests.erase("");
-  return {.layout = context.layout.name,
-          .candidate = step.layout,
-          .shape = workers.shape(),
-          .pass = step.pass,
-          .engine = std::string{name_of(workers.engine.type)},
-          .image = first.image,
-          .image_digests = {digests.begin(), digests.end()},
-          .model = redact(workers.model.source),
-          .model_revision = revision_in(first, workers.engine.type),
-          .nodes = nodes_of(fleet),
-          .gpu_count = workers.gpus.cpu_only() ? 0 : workers.gpu_total(),
-          .command_line = redact_words(first.command_line)};
+  const Secrets secrets = secrets_of(context.layout.raw_spec);
+  return {
+      .layout = context.layout.name,
+      .candidate = step.layout,
+      .shape = workers.shape(),
+      .pass = step.pass,
+      .engine = std::string{name_of(workers.engine.type)},
+      .image = first.image,
+      .image_digests = {digests.begin(), digests.end()},
+      .model = redact(workers.model.source, secrets),
+      .model_revision = revision_in(first, workers.engine.type),
+      .nodes = nodes_of(fleet),
+      .gpu_count = workers.gpus.cpu_only() ? 0 : workers.gpu_total(),
+      .command_line = redact_json(first.command_line, "", secrets).get<std::vector<std::string>>()};
 }
 
-Json order_for(const Context& context, const Fleet& fleet, const Step& step) {
+api::Suite suite_in(const api::Sweep& sweep, const Step& step) {
+  if (step.suite == api::kSoakSuite) return api::soak_suite(sweep);
+  const api::Suite* suite = sweep.find_suite(step.suite);
+  if (suite == nullptr) throw BadInput("it names a suite \"{}\", which the spec lacks", step.suite);
+  return *suite;
+}
+
+// Every Job of a sweep sends the requests that the sweep began with.
+api::Suite pinned_suite(const Context& context, const Sweep& sweep, const Step& step) {
+  const api::Resolved pinned = resolve_stored(context.seen.layout, sweep.spec);
+  if (!pinned.spec.sweep) throw BadInput("a sweep's suites are missing");
+  return suite_in(*pinned.spec.sweep, step);
+}
+
+Json order_for(const Context& context, const Fleet& fleet, const Step& step,
+               const api::Suite& suite) {
   results::Order order = telemetry_order(context, fleet);
   order.url = workloads::endpoint(context.site);
   order.model = fleet.target.workers.model.served_name;
-  order.suite = suite_of(context, step);
+  order.suite = suite;
   order.gates = context.sweep_spec().gates;
   order.soak = step.suite == api::kSoakSuite;
   // A baseline that fails a gate is still what the others are compared with.
@@ -175,11 +192,7 @@ Json job_variables(const Json& stored_order, const Json& order) {
 }  // namespace
 
 api::Suite suite_of(const Context& context, const Step& step) {
-  const api::Sweep& sweep = context.sweep_spec();
-  if (step.suite == api::kSoakSuite) return api::soak_suite(sweep);
-  const api::Suite* suite = sweep.find_suite(step.suite);
-  if (suite == nullptr) throw BadInput("it names a suite \"{}\", which the spec lacks", step.suite);
-  return *suite;
+  return suite_in(context.sweep_spec(), step);
 }
 
 std::optional<std::string> gateway_lag(const Context& context, const Record& record,
@@ -264,9 +277,10 @@ results::Order telemetry_order(const Context& context, const Fleet& fleet) {
 }
 
 void add_measurement_actions(Actions& actions, const Context& context, const Fleet& fleet,
-                             const Step& step) {
+                             const Sweep& sweep, const Step& step) {
   if (context.seen.find_job(step.config_map) != nullptr || fleet.wanted.empty()) return;
-  const Json order = order_for(context, fleet, step);
+  const api::Suite suite = pinned_suite(context, sweep, step);
+  const Json order = order_for(context, fleet, step, suite);
   const Json stored_order = redact_json(order);
   if (context.seen.find("ConfigMap", step.config_map) == nullptr) {
     Json data;
@@ -277,7 +291,6 @@ void add_measurement_actions(Actions& actions, const Context& context, const Fle
                        .vital = true});
   }
   apply_changed(actions, context.seen, workloads::bench_access(context.site, step.config_map));
-  const api::Suite suite = suite_of(context, step);
   actions.push_back(
       {Action::Verb::kCreate,
        workloads::bench_job(context.site, step.config_map, suite, context.sweep_spec().pod_template,

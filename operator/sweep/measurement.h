@@ -30,6 +30,6 @@ results::Order telemetry_order(const Context& context, const Fleet& fleet);
 
 // Starts the running step's Job, unless it exists.
 void add_measurement_actions(Actions& actions, const Context& context, const Fleet& fleet,
-                             const Step& step);
+                             const Sweep& sweep, const Step& step);
 
 }  // namespace relayout::sweep

@@ -81,7 +81,7 @@ Actions actions_for(const Context& context, const Standing& standing) {
   }
   if (!has_clients) add_serving_actions(actions, context, standing);
   if (const Step* step = running_step(standing.record); step != nullptr && !prefetch) {
-    add_measurement_actions(actions, context, *standing.fleet, *step);
+    add_measurement_actions(actions, context, *standing.fleet, *standing.record.sweep(), *step);
   }
   return actions;
 }

@@ -1,3 +1,4 @@
+#include "api/checks.h"
 #include "api/names.h"
 #include "engines/engine.h"
 #include "workloads/parts.h"
@@ -129,6 +130,10 @@ void check_renderable(const api::Resolved& layout) {
 void check(const api::Resolved& layout) {
   check_renderable(layout);
   api::throw_if_any(engines::problems_in_variants(layout, engines::sure_failures));
+  // Not a rule of the CRD: before Kubernetes 1.33, that would refuse every write to the status of a
+  // layout that is stored with such a case.
+  api::throw_if_any(
+      api::concurrency_problems(dig(layout.raw_spec, {"sweep", "suites"}), "spec.sweep.suites"));
 }
 
 }  // namespace relayout::workloads

@@ -262,14 +262,6 @@ cases:
     field: spec.sweep.suites[0].chat.users[1]
     says: 8 is listed twice
     server: "spec.sweep.suites[0].chat.users[1]: Duplicate value"
-  - why: fewer requests than would run at once
-    sweep:
-      suites:
-        - name: a
-          matrix: {cases: [{inputTokens: 8, outputTokens: 8, concurrency: 64, requests: 4}]}
-    field: spec.sweep.suites[0].matrix.cases[0].requests
-    says: 4 is less than concurrency, 64
-    server: requests must be at least concurrency; raise requests, or lower concurrency
   - why: two inputs for a chat
     sweep: {suites: [{name: a, chat: {users: [1], corpus: /a.txt, conversations: /b.jsonl}}]}
     field: spec.sweep.suites[0].chat

@@ -42,8 +42,7 @@ TEST(Suites, WithTooFewRequestsAreRefusedUnlessAlreadyStored) {
       "{name: a, matrix: {cases: [{inputTokens: 8, outputTokens: 8, concurrency: 64, requests: "
       "4}]}}";
   EXPECT_THROW(suite_of(suite), InvalidSpec);
-  Json stored = layout_with("sweep: {suites: [" + suite + "]}");
-  stored["metadata"]["uid"] = "1";
+  const Json stored = layout_with("sweep: {suites: [" + suite + "]}");
   EXPECT_EQ(most_at_once(resolve(stored).spec.sweep->suites[0]), 64);
 }
 

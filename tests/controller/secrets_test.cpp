@@ -29,6 +29,18 @@ TEST_F(Redacting, StatusHidesWhatEnginesAndTheApiServerQuoteWithoutItsName) {
   EXPECT_THAT(status, Not(HasSubstr("made-up")));
 }
 
+TEST_F(Redacting, ProvenanceHidesASecretThatIsRepeatedUnderAPlainName) {
+  world.edit(R"(engine: {env: [{name: S3_SECRET, value: made-up-one}],
+                         args: [--served-x, made-up-one]})");
+  expect_end("True/CandidatePromoted", "4×TP2");
+  const auto results = world.api->all("ConfigMap", "bench");
+  ASSERT_EQ(results.size(), 3);
+  for (const Json* result : results) {
+    EXPECT_THAT(dump(result->at("data")), HasSubstr("--served-x"));
+    EXPECT_THAT(dump(result->at("data")), Not(HasSubstr("made-up")));
+  }
+}
+
 TEST_F(Redacting, ANewSecretIsANewLayoutThoughItLooksTheSame) {
   world.edit("{sweep: null, engine: {env: [{name: S3_SECRET, value: made-up-one}]}}");
   world.run_until_rest();

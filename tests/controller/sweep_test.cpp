@@ -1,4 +1,5 @@
 #include "kube/object.h"
+#include "sweep/record.h"
 #include "tests/controller/sweeping.h"
 
 namespace relayout::controller {
@@ -72,6 +73,62 @@ TEST_F(Sweeping, ACrashInMidRoundEndsTheCandidateWithItsCause) {
       {{"restartCount", 1}, {"lastState", {{"terminated", {{"reason", "OOMKilled"}}}}}});
   expect_end("True/CandidatePromoted", "2×TP4");
   EXPECT_EQ(world.candidate("tp2")["reason"], "OutOfMemory");
+}
+
+TEST_F(Sweeping, EveryJobSendsTheRequestsThatTheSweepBeganWith) {
+  const auto suites_ordered = [&] {
+    std::vector<Json> suites;
+    for (const Json* result : world.api->all("ConfigMap", "bench")) {
+      suites.push_back(Json::parse(dig_string(*result, {"data", results::kOrderKey})).at("suite"));
+    }
+    return suites;
+  };
+  world.edit(R"(sweep: {soak: 1h, promotion: Manual,
+      suites: [{name: chat, extraBody: {seed: 1},
+                chat: {users: [8], window: 1m, maxOutputTokens: 2048}}]})");
+  run_until_measuring("tp4");
+  world.edit(R"(sweep: {
+      suites: [{name: chat, extraBody: {seed: 1}, chat: {users: [8], window: 1m}}]})");
+  world.layout()["spec"]["sweep"]["suites"][0]["extraBody"]["x"] = nullptr;
+  expect_end("False/AwaitingApproval", "1×TP8");
+  world.command("approve");
+  expect_end("True/CandidatePromoted", "4×TP2");
+  ASSERT_THAT(world.measured, ElementsAre("baseline/chat", "tp4/chat", "tp2/chat", "tp2/soak"));
+  ASSERT_EQ(suites_ordered().size(), 4);
+  for (const Json& suite : suites_ordered()) {
+    EXPECT_EQ(dig(suite, {"chat", "maxOutputTokens"}), 2048) << dump(suite);
+    EXPECT_FALSE(dig(suite, {"extraBody"}).contains("x")) << dump(suite);
+  }
+
+  world.command("rerun");
+  world.run_until_rest();
+  const auto is_edited = [](const Json& suite) {
+    return !suite.at("chat").contains("maxOutputTokens");
+  };
+  EXPECT_EQ(std::ranges::count_if(suites_ordered(), is_edited), 4);
+}
+
+TEST_F(Sweeping, TooFewRequestsForTheConcurrencyAreRefusedUnlessInForce) {
+  world.edit(R"(sweep: {suites: [{name: a, matrix: {cases: [
+      {inputTokens: 8, outputTokens: 8, concurrency: 64, requests: 64}]}}]})");
+  world.run_until_rest();
+  const Json::json_pointer requests{"/spec/sweep/suites/0/matrix/cases/0/requests"};
+  world.layout()[requests] = 4;
+  world.edit("{}");
+  world.run_until_rest();
+  EXPECT_EQ(world.condition("Stalled"), "True/InvalidSpec");
+  EXPECT_THAT(world.message("Stalled"), HasSubstr("4 is less than concurrency, 64"));
+
+  // As an earlier release accepted it.
+  Json& stored = *world.api->find("ConfigMap", "chat-record");
+  sweep::Record record = sweep::read_record(stored);
+  record.spec["sweep"]["suites"][0]["matrix"]["cases"][0]["requests"] = 4;
+  record.promotion.reset();
+  stored["data"] = sweep::record_data(sweep::write_record(record));
+  world.api->touch(stored);
+  world.run_until_rest();
+  EXPECT_NE(world.condition("Stalled"), "True/InvalidSpec") << world.message("Stalled");
+  EXPECT_EQ(world.condition("Benchmarked"), "True/Completed");
 }
 
 TEST_F(Sweeping, OneTooLargeToRecordIsRefused) {

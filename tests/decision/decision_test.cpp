@@ -369,6 +369,10 @@ TEST_F(Decide, HoldsASoakToTheAnswersThatWon) {
   EXPECT_EQ(breach(50, 12), "") << "its shorter answers were approved";
   EXPECT_THAT(breach(50, 100), HasSubstr("100 noAnswer"));
   EXPECT_THAT(breach(10, 12), HasSubstr("other work in the soak"));
+
+  std::get<api::ChatSuite>(sweep.suites[0].kind).conversations = "/chats.jsonl";
+  EXPECT_EQ(breach(10, 12), "") << "the soak reaches conversations that no round did";
+  EXPECT_THAT(breach(50, 100), HasSubstr("100 noAnswer"));
 }
 
 }  // namespace
