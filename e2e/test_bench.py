@@ -110,6 +110,19 @@ def test_a_failed_run_destroys_no_earlier_result(simulator: str, tmp_path: Path)
     assert result_in(tmp_path) != good
 
 
+def test_nor_does_a_run_without_a_valid_response(simulator: str, tmp_path: Path) -> None:
+    load = {"rates": [20], "window": "500ms", "inputTokens": 64, "outputTokens": 8}
+    suite = {"name": "arrival", "rounds": 1, "arrival": load}
+    relayout(*arguments(simulator, tmp_path, suite))
+    good = result_in(tmp_path)
+    server = ["sim", "sglang", "--model-path=m", "--port=0"]
+    with listening(*server, env={"RELAYOUT_SIM_EMPTY_SHARE": "1"}) as (_, url):
+        assert "result.json.partial" in relayout(*arguments(url, tmp_path, suite)).stderr
+    assert result_in(tmp_path) == good
+    failed = json.loads((tmp_path / "result.json.partial").read_text())
+    assert failed["cases"][0]["summary"]["valid"] == 0
+
+
 def test_more_streams_than_open_files_are_refused_at_the_start(
     simulator: str, tmp_path: Path
 ) -> None:

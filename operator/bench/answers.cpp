@@ -20,9 +20,12 @@ std::string without_item_numbers(std::string_view text) {
     plain.append(line).push_back('\n');
   }
   if (!plain.empty()) plain.pop_back();
-  // The cut may fall within the next number.
+  // The cut may fall within the next number. A longer line of digits or dots may be the loop.
+  constexpr size_t kLongestNumber = 5;
   const size_t last = plain.find_last_not_of("0123456789.");
-  if (last != plain.npos && plain[last] == '\n') plain.resize(last);
+  if (last != plain.npos && plain[last] == '\n' && plain.size() - last - 1 <= kLongestNumber) {
+    plain.resize(last);
+  }
   return plain;
 }
 

@@ -143,9 +143,12 @@ void Judge::time_output(size_t size, double time) {
   if (!record.first_token) record.first_token = time;
   record.last_token = time;
   ++chunks_;
-  if (time - *record.first_token >= kBurstSeconds) return;
-  ++first_chunks_;
-  first_size_ += size;
+  if (time - *record.first_token < kBurstSeconds) {
+    ++first_chunks_;
+    first_size_ += size;
+  } else {
+    largest_later_size_ = std::max(largest_later_size_, size);
+  }
 }
 
 void Judge::take_tool_call(const Chunk::ToolCallPart& part) {
@@ -187,6 +190,23 @@ void Judge::count_first_tokens() {
   const int64_t by_bytes = std::llround(share * static_cast<double>(seen));
   record.first_tokens =
       unseen + std::max<int64_t>(1, std::min(std::max(by_bytes, first_chunks_), most));
+  if (was_held_back(seen)) record.first_tokens = record.output_tokens;
+}
+
+// Whether the later tokens were made before the first one left. That takes a wait to make them in,
+// so a stream that outlasts its wait is believed, however fast or lumpy it is.
+bool Judge::was_held_back(int64_t tokens) const {
+  constexpr double kLongWait = 10;    // times the stream's length
+  constexpr double kLargestStep = 8;  // tokens, of speculative decoding
+  const results::RequestRecord& record = reply_.record;
+  const double wait = *record.first_token;
+  const double length = *record.last_token - wait;
+  const auto later = static_cast<double>(record.output_tokens - record.first_tokens);
+  if (wait > kLongWait * length && length < kBurstSeconds * later) return true;
+  const double share = static_cast<double>(largest_later_size_) / static_cast<double>(output_size_);
+  const double lump =
+      std::min(share * static_cast<double>(tokens), static_cast<double>(tokens - chunks_ + 1));
+  return wait > length && lump > std::max(later / 2, kLargestStep);
 }
 
 void Judge::check_transport(const std::optional<http::Failure>& failure) {
@@ -240,7 +260,7 @@ void Judge::check_usage(bool has_text) {
   }
 }
 
-void Judge::check_content() {
+void Judge::check_content(double time) {
   results::RequestRecord& record = reply_.record;
   if (record.finish_reason.empty()) reject(InvalidReason::kNoEndMarker, "no finish reason came");
 
@@ -255,7 +275,9 @@ void Judge::check_content() {
         InvalidReason::kWrongLength,
         fmt::format("{} came, not {}", count_of(record.output_tokens, "token"), *expected_tokens_));
   }
-  if (route_ == Route::kChat && !limit_.ignores_end) check_answer();
+  if (route_ != Route::kChat || limit_.ignores_end) return;
+  check_answer();
+  if (record.invalid == InvalidReason::kTimeout) check_timed_out_loop(time);
 }
 
 void Judge::check_answer() {
@@ -269,13 +291,30 @@ void Judge::check_answer() {
                     record.cut ? " before the limit (maxOutputTokens)" : ""));
   }
   if (!record.cut) return;
+  if (const auto ending = ending_of_loop()) {
+    reject(InvalidReason::kRepetition, "it ran to its limit in a loop, ending " + *ending);
+  }
+}
+
+// On a slow server a loop meets the timeout before its limit. One that fell silent is a timeout.
+void Judge::check_timed_out_loop(double time) {
+  constexpr double kStillStreaming = 0.95;
+  results::RequestRecord& record = reply_.record;
+  if (record.last_token.value_or(0) < kStillStreaming * time) return;
+  if (const auto ending = ending_of_loop()) {
+    record.invalid.reset();
+    reject(InvalidReason::kRepetition, "it ran to requestTimeout in a loop, ending " + *ending);
+  }
+}
+
+std::optional<std::string> Judge::ending_of_loop() const {
   std::vector<std::string_view> texts{reply_.answer, reasoning_};
   for (const ToolCall& call : reply_.tool_calls) texts.emplace_back(call.arguments);
   const auto looping = std::ranges::find_if(texts, ends_in_loop);
-  if (looping == texts.end()) return;
+  if (looping == texts.end()) return std::nullopt;
   const std::string ending(
       looping->substr(looping->size() - std::min(looping->size(), kLoopExcerptBytes)));
-  reject(InvalidReason::kRepetition, "it ran to its limit in a loop, ending " + dump(ending));
+  return dump(ending);
 }
 
 void Judge::reject(InvalidReason reason, std::string_view detail) {
@@ -288,7 +327,7 @@ Reply Judge::finish(const std::optional<http::Failure>& failure, double time) &&
   if (!streamed_ && reply_.status == 200) take_json(first_bytes_, time);
   check_transport(failure);
   find_answer();
-  check_content();
+  check_content(time);
   count_first_tokens();
   reply_.record.latency = ended_.value_or(time);
   if (!reply_.valid()) {

@@ -67,10 +67,13 @@ class Judge {
   void keep_excerpt(std::string_view bytes);
   void find_answer();
   void count_first_tokens();
+  bool was_held_back(int64_t tokens) const;
   void check_transport(const std::optional<http::Failure>& failure);
   void check_usage(bool has_text);
-  void check_content();
+  void check_content(double time);
   void check_answer();
+  void check_timed_out_loop(double time);
+  std::optional<std::string> ending_of_loop() const;
   // Of all the faults found, the reply keeps the one whose reason comes first.
   void reject(results::InvalidReason reason, std::string_view detail);
 
@@ -96,6 +99,7 @@ class Judge {
   int64_t chunks_ = 0;
   int64_t first_chunks_ = 0;
   size_t first_size_ = 0;
+  size_t largest_later_size_ = 0;
   bool had_event_ = false;
   bool overflowed_ = false;
 };

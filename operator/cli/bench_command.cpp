@@ -140,14 +140,17 @@ bool passes_bench_gates(const results::Run& run, const std::vector<api::Suite>& 
   return passed;
 }
 
+bool has_valid_response(const results::Run& run) {
+  return std::ranges::any_of(
+      run.cases, [](const auto& one) { return results::summary_of(one.rounds).valid > 0; });
+}
+
 bool holds_good_result(const std::string& path) {
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(path, ignored) || std::filesystem::is_empty(path, ignored))
     return false;
   try {
-    return std::ranges::any_of(
-        parse_result(read_result_json(path), path).cases,
-        [](const auto& one) { return results::summary_of(one.rounds).valid > 0; });
+    return has_valid_response(parse_result(read_result_json(path), path));
   } catch (const BadInput&) {
     return true;  // It may be a report, or the result of a later release.
   }
@@ -234,7 +237,8 @@ void run_bench_here(const BenchArguments& arguments) {
   // The result is printed first, so that it survives a file that cannot be written.
   print_bench_result(run, arguments);
   const bool passed = passes_bench_gates(run, suites, settings.gates, console);
-  output.save(run, passed, console);
+  // An arrival suite has no validity gate, so it can pass with nothing measured.
+  output.save(run, passed && has_valid_response(run), console);
   if (!passed) throw CLI::RuntimeError(1);
 }
 

@@ -162,6 +162,41 @@ TEST(Judge, IsNotFlatteredByTextThatWasHeldBack) {
   EXPECT_NEAR(*tpot({{0.18, words(18)}, {0.19, words(1)}, {0.2, words(1)}}), 0.01, 1e-9);
 }
 
+TEST(Judge, TellsARushAfterALongWaitFromAFastServer) {
+  const auto tpot = [](double wait, double gap, const std::vector<size_t>& chunks) {
+    std::vector<Piece> pieces;
+    int64_t tokens = 0;
+    for (const size_t count : chunks) {
+      pieces.push_back({wait, text(std::string(4 * count, 'a'))});
+      wait += gap;
+      tokens += static_cast<int64_t>(count);
+    }
+    pieces.push_back({9, ending(tokens)});
+    return results::time_per_token(judge_pieces(pieces).record);
+  };
+  const std::vector<size_t> twenty(20, 1);
+  EXPECT_EQ(tpot(0.2, 0.002, {1, 19}), std::nullopt);
+  EXPECT_EQ(tpot(0.2, 0.05, {1, 19}), std::nullopt);
+  EXPECT_EQ(tpot(0.2, 0.002, {1, 6, 6, 7}), std::nullopt);
+  EXPECT_EQ(tpot(0.2, 0.0004, twenty), std::nullopt);
+
+  EXPECT_NEAR(tpot(0.02, 0.0004, twenty).value(), 0.0004, 0.0001) << "fast";
+  EXPECT_NEAR(tpot(5, 0.002, twenty).value(), 0.002, 1e-9) << "queued";
+  EXPECT_NEAR(tpot(0.2, 0.014, {1, 5, 2}).value(), 0.004, 1e-9) << "speculating";
+  EXPECT_NEAR(tpot(0.05, 0.19, {1, 19}).value(), 0.01, 1e-9) << "a tool call, sent whole";
+}
+
+TEST(Judge, TakesALoopThatOutlastsTheTimeoutForRepetition) {
+  const auto reason = [](double last_text, const std::string& said, const Prompt& prompt = {}) {
+    return judge_pieces({{last_text, text(said)}}, prompt, 200, Failing::kTimeout).record.invalid;
+  };
+  const std::string loop(500, '!');
+  EXPECT_EQ(reason(98.9, loop), Reason::kRepetition);
+  EXPECT_EQ(reason(10, loop), Reason::kTimeout) << "it fell silent";
+  EXPECT_EQ(reason(98.9, "A slow answer"), Reason::kTimeout);
+  EXPECT_EQ(reason(98.9, loop, {.max_tokens = 600, .fixed_length = true}), Reason::kTimeout);
+}
+
 TEST(Judge, KnowsEachMarkupOfReasoning) {
   const std::pair<const char*, const char*> markups[] = {
       {"[THINK]", "[/THINK]"},

@@ -48,6 +48,13 @@ TEST(Loops, MayCountTheirItems) {
   EXPECT_TRUE(ends_in_loop(list + "3"));
 }
 
+TEST(Loops, OfDigitsOrDotsOnALineOfTheirOwnAreNoItemNumber) {
+  for (const std::string_view unit : {"0", ".", "1.", "142857"}) {
+    EXPECT_TRUE(ends_in_loop("The result is:\n" + repeated(unit, 200))) << unit;
+  }
+  expect_no_loop_at_any_cut("The result is:\n1000000000.00");
+}
+
 TEST(Loops, ThatTheModelLeftAreNone) {
   EXPECT_FALSE(ends_in_loop(repeated("No. ", 200) + "On second thoughts, yes, and here is why"));
 }
