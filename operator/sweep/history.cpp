@@ -27,7 +27,8 @@ void prune_history(Record& record) {
   int promoted = 0;
   for (const Sweep& sweep : sweeps) {
     if (is_finished_comparison(sweep)) compared = sweep.number;
-    if (record.promotion && sweep.verdict == Verdict::kCandidatePromoted) promoted = sweep.number;
+    const bool promotes = sweep.verdict == Verdict::kCandidatePromoted || sweep.had_promoted;
+    if (record.promotion && promotes) promoted = sweep.number;
   }
   while (std::ranges::count_if(sweeps, &Sweep::has_results) > kSweepsKept) {
     sweeps.erase(std::ranges::find_if(sweeps, [&](const Sweep& sweep) {

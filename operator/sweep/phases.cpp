@@ -5,6 +5,7 @@
 #include "api/names.h"
 #include "sweep/health.h"
 #include "sweep/measurement.h"
+#include "sweep/result.h"
 #include "sweep/rules.h"
 #include "sweep/trials.h"
 
@@ -148,6 +149,9 @@ void roll_to_winner(const Context& context, const Fleet& fleet, Record& record) 
     sweep.phase = Phase::kSoaking;
     // Attempts count on, so that the result of an earlier soak is not taken for this one's.
     const int attempts = sweep.soak ? sweep.soak->attempt : 0;
+    if (sweep.soak && result_of(context.seen, *sweep.soak) != nullptr) {
+      sweep.earlier_soaks.push_back(sweep.soak->config_map);
+    }
     sweep.soak = Step{{1, winner, api::kSoakSuite}, StepState::kWaiting, attempts};
     sweep.progressed = context.now;
   } else if (fleet.settled) {

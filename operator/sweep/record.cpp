@@ -62,6 +62,7 @@ std::set<std::string> Record::result_names() const {
   for (const Sweep& each : sweeps) {
     for (const Step& step : each.steps) names.insert(step.config_map);
     if (each.soak) names.insert(each.soak->config_map);
+    names.insert(each.earlier_soaks.begin(), each.earlier_soaks.end());
   }
   return names;
 }

@@ -63,6 +63,9 @@ struct Sweep {
   std::optional<decision::Decision> decision;  // on the results so far, while measuring
   std::optional<Verdict> verdict;
   std::string message;  // explains the verdict
+  // What an edit to the rules has overtaken.
+  bool had_promoted = false;
+  std::vector<std::string> earlier_soaks;  // the ConfigMaps of other winners' soaks
 
   bool has_ended() const { return phase >= Phase::kCompleted; }
   bool has_results() const;
@@ -72,7 +75,8 @@ struct Sweep {
 };
 BOOST_DESCRIBE_STRUCT(Sweep, (),
                       (number, id, spec, workers_hash, phase, underway, closed, started, progressed,
-                       ended, nodes, steps, soak, failures, decision, verdict, message))
+                       ended, nodes, steps, soak, failures, decision, verdict, message,
+                       had_promoted, earlier_soaks))
 
 struct Promotion {
   std::string candidate;

@@ -101,6 +101,7 @@ void renew_verdict(const Context& context, Record& record) {
   Sweep& sweep = *record.sweep();
   decision::Decision& decision = *sweep.decision;
   const bool had_promoted = sweep.verdict == Verdict::kCandidatePromoted;
+  sweep.had_promoted |= had_promoted;
   sweep.verdict = verdict_of(decision);
   sweep.message = decision.message;
   if (record.promotion) {

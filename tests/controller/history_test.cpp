@@ -67,6 +67,32 @@ TEST_F(History, SoDoesTheSweepBehindThePromotion) {
   EXPECT_THAT(sweeps_kept(), ::testing::ElementsAre(1, 3, 4, 5, 6));
 }
 
+TEST_F(History, EvenIfAnEditGivesThatSweepAnotherWinner) {
+  world.conduct["tp2"].ttft_ms = 900;
+  world.edit("sweep: {promotion: Automatic}");
+  world.run_until_rest();
+  world.edit("sweep: {promotion: Never, gates: {maxTtftP95: 500ms}}");
+  world.run_until_rest();
+  for (int rerun = 1; rerun <= 5; ++rerun) {
+    world.command("rerun", std::to_string(rerun));
+    world.run_until_rest();
+  }
+  EXPECT_THAT(sweeps_kept(), ::testing::ElementsAre(1, 3, 4, 5, 6));
+}
+
+TEST_F(History, ASecondSoakLeavesTheResultOfTheFirst) {
+  world.conduct["tp2"] = {.tokens_per_second = 2000, .ttft_ms = 900, .invalid_in_soak = 100};
+  world.edit("sweep: {promotion: Automatic, soak: 1h}");
+  expect_end("False/SoakFailed", "1×TP8");
+  const auto measured = results();
+  world.edit("sweep: {gates: {maxTtftP95: 500ms}}");
+  world.run_until_rest();
+  world.command("approve");
+  expect_end("True/CandidatePromoted", "2×TP4");
+  EXPECT_THAT(results(), ::testing::IsSupersetOf(measured));
+  EXPECT_EQ(results().size(), measured.size() + 1);
+}
+
 TEST_F(History, FewerPassesDeleteNothingThatWasMeasured) {
   world.edit("sweep: {passes: 2}");
   world.run_until([&] { return world.measured.size() == 4 && world.is_measuring("tp4"); });
