@@ -9,6 +9,8 @@ namespace relayout::gateway {
 namespace {
 
 constexpr size_t kLongestWorkerHead = size_t{256} << 10;
+// Up to here, a copy costs less than a write of several parts.
+constexpr size_t kLargestCopiedBody = size_t{4} << 10;
 // A worker's closing of an idle connection can cross a request by about this much. llama-server
 // closes one after every stream, unannounced.
 constexpr auto kCrossing = std::chrono::milliseconds(250);
@@ -51,7 +53,9 @@ void Attempt::send(std::optional<http::Channel> pooled, Clock::time_point now) {
         .append(std::to_string(body_->view().size()))
         .append(http::kLineEnd);
   }
-  upstream_.lend(head.append(http::kLineEnd), body_->view());
+  head.append(http::kLineEnd);
+  if (body_->view().size() > kLargestCopiedBody) return upstream_.lend(head, body_->view());
+  upstream_.send({head.append(body_->view())});
 }
 
 void Attempt::close() {

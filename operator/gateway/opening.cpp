@@ -1,5 +1,7 @@
 #include "gateway/opening.h"
 
+#include <cstring>
+
 #include "base/json.h"
 #include "http/sse.h"
 
@@ -8,7 +10,10 @@ namespace {
 
 constexpr size_t kLongestComplaint = size_t{16} << 10;
 
-bool mentions(std::string_view text, std::string_view word) { return text.find(word) != text.npos; }
+bool mentions(std::string_view text, std::string_view word) {
+  // find() would stop at each of JSON's many quotes.
+  return memmem(text.data(), text.size(), word.data(), word.size()) != nullptr;
+}
 
 Opening judge(std::string_view text, bool is_typed_as_error) {
   // Most first events are not even parsed.
