@@ -93,7 +93,7 @@ void check_only(const Resolved& layout, std::vector<Problem>& problems) {
 }
 
 std::optional<std::string> unfit_objective(const Resolved& layout) {
-  const Sweep& sweep = *layout.spec.sweep;
+  const SweepSpec& sweep = *layout.spec.sweep;
   const std::string& name = sweep.objective.suite;
   if (name.empty()) {
     if (layout.variants.size() == 1 && !sweep.soak) return std::nullopt;

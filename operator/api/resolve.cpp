@@ -102,7 +102,7 @@ void redirect_only(Suite& suite, const std::vector<Variant>& variants) {
   }
 }
 
-void complete_sweep(Sweep& sweep, const std::vector<Variant>& variants) {
+void complete_sweep(SweepSpec& sweep, const std::vector<Variant>& variants) {
   for (Suite& suite : sweep.suites) {
     redirect_only(suite, variants);
     const bool runs_on_all = std::ranges::all_of(variants, [&](const Variant& variant) {

@@ -171,12 +171,12 @@ BOOST_DESCRIBE_STRUCT(Gateway, (),
 
 BOOST_DEFINE_ENUM_CLASS(Strategy, kGradual, kRecreate)
 
-struct Rollout {
+struct RolloutSpec {
   Strategy strategy = Strategy::kGradual;
   Duration startup_timeout = std::chrono::hours(1);
   Duration drain_timeout = std::chrono::minutes(5);
 };
-BOOST_DESCRIBE_STRUCT(Rollout, (), (strategy, startup_timeout, drain_timeout))
+BOOST_DESCRIBE_STRUCT(RolloutSpec, (), (strategy, startup_timeout, drain_timeout))
 
 BOOST_DEFINE_ENUM_CLASS(Metric, kOutputThroughput, kOutputThroughputPerGpu, kAnswersPerMinute,
                         kAnswerStartP95, kTtftP95, kTokensPerJoule)
@@ -212,11 +212,11 @@ struct Telemetry {
 };
 BOOST_DESCRIBE_STRUCT(Telemetry, (), (dcgm_service, prometheus_url))
 
-BOOST_DEFINE_ENUM_CLASS(Promotion, kManual, kAutomatic, kNever)
+BOOST_DEFINE_ENUM_CLASS(PromotionPolicy, kManual, kAutomatic, kNever)
 BOOST_DEFINE_ENUM_CLASS(LiveTraffic, kServe, kRefuse)
 
 // `candidates` and `vary` are not here: resolve() expands them into Resolved::variants.
-struct Sweep {
+struct SweepSpec {
   std::vector<Suite> suites;
   Objective objective;
   Gates gates;
@@ -225,7 +225,7 @@ struct Sweep {
   int passes = 1;
   // Never zero.
   std::optional<Duration> soak;
-  Promotion promotion = Promotion::kManual;
+  PromotionPolicy promotion = PromotionPolicy::kManual;
   std::optional<LiveTraffic> live_traffic;
   bool suspend = false;
   Telemetry telemetry;
@@ -237,7 +237,7 @@ struct Sweep {
 
 // The suite "soak": one round of the objective's load, lasting `soak`. Of several user counts it
 // takes the highest, and of several rates the lowest. Needs `soak` and an objective.
-Suite soak_suite(const Sweep& sweep);
+Suite soak_suite(const SweepSpec& sweep);
 
 struct Spec {
   // As written, with nothing derived: Resolved::variants has the effective layouts.
@@ -248,8 +248,8 @@ struct Spec {
   Json pod_template;
 
   Gateway gateway;
-  Rollout rollout;
-  std::optional<Sweep> sweep;
+  RolloutSpec rollout;
+  std::optional<SweepSpec> sweep;
 };
 
 // A layout that can serve: the baseline, or a candidate.
@@ -267,8 +267,8 @@ struct Variant {
 // Lossless, and compiled once. Reading neither checks nor fills in defaults: resolve() does.
 void to_json(Json& out, const WorkerSpec& workers);
 void from_json(const Json& in, WorkerSpec& workers);
-void to_json(Json& out, const Sweep& sweep);
-void from_json(const Json& in, Sweep& sweep);
+void to_json(Json& out, const SweepSpec& sweep);
+void from_json(const Json& in, SweepSpec& sweep);
 void to_json(Json& out, const Spec& spec);
 void from_json(const Json& in, Spec& spec);
 void to_json(Json& out, const Variant& variant);

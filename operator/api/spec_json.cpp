@@ -11,7 +11,7 @@ BOOST_DESCRIBE_STRUCT(SuiteFields, (), (name, rounds, only, extra_body, request_
 struct WorkerSpecFields : WorkerSpec {};
 BOOST_DESCRIBE_STRUCT(WorkerSpecFields, (), (model, engine, layout, gpus, pod_template))
 
-struct SweepFields : Sweep {};
+struct SweepFields : SweepSpec {};
 BOOST_DESCRIBE_STRUCT(SweepFields, (),
                       (suites, objective, gates, min_improvement_percent, launch_noise_percent,
                        passes, soak, promotion, live_traffic, suspend, telemetry, pod_template))
@@ -46,8 +46,8 @@ void from_json(const Json& in, Suite& suite) {
 void to_json(Json& out, const WorkerSpec& workers) { out = WorkerSpecFields{workers}; }
 void from_json(const Json& in, WorkerSpec& workers) { workers = in.get<WorkerSpecFields>(); }
 
-void to_json(Json& out, const Sweep& sweep) { out = SweepFields{sweep}; }
-void from_json(const Json& in, Sweep& sweep) { sweep = in.get<SweepFields>(); }
+void to_json(Json& out, const SweepSpec& sweep) { out = SweepFields{sweep}; }
+void from_json(const Json& in, SweepSpec& sweep) { sweep = in.get<SweepFields>(); }
 
 void to_json(Json& out, const Spec& spec) { out = SpecFields{spec}; }
 void from_json(const Json& in, Spec& spec) { spec = in.get<SpecFields>(); }

@@ -183,12 +183,12 @@ std::vector<std::string> input_locations(const Suite& suite) {
   return locations;
 }
 
-const Suite* Sweep::find_suite(std::string_view name) const {
+const Suite* SweepSpec::find_suite(std::string_view name) const {
   const auto found = std::ranges::find(suites, name, &Suite::name);
   return found == suites.end() ? nullptr : &*found;
 }
 
-Suite soak_suite(const Sweep& sweep) {
+Suite soak_suite(const SweepSpec& sweep) {
   const Suite* objective = sweep.find_suite(sweep.objective.suite);
   if (objective == nullptr || !sweep.soak) throw BadInput("the sweep has no soak");
   return {.name = kSoakSuite,

@@ -5,7 +5,8 @@
 //   BOOST_DEFINE_ENUM_CLASS(Verdict, kBetter, kWorse)         // "Better"
 //
 // An empty optional is left out. In reading, an absent or null member keeps its default and an
-// unknown one is skipped, so that stored documents open in later releases.
+// unknown one is skipped, so that stored documents open in later releases. An enum that other
+// releases may extend has a kUnrecognized.
 #pragma once
 
 #include <boost/describe.hpp>
@@ -108,7 +109,10 @@ struct nlohmann::adl_serializer<T> {
   static void to_json(json& out, T value) { out = relayout::name_of(value); }
   static void from_json(const json& in, T& value) {
     const auto name = in.get<std::string>();
-    if (!boost::describe::enum_from_string(("k" + name).c_str(), value)) {
+    if (boost::describe::enum_from_string(("k" + name).c_str(), value)) return;
+    if constexpr (requires { T::kUnrecognized; }) {
+      value = T::kUnrecognized;
+    } else {
       throw relayout::BadInput("\"{}\" is not a value that this release knows", name);
     }
   }

@@ -27,7 +27,7 @@ void add_rendered(const api::Resolved& layout, const api::WorkerSpec& workers,
       .layout = layout.name,
       .namespace_name = flags.namespace_name.empty() ? layout.namespace_name : flags.namespace_name,
       .image = flags.image};
-  const api::Rollout& rollout = layout.spec.rollout;
+  const api::RolloutSpec& rollout = layout.spec.rollout;
   for (Json& object :
        workloads::serving_objects(site, layout.spec.gateway, rollout,
                                   /*refuse_outside=*/false, workers.layout.replicas)) {

@@ -57,12 +57,12 @@ const Json* find_child(const Cached& snapshot, const Json& like) {
 class Pass {
  public:
   Pass(kube::Client& client, const Settings& settings, LiveReader& reader,
-       Investigator& investigator, const Patience& patiently, Time now)
+       Investigator& investigator, const RunBlocking& run_blocking, Time now)
       : client_(client),
         settings_(settings),
         reader_(reader),
         investigator_(investigator),
-        patiently_(patiently),
+        run_blocking_(run_blocking),
         now_(now) {}
 
   std::optional<Duration> run(const Cached& cached) {
@@ -98,7 +98,7 @@ class Pass {
     while (true) {
       sweep::Plan plan = sweep::plan(seen, answers_, installation, now_);
       if (!plan.question) return plan;
-      patiently_([&] { investigator_.answer(*plan.question, seen, answers_); });
+      run_blocking_([&] { investigator_.answer(*plan.question, seen, answers_); });
     }
   }
 
@@ -111,10 +111,10 @@ class Pass {
           .container = api::kEngineContainer, .tail_lines = 3000, .previous = pod.restarts > 0};
       try {
         std::string log;
-        patiently_(
+        run_blocking_(
             [&] { log = client_.pod_log(kube::namespace_name(seen.layout), pod.name, last_run); });
         const engines::Diagnosis found = engines::diagnose(log);
-        if (found.is_exception || found.cause != engines::Cause::kUnknown) {
+        if (found.is_exception || found.cause != api::Reason::kCrashed) {
           pod.exit->message = std::move(log);
         }
       } catch (const Error& error) {
@@ -173,7 +173,7 @@ class Pass {
   const Settings& settings_;
   LiveReader& reader_;
   Investigator& investigator_;
-  const Patience& patiently_;
+  const RunBlocking& run_blocking_;
   Time now_;
   sweep::Answers answers_;
 };
@@ -188,9 +188,9 @@ Reconciler::Reconciler(kube::Client& client, Settings settings,
     : client_(client), settings_(std::move(settings)), investigator_(std::move(investigator)) {}
 
 std::optional<Duration> Reconciler::reconcile(const Cached& cached, Time now,
-                                              const Patience& patiently) {
+                                              const RunBlocking& run_blocking) {
   try {
-    return Pass{client_, settings_, reader_, *investigator_, patiently, now}.run(cached);
+    return Pass{client_, settings_, reader_, *investigator_, run_blocking, now}.run(cached);
   } catch (const Error& error) {
     if (!is_namespace_going(error)) throw;
     return std::nullopt;

@@ -22,7 +22,7 @@ struct Settings {
 };
 
 // Runs a call that waits on a Pod, a kubelet or an exporter, any of which may hang for seconds.
-using Patience = std::function<void(const std::function<void()>& call)>;
+using RunBlocking = std::function<void(const std::function<void()>& call)>;
 
 class Investigator;
 
@@ -34,7 +34,8 @@ class Reconciler {
   Reconciler(kube::Client& client, Settings settings, std::shared_ptr<Investigator> investigator);
 
   // Returns when to look again even if nothing changes. Throws to be retried with back-off.
-  std::optional<Duration> reconcile(const Cached& cached, Time now, const Patience& patiently);
+  std::optional<Duration> reconcile(const Cached& cached, Time now,
+                                    const RunBlocking& run_blocking);
 
   // No layout has this layout_key() any more.
   void forget(const std::string& key) { reader_.forget(key); }

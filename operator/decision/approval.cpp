@@ -8,7 +8,7 @@
 namespace relayout::decision {
 namespace {
 
-std::string doubt_about_work(const api::Sweep& sweep, const Trial& winner,
+std::string doubt_about_work(const api::SweepSpec& sweep, const Trial& winner,
                              const Assessment& layout) {
   if (!layout.different_work.empty()) {
     return "it did not do the same work as the baseline: " + layout.different_work;
@@ -27,7 +27,8 @@ std::string doubt_about_work(const api::Sweep& sweep, const Trial& winner,
   return "its gain lies in cases with invalid responses, which have no latency";
 }
 
-std::string doubt_about_gpus(const api::Sweep& sweep, const Trial& baseline, const Trial& winner) {
+std::string doubt_about_gpus(const api::SweepSpec& sweep, const Trial& baseline,
+                             const Trial& winner) {
   constexpr auto kPerGpu = api::Metric::kOutputThroughputPerGpu;
   const int had = baseline.variant.workers.gpu_total();
   const int takes = winner.variant.workers.gpu_total();
@@ -42,7 +43,7 @@ std::string doubt_about_gpus(const api::Sweep& sweep, const Trial& baseline, con
 
 }  // namespace
 
-std::vector<std::string> reasons_for_approval(const api::Sweep& sweep, const Trial& baseline,
+std::vector<std::string> reasons_for_approval(const api::SweepSpec& sweep, const Trial& baseline,
                                               const Trial& winner, const Assessment& layout) {
   std::vector reasons{doubt_about_work(sweep, winner, layout),
                       doubt_about_gpus(sweep, baseline, winner)};

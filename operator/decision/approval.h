@@ -9,7 +9,7 @@
 namespace relayout::decision {
 
 // Clauses that follow "because". `layout` is the assessment of `winner`.
-std::vector<std::string> reasons_for_approval(const api::Sweep& sweep, const Trial& baseline,
+std::vector<std::string> reasons_for_approval(const api::SweepSpec& sweep, const Trial& baseline,
                                               const Trial& winner, const Assessment& layout);
 
 }  // namespace relayout::decision

@@ -28,16 +28,17 @@ void add_totals(Assessment& layout, const Trial& trial) {
   if (requests > 0) layout.valid_percent = 100 * valid / requests;
 }
 
-std::optional<Failure> why_out(const api::Sweep& sweep, const Trial& trial,
+std::optional<Failure> why_out(const api::SweepSpec& sweep, const Trial& trial,
                                const Assessment& layout) {
   if (trial.failure) return trial.failure;
   if (auto failure = gate_failure(layout.gates)) return failure;
   if (const auto suite = missing_suite(sweep, trial)) {
-    return Failure{"NotMeasured", fmt::format("It has no complete result for suite {}.", *suite)};
+    return Failure{Reason::kNotMeasured,
+                   fmt::format("It has no complete result for suite {}.", *suite)};
   }
   const api::Suite* objective = sweep.find_suite(sweep.objective.suite);
   if (objective != nullptr && !objective->runs_on(layout.name)) {
-    return Failure{"NotMeasured",
+    return Failure{Reason::kNotMeasured,
                    fmt::format("The objective's suite {} does not run on it.", objective->name)};
   }
   return std::nullopt;
@@ -76,7 +77,7 @@ std::string describe_change(const Assessment& layout, api::Metric metric) {
 
 }  // namespace
 
-Assessment assess(const api::Sweep& sweep, const Trial& trial, const Trial* baseline) {
+Assessment assess(const api::SweepSpec& sweep, const Trial& trial, const Trial* baseline) {
   const api::Variant& variant = trial.variant;
   Assessment layout{.name = variant.name, .shape = variant.workers.shape()};
   if (baseline != nullptr) {
@@ -85,7 +86,7 @@ Assessment assess(const api::Sweep& sweep, const Trial& trial, const Trial* base
     }
   }
   if (variant.same_as) {
-    layout.reason = "Duplicate";
+    layout.reason = Reason::kDuplicate;
     layout.message = fmt::format("It is the same layout as {}, which is measured in its place.",
                                  *variant.same_as);
     return layout;

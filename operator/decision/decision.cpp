@@ -58,7 +58,8 @@ std::string confounding(const Assessment& layout) {
 // Holds one decision while it is made.
 class Jury {
  public:
-  Jury(const api::Sweep& sweep, std::span<const Trial> trials) : sweep_(sweep), trials_(trials) {}
+  Jury(const api::SweepSpec& sweep, std::span<const Trial> trials)
+      : sweep_(sweep), trials_(trials) {}
 
   Decision decide() && {
     assess_layouts();
@@ -87,7 +88,7 @@ class Jury {
       if (!first && !trial.variant.same_as) ++candidates_;
     }
     if (baseline().passed) {
-      baseline().reason = "Baseline";
+      baseline().reason = Reason::kBaseline;
       baseline().message =
           decision_.suite.empty() ? "baseline passed every check." : facts(baseline()) + ".";
     }
@@ -100,7 +101,7 @@ class Jury {
     for (size_t i = 1; i < trials_.size(); ++i) {
       Assessment& layout = decision_.layouts[i];
       if (!layout.passed) continue;
-      layout.reason = "Inconclusive";
+      layout.reason = Reason::kInconclusive;
       auto scores = scores_of(trials_[i], sweep_.objective, cases_);
       if (!baseline_measured_) {
         layout.message = "The baseline has no complete result to compare it with.";
@@ -138,13 +139,13 @@ class Jury {
   void explain(Assessment& layout, Standing standing) const {
     std::string remark;
     if (standing == Standing::kWins) {
-      layout.reason = layout.different_work.empty() ? "Better" : "Withheld";
+      layout.reason = layout.different_work.empty() ? Reason::kBetter : Reason::kWithheld;
     } else if (standing == Standing::kWithinNoise) {
       remark = "; that gain is within noise";
     } else if (standing == Standing::kLoses) {
-      layout.reason = "Worse";
+      layout.reason = Reason::kWorse;
     } else {
-      layout.reason = "NotBetter";
+      layout.reason = Reason::kNotBetter;
       remark = fmt::format("; its mean gain is under {:g}%", sweep_.min_improvement_percent);
     }
     layout.message = facts(layout) + remark + "." + work_remark(layout);
@@ -169,7 +170,7 @@ class Jury {
               best->layout->message + " The baseline stays; more rounds or passes may settle it."};
     }
     for (const Assessment& layout : candidates) {
-      if (!layout.passed || layout.reason != "Inconclusive") continue;
+      if (!layout.passed || layout.reason != Reason::kInconclusive) continue;
       return {Outcome::kInconclusive, fmt::format("{} cannot be ranked, so the baseline stays. {}",
                                                   layout.name, layout.message)};
     }
@@ -190,7 +191,7 @@ class Jury {
   }
 
   Verdict with_winner() {
-    winner_->reason = "Winner";
+    winner_->reason = Reason::kWinner;
     decision_.winner = winner_->name;
     const std::string message = facts(*winner_) + confounding(*winner_) + ".";
     const Trial& trial = trials_[winner_ - decision_.layouts.data()];
@@ -216,7 +217,7 @@ class Jury {
     std::string message = "No candidate passed, so the baseline stays.";
     size_t named = 0;
     for (const Assessment& layout : std::span(decision_.layouts).subspan(1)) {
-      if (layout.reason == "Duplicate" || ++named > kMostNamed) continue;
+      if (layout.reason == Reason::kDuplicate || ++named > kMostNamed) continue;
       message +=
           fmt::format(" {}: {}", layout.name, results::sentence(ellipsize(layout.message, 400)));
     }
@@ -252,7 +253,7 @@ class Jury {
     });
   }
 
-  const api::Sweep& sweep_;
+  const api::SweepSpec& sweep_;
   std::span<const Trial> trials_;
   Decision decision_;
   size_t candidates_ = 0;
@@ -265,7 +266,7 @@ class Jury {
 
 }  // namespace
 
-Decision decide(const api::Sweep& sweep, std::span<const Trial> trials) {
+Decision decide(const api::SweepSpec& sweep, std::span<const Trial> trials) {
   if (trials.empty()) return {.message = "Nothing was measured."};
   return Jury(sweep, trials).decide();
 }

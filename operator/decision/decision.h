@@ -7,17 +7,15 @@
 #include <string_view>
 #include <vector>
 
+#include "api/reason.h"
 #include "api/resolve.h"
 #include "results/gates.h"
 #include "results/run.h"
 
 namespace relayout::decision {
 
-struct Failure {
-  std::string reason;  // One CamelCase word.
-  std::string message;
-};
-BOOST_DESCRIBE_STRUCT(Failure, (), (reason, message))
+using api::Failure;
+using api::Reason;
 
 struct Measurement {
   int pass = 0;  // Each number is one launch.
@@ -50,9 +48,7 @@ struct Assessment {
   std::vector<std::string> differences;  // The settings in which it is not the baseline.
   std::vector<results::GateResult> gates;
   bool passed = false;  // Measured, with no gate failed or unknown.
-  // Baseline, Winner, Better, NotBetter, Worse, Inconclusive, Withheld, Duplicate, NotMeasured,
-  // GateFailed, GateUnknown, or the reason of the trial's failure.
-  std::string reason;
+  Reason reason{};
   std::string message;
 
   // Over the objective's suite: the geometric mean of its cases' medians.
@@ -108,16 +104,16 @@ BOOST_DESCRIBE_STRUCT(Decision, (),
 
 // The baseline comes first. On partial data the assessments show progress, and the outcome means
 // nothing yet. Measurements of the soak are ignored.
-Decision decide(const api::Sweep& sweep, std::span<const Trial> trials);
+Decision decide(const api::SweepSpec& sweep, std::span<const Trial> trials);
 
 // Why the layout is out whatever its remaining rounds bring.
-std::optional<Failure> certain_failure(const api::Sweep& sweep, const Trial& trial,
+std::optional<Failure> certain_failure(const api::SweepSpec& sweep, const Trial& trial,
                                        const Trial& baseline);
 
 // Judges the measurement named "soak", and `restarts` and `failure`, which the caller counts over
 // the soak alone. While that run is incomplete, only a certain breach is a failure. `measured` is
 // what decide() was given: the soak's answers must be like those.
-std::optional<Failure> judge_soak(const api::Sweep& sweep, const Trial& trial,
+std::optional<Failure> judge_soak(const api::SweepSpec& sweep, const Trial& trial,
                                   std::span<const Trial> measured = {});
 
 // Null where there is none.

@@ -88,7 +88,7 @@ struct CaseGain {
   bool quotable = false;
 };
 
-CaseGain gain_in_case(const api::Sweep& sweep, const Trial& baseline, const Trial& trial,
+CaseGain gain_in_case(const api::SweepSpec& sweep, const Trial& baseline, const Trial& trial,
                       const std::string& suite, const std::string& name, api::Metric metric) {
   const results::CaseSample before = sample_of(baseline, suite, name, metric);
   const results::CaseSample after = sample_of(trial, suite, name, metric);
@@ -106,7 +106,8 @@ bool is_compared(const api::Suite& suite, const Trial& baseline, const Trial& tr
 }
 
 // Those of suites that the layout has yet to run too, since each is a chance to be unlucky.
-size_t count_compared_cases(const api::Sweep& sweep, const Trial& baseline, const Trial& trial) {
+size_t count_compared_cases(const api::SweepSpec& sweep, const Trial& baseline,
+                            const Trial& trial) {
   size_t count = 0;
   for (const api::Suite& suite : sweep.suites) {
     if (!is_compared(suite, baseline, trial)) continue;
@@ -117,7 +118,7 @@ size_t count_compared_cases(const api::Sweep& sweep, const Trial& baseline, cons
 }
 
 // In the suites that the layout has finished.
-std::vector<CaseGain> gains_by_case(const api::Sweep& sweep, const Trial& baseline,
+std::vector<CaseGain> gains_by_case(const api::SweepSpec& sweep, const Trial& baseline,
                                     const Trial& trial) {
   std::vector<CaseGain> gains;
   for (const api::Suite& suite : sweep.suites) {
@@ -136,7 +137,8 @@ std::vector<CaseGain> gains_by_case(const api::Sweep& sweep, const Trial& baseli
   return gains;
 }
 
-GateResult check_regression(const api::Sweep& sweep, const Trial& baseline, const Trial& trial) {
+GateResult check_regression(const api::SweepSpec& sweep, const Trial& baseline,
+                            const Trial& trial) {
   constexpr const char* kGate = "maxRegressionPercent";
   const double limit = *sweep.gates.max_regression_percent;
   const std::vector<CaseGain> gains = gains_by_case(sweep, baseline, trial);
@@ -165,7 +167,7 @@ GateResult check_regression(const api::Sweep& sweep, const Trial& baseline, cons
 }
 
 // Once the baseline has all its results, a finished suite's loss is final.
-std::optional<GateResult> certain_regression(const api::Sweep& sweep, const Trial& baseline,
+std::optional<GateResult> certain_regression(const api::SweepSpec& sweep, const Trial& baseline,
                                              const Trial& trial) {
   if (!sweep.gates.max_regression_percent || missing_suite(sweep, baseline)) return std::nullopt;
   GateResult result = check_regression(sweep, baseline, trial);
@@ -175,11 +177,11 @@ std::optional<GateResult> certain_regression(const api::Sweep& sweep, const Tria
 Failure failure_of(const GateResult& gate) {
   const std::string where = gate.suite.empty() ? "" : " in suite " + gate.suite;
   if (gate.state == GateState::kFailed) {
-    return {"GateFailed",
+    return {Reason::kGateFailed,
             results::sentence(fmt::format("It failed {}{}: {}", gate.gate, where, gate.message))};
   }
-  return {"GateUnknown", results::sentence(fmt::format("Its {} could not be checked{}: {}",
-                                                       gate.gate, where, gate.message))};
+  return {Reason::kGateUnknown, results::sentence(fmt::format("Its {} could not be checked{}: {}",
+                                                              gate.gate, where, gate.message))};
 }
 
 std::vector<GateResult> check_measurement(const api::Gates& gates, const api::Suite& suite,
@@ -192,8 +194,9 @@ std::vector<GateResult> check_measurement(const api::Gates& gates, const api::Su
 }
 
 // Under the default gate, a layout may lapse as often as the baseline does.
-void check_lapses(std::vector<GateResult>& gates, const api::Sweep& sweep, std::string_view suite,
-                  const results::Round& of_baseline, const results::Round& own) {
+void check_lapses(std::vector<GateResult>& gates, const api::SweepSpec& sweep,
+                  std::string_view suite, const results::Round& of_baseline,
+                  const results::Round& own) {
   if (sweep.gates.min_valid_percent) return;
   const std::string excess = results::excess_lapses(of_baseline, own);
   if (excess.empty()) return;
@@ -201,8 +204,8 @@ void check_lapses(std::vector<GateResult>& gates, const api::Sweep& sweep, std::
 }
 
 // In the suites that both have finished, so the outcome is final.
-void check_lapses(std::vector<GateResult>& gates, const api::Sweep& sweep, const Trial& baseline,
-                  const Trial& trial) {
+void check_lapses(std::vector<GateResult>& gates, const api::SweepSpec& sweep,
+                  const Trial& baseline, const Trial& trial) {
   for (const api::Suite& suite : sweep.suites) {
     if (!is_compared(suite, baseline, trial) || !is_measured(sweep, baseline, suite.name) ||
         !is_measured(sweep, trial, suite.name)) {
@@ -219,7 +222,7 @@ bool replays_conversations(const api::Suite* suite) {
 }
 
 // Lapses are held to the baseline's share, and answers to the winner's own, which may be approved.
-std::optional<Failure> judge_soak_answers(const api::Sweep& sweep, const Trial& soak,
+std::optional<Failure> judge_soak_answers(const api::SweepSpec& sweep, const Trial& soak,
                                           std::span<const Trial> measured) {
   const auto winner = std::ranges::find(measured, soak.variant.name,
                                         [](const Trial& trial) { return trial.variant.name; });
@@ -235,14 +238,14 @@ std::optional<Failure> judge_soak_answers(const api::Sweep& sweep, const Trial& 
     const std::string change =
         results::different_answers(suite_summary(*winner, sweep.objective.suite, name), soaked);
     if (change.empty()) continue;
-    return Failure{"GateFailed",
+    return Failure{Reason::kGateFailed,
                    fmt::format("It did other work in the soak than when it won: {}.", change)};
   }
   return std::nullopt;
 }
 
 // Those that need no other layout.
-std::vector<GateResult> own_gates(const api::Sweep& sweep, const Trial& trial) {
+std::vector<GateResult> own_gates(const api::SweepSpec& sweep, const Trial& trial) {
   std::vector<GateResult> gates;
   for (const Measurement& measurement : trial.measurements) {
     const api::Suite* suite = sweep.find_suite(measurement.suite);
@@ -260,7 +263,7 @@ std::vector<GateResult> own_gates(const api::Sweep& sweep, const Trial& trial) {
 
 }  // namespace
 
-std::vector<GateResult> judge_gates(const api::Sweep& sweep, const Trial& trial,
+std::vector<GateResult> judge_gates(const api::SweepSpec& sweep, const Trial& trial,
                                     const Trial* baseline) {
   std::vector<GateResult> gates = own_gates(sweep, trial);
   if (baseline != nullptr) check_lapses(gates, sweep, *baseline, trial);
@@ -284,7 +287,7 @@ std::optional<Failure> gate_failure(std::span<const GateResult> gates) {
   return std::nullopt;
 }
 
-std::optional<Failure> certain_failure(const api::Sweep& sweep, const Trial& trial,
+std::optional<Failure> certain_failure(const api::SweepSpec& sweep, const Trial& trial,
                                        const Trial& baseline) {
   if (trial.failure) return trial.failure;
   std::vector<GateResult> gates = own_gates(sweep, trial);
@@ -294,7 +297,7 @@ std::optional<Failure> certain_failure(const api::Sweep& sweep, const Trial& tri
   return gate_failure(gates);
 }
 
-std::optional<Failure> judge_soak(const api::Sweep& sweep, const Trial& trial,
+std::optional<Failure> judge_soak(const api::SweepSpec& sweep, const Trial& trial,
                                   std::span<const Trial> measured) {
   if (trial.failure) return trial.failure;
   std::vector<GateResult> gates{check_restarts(sweep.gates, trial.restarts)};
@@ -308,10 +311,11 @@ std::optional<Failure> judge_soak(const api::Sweep& sweep, const Trial& trial,
   }
   if (auto failure = gate_failure(gates); failure || !run.complete) return failure;
   if (!run.stopped_early.empty()) {
-    return Failure{"GateFailed", results::sentence("The soak stopped early: " + run.stopped_early)};
+    return Failure{Reason::kGateFailed,
+                   results::sentence("The soak stopped early: " + run.stopped_early)};
   }
   if (!(overall_figure(trial, api::kSoakSuite, api::Metric::kOutputThroughput) > 0)) {
-    return Failure{"GateFailed", "It gave no valid answer inside the soak's window."};
+    return Failure{Reason::kGateFailed, "It gave no valid answer inside the soak's window."};
   }
   return judge_soak_answers(sweep, trial, measured);
 }

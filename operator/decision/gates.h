@@ -10,7 +10,7 @@
 namespace relayout::decision {
 
 // One result for each gate and suite: that of the worst pass. `baseline` is null for the baseline.
-std::vector<results::GateResult> judge_gates(const api::Sweep& sweep, const Trial& trial,
+std::vector<results::GateResult> judge_gates(const api::SweepSpec& sweep, const Trial& trial,
                                              const Trial* baseline);
 
 // The first gate that is failed, or else the first that is unknown.

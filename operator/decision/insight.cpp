@@ -20,7 +20,7 @@ struct PairedChanges {
   std::vector<std::string> pairs;
 };
 
-void add_pair(std::vector<PairedChanges>& all, const api::Sweep& sweep, const Trial* from,
+void add_pair(std::vector<PairedChanges>& all, const api::SweepSpec& sweep, const Trial* from,
               const Trial* to) {
   const auto differences = api::differences(from->variant.workers, to->variant.workers);
   if (differences.size() != 1) return;
@@ -57,7 +57,7 @@ constexpr Virtue kVirtues[] = {
 
 }  // namespace
 
-std::vector<Effect> effects_of(const api::Sweep& sweep, std::span<const Trial> trials) {
+std::vector<Effect> effects_of(const api::SweepSpec& sweep, std::span<const Trial> trials) {
   std::vector<const Trial*> measured;
   for (const Trial& trial : trials) {
     if (!trial.variant.same_as && is_measured(sweep, trial, sweep.objective.suite)) {

@@ -10,7 +10,7 @@
 namespace relayout::decision {
 
 // From every pair of measured layouts that differ in one setting.
-std::vector<Effect> effects_of(const api::Sweep& sweep, std::span<const Trial> trials);
+std::vector<Effect> effects_of(const api::SweepSpec& sweep, std::span<const Trial> trials);
 
 // Where another passing layout beats `chosen`.
 std::vector<std::string> trade_offs_of(const Assessment& chosen,

@@ -4,7 +4,7 @@
 
 namespace relayout::decision {
 
-Standing standing_of(const api::Sweep& sweep, const results::Launches& baseline,
+Standing standing_of(const api::SweepSpec& sweep, const results::Launches& baseline,
                      const results::Launches& contender, double change_percent, size_t candidates) {
   const api::Metric metric = sweep.objective.metric;
   const double least = sweep.min_improvement_percent;

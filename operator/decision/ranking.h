@@ -12,7 +12,7 @@ enum class Standing { kWins, kWithinNoise, kTooSmall, kLoses };
 
 // `candidates` also counts those that are out: each had its chance to be lucky.
 // `change_percent` is that of the medians, which people are shown.
-Standing standing_of(const api::Sweep& sweep, const results::Launches& baseline,
+Standing standing_of(const api::SweepSpec& sweep, const results::Launches& baseline,
                      const results::Launches& contender, double change_percent, size_t candidates);
 
 }  // namespace relayout::decision

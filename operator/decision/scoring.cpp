@@ -24,7 +24,7 @@ std::optional<double> mean_of_medians(const Trial& trial, std::string_view suite
 
 }  // namespace
 
-bool is_measured(const api::Sweep& sweep, const Trial& trial, std::string_view suite) {
+bool is_measured(const api::SweepSpec& sweep, const Trial& trial, std::string_view suite) {
   return std::ranges::count_if(trial.measurements, [&](const Measurement& measurement) {
            const results::Run& run = measurement.run;
            return measurement.suite == suite && run.complete && run.stopped_early.empty() &&
@@ -32,7 +32,7 @@ bool is_measured(const api::Sweep& sweep, const Trial& trial, std::string_view s
          }) >= sweep.passes;
 }
 
-std::optional<std::string> missing_suite(const api::Sweep& sweep, const Trial& trial) {
+std::optional<std::string> missing_suite(const api::SweepSpec& sweep, const Trial& trial) {
   for (const api::Suite& suite : sweep.suites) {
     if (suite.runs_on(trial.variant.name) && !is_measured(sweep, trial, suite.name))
       return suite.name;
@@ -117,7 +117,7 @@ results::Round suite_summary(const Trial& trial, std::string_view suite, std::st
   return results::summary_of(rounds);
 }
 
-std::string different_work(const api::Sweep& sweep, const Trial& baseline, const Trial& trial) {
+std::string different_work(const api::SweepSpec& sweep, const Trial& baseline, const Trial& trial) {
   for (const api::Suite& suite : sweep.suites) {
     if (!suite.measures_speed()) continue;
     for (const std::string& name : case_names(trial, suite.name)) {
@@ -131,7 +131,7 @@ std::string different_work(const api::Sweep& sweep, const Trial& baseline, const
   return "";
 }
 
-Pairing pair_up(const api::Sweep& sweep, const Trial& from, const Trial& to) {
+Pairing pair_up(const api::SweepSpec& sweep, const Trial& from, const Trial& to) {
   const auto& [suite, metric] = sweep.objective;
   Pairing pairing;
   for (const std::string& name : case_names(to, suite)) {

@@ -12,10 +12,10 @@
 namespace relayout::decision {
 
 // Whether the suite ran to its end in every pass.
-bool is_measured(const api::Sweep& sweep, const Trial& trial, std::string_view suite);
+bool is_measured(const api::SweepSpec& sweep, const Trial& trial, std::string_view suite);
 
 // A suite that should run on the layout, and is not measured.
-std::optional<std::string> missing_suite(const api::Sweep& sweep, const Trial& trial);
+std::optional<std::string> missing_suite(const api::SweepSpec& sweep, const Trial& trial);
 
 // The cases of a suite in which the layout has rounds, in the order that they ran.
 std::vector<std::string> case_names(const Trial& trial, std::string_view suite);
@@ -40,7 +40,7 @@ results::Round suite_summary(const Trial& trial, std::string_view suite,
                              std::string_view name = {});
 
 // The first case of any suite in which the layout did other work than the baseline, as a clause.
-std::string different_work(const api::Sweep& sweep, const Trial& baseline, const Trial& trial);
+std::string different_work(const api::SweepSpec& sweep, const Trial& baseline, const Trial& trial);
 
 // Two layouts on the objective.
 struct Pairing {
@@ -49,6 +49,6 @@ struct Pairing {
   std::optional<Change> change;          // Over those.
 };
 
-Pairing pair_up(const api::Sweep& sweep, const Trial& from, const Trial& to);
+Pairing pair_up(const api::SweepSpec& sweep, const Trial& from, const Trial& to);
 
 }  // namespace relayout::decision

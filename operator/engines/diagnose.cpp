@@ -10,52 +10,54 @@
 namespace relayout::engines {
 namespace {
 
-// In lower case, and in order of precedence: one failure sets off others, whose lines come later.
-constexpr std::pair<Cause, std::string_view> kSigns[] = {
-    {Cause::kBadFlag, "unrecognized arguments"},
-    {Cause::kBadFlag, "ambiguous option"},
-    {Cause::kBadFlag, "error: argument "},
-    {Cause::kBadFlag, "the following arguments are required"},
-    {Cause::kBadFlag, "error: invalid argument"},
-    {Cause::kBadFlag, "error while handling argument"},
-    {Cause::kContextTooLong, "is greater than the derived"},
-    {Cause::kOutOfMemory, "out of memory"},
-    {Cause::kOutOfMemory, "outofmemoryerror"},
-    {Cause::kOutOfMemory, "not enough memory"},
-    {Cause::kOutOfMemory, "not enough host memory"},
-    {Cause::kOutOfMemory, "no available memory for the cache"},
-    {Cause::kOutOfMemory, "larger than the available kv cache memory"},
-    {Cause::kOutOfMemory, "is less than desired gpu memory utilization"},
-    {Cause::kOutOfMemory, "failed to allocate"},
-    {Cause::kOutOfMemory, "can't allocate memory"},
-    {Cause::kOutOfMemory, "is less than requested memory"},
-    {Cause::kOutOfMemory, "no gpu memory for the kv cache"},
-    {Cause::kSharedMemory, "error while creating shared memory"},
-    {Cause::kSharedMemory, "bus error"},
-    {Cause::kModelUnavailable, "gatedrepoerror"},
-    {Cause::kModelUnavailable, "repositorynotfounderror"},
-    {Cause::kModelUnavailable, "revisionnotfounderror"},
-    {Cause::kModelUnavailable, "localentrynotfounderror"},
-    {Cause::kModelUnavailable, "repo id must be in the form"},
-    {Cause::kModelUnavailable, "is not a local folder"},
-    {Cause::kModelUnavailable, "invalid repository id or local directory"},
-    {Cause::kModelUnavailable, "cannot find any model weights"},
-    {Cause::kModelUnavailable, "safetensorerror"},
-    {Cause::kModelUnavailable, "no space left on device"},
-    {Cause::kModelUnavailable, "failed to open gguf file"},
-    {Cause::kModelUnavailable, "failed to load model"},
-    {Cause::kGpuError, "no cuda gpus are available"},
-    {Cause::kGpuError, "found no nvidia driver"},
-    {Cause::kGpuError, "failed to infer device type"},
-    {Cause::kGpuError, "cuda error"},
-    {Cause::kGpuError, "nccl error"},
-    {Cause::kBadConfiguration, "value error, "},
-    {Cause::kBadConfiguration, "assertion failed, "},
-    {Cause::kBadConfiguration, "valueerror: "},
-    {Cause::kBadConfiguration, "assertionerror: "},
-    {Cause::kBadConfiguration, "notimplementederror: "}};
+using api::Reason;
 
-Diagnosis quote(Cause cause, std::string_view line) {
+// In lower case, and in order of precedence: one failure sets off others, whose lines come later.
+constexpr std::pair<Reason, std::string_view> kSigns[] = {
+    {Reason::kBadFlag, "unrecognized arguments"},
+    {Reason::kBadFlag, "ambiguous option"},
+    {Reason::kBadFlag, "error: argument "},
+    {Reason::kBadFlag, "the following arguments are required"},
+    {Reason::kBadFlag, "error: invalid argument"},
+    {Reason::kBadFlag, "error while handling argument"},
+    {Reason::kContextTooLong, "is greater than the derived"},
+    {Reason::kOutOfMemory, "out of memory"},
+    {Reason::kOutOfMemory, "outofmemoryerror"},
+    {Reason::kOutOfMemory, "not enough memory"},
+    {Reason::kOutOfMemory, "not enough host memory"},
+    {Reason::kOutOfMemory, "no available memory for the cache"},
+    {Reason::kOutOfMemory, "larger than the available kv cache memory"},
+    {Reason::kOutOfMemory, "is less than desired gpu memory utilization"},
+    {Reason::kOutOfMemory, "failed to allocate"},
+    {Reason::kOutOfMemory, "can't allocate memory"},
+    {Reason::kOutOfMemory, "is less than requested memory"},
+    {Reason::kOutOfMemory, "no gpu memory for the kv cache"},
+    {Reason::kSharedMemory, "error while creating shared memory"},
+    {Reason::kSharedMemory, "bus error"},
+    {Reason::kModelUnavailable, "gatedrepoerror"},
+    {Reason::kModelUnavailable, "repositorynotfounderror"},
+    {Reason::kModelUnavailable, "revisionnotfounderror"},
+    {Reason::kModelUnavailable, "localentrynotfounderror"},
+    {Reason::kModelUnavailable, "repo id must be in the form"},
+    {Reason::kModelUnavailable, "is not a local folder"},
+    {Reason::kModelUnavailable, "invalid repository id or local directory"},
+    {Reason::kModelUnavailable, "cannot find any model weights"},
+    {Reason::kModelUnavailable, "safetensorerror"},
+    {Reason::kModelUnavailable, "no space left on device"},
+    {Reason::kModelUnavailable, "failed to open gguf file"},
+    {Reason::kModelUnavailable, "failed to load model"},
+    {Reason::kGpuError, "no cuda gpus are available"},
+    {Reason::kGpuError, "found no nvidia driver"},
+    {Reason::kGpuError, "failed to infer device type"},
+    {Reason::kGpuError, "cuda error"},
+    {Reason::kGpuError, "nccl error"},
+    {Reason::kBadConfiguration, "value error, "},
+    {Reason::kBadConfiguration, "assertion failed, "},
+    {Reason::kBadConfiguration, "valueerror: "},
+    {Reason::kBadConfiguration, "assertionerror: "},
+    {Reason::kBadConfiguration, "notimplementederror: "}};
+
+Diagnosis quote(Reason cause, std::string_view line) {
   return {cause, ellipsize(trim(redact(line)), 400)};
 }
 
@@ -73,7 +75,7 @@ std::optional<Diagnosis> find_sign(const std::vector<std::string>& lines) {
 }  // namespace
 
 bool Diagnosis::rejects(std::string_view flag) const {
-  return cause == Cause::kBadFlag && std::ranges::any_of(split(line, ' '), [&](auto word) {
+  return cause == Reason::kBadFlag && std::ranges::any_of(split(line, ' '), [&](auto word) {
            return word.substr(0, word.find_first_of("=:")) == flag;
          });
 }
@@ -81,31 +83,31 @@ bool Diagnosis::rejects(std::string_view flag) const {
 Diagnosis diagnose(std::string_view log) {
   const CrashLog crash = read_crash_log(log);
   if (!crash.exceptions.empty()) {
-    Diagnosis found = find_sign(crash.exceptions).value_or(quote(Cause::kUnknown, crash.raised));
+    Diagnosis found = find_sign(crash.exceptions).value_or(quote(Reason::kCrashed, crash.raised));
     found.is_exception = true;
     return found;
   }
   if (crash.last_lines.empty()) return {};
-  return find_sign(crash.last_lines).value_or(quote(Cause::kUnknown, crash.last_lines.back()));
+  return find_sign(crash.last_lines).value_or(quote(Reason::kCrashed, crash.last_lines.back()));
 }
 
-std::string_view describe(Cause cause) {
+std::string_view describe(Reason cause) {
   switch (cause) {
-    case Cause::kOutOfMemory:
+    case Reason::kOutOfMemory:
       return "ran out of memory";
-    case Cause::kBadFlag:
+    case Reason::kBadFlag:
       return "refused its command line";
-    case Cause::kBadConfiguration:
+    case Reason::kBadConfiguration:
       return "refused its settings";
-    case Cause::kContextTooLong:
+    case Reason::kContextTooLong:
       return "was given a context that is too long for its model";
-    case Cause::kModelUnavailable:
+    case Reason::kModelUnavailable:
       return "could not load the model";
-    case Cause::kGpuError:
+    case Reason::kGpuError:
       return "could not use its GPUs";
-    case Cause::kSharedMemory:
+    case Reason::kSharedMemory:
       return "ran out of shared memory";
-    case Cause::kUnknown:
+    default:
       break;
   }
   return "stopped";

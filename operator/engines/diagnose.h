@@ -5,16 +5,12 @@
 #include <string>
 #include <string_view>
 
-#include "base/json.h"
+#include "api/reason.h"
 
 namespace relayout::engines {
 
-// name_of(cause) is fit for a condition's reason.
-BOOST_DEFINE_ENUM_CLASS(Cause, kUnknown, kOutOfMemory, kBadFlag, kBadConfiguration,
-                        kModelUnavailable, kGpuError, kSharedMemory, kContextTooLong)
-
 struct Diagnosis {
-  Cause cause = Cause::kUnknown;
+  api::Reason cause = api::Reason::kCrashed;  // unless the log says more
   // The telling line, or failing that the last one: redacted, printable, at most 400 bytes. Empty
   // for an empty log.
   std::string line;
@@ -27,6 +23,6 @@ struct Diagnosis {
 Diagnosis diagnose(std::string_view log);
 
 // Completes "the worker ...": "ran out of memory".
-std::string_view describe(Cause cause);
+std::string_view describe(api::Reason cause);
 
 }  // namespace relayout::engines

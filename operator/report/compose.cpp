@@ -128,12 +128,14 @@ int place_of(const Study& study, const SuiteView& suite) {
 }
 
 Tone tone_of(const Assessment& layout) {
-  if (layout.reason == "Winner") return Tone::kGood;
-  if (layout.reason == "Baseline" || layout.reason == "Duplicate" || layout.reason == "NotMeasured")
+  if (layout.reason == api::Reason::kWinner) return Tone::kGood;
+  if (layout.reason == api::Reason::kBaseline || layout.reason == api::Reason::kDuplicate ||
+      layout.reason == api::Reason::kNotMeasured)
     return Tone::kMuted;
   if (!layout.passed) return Tone::kBad;
-  return layout.reason == "Inconclusive" || layout.reason == "Withheld" ? Tone::kWarning
-                                                                        : Tone::kPlain;
+  return layout.reason == api::Reason::kInconclusive || layout.reason == api::Reason::kWithheld
+             ? Tone::kWarning
+             : Tone::kPlain;
 }
 
 // The change stands beside the figure that it is of, and only if it covers the same cases.
@@ -171,7 +173,7 @@ Grid layouts_grid(const Study& study) {
          by_throughput ? Cell() : throughput, show_ttft ? latency_cell(layout.ttft_p95_ms) : Cell(),
          latency_cell(layout.answer_start_p95_ms), memory_cell(layout.headroom_bytes),
          layout.valid_percent ? results::format_share(*layout.valid_percent) : kNoFigure,
-         Cell(to_lower(spelled_out(layout.reason)), tone)});
+         Cell(to_lower(spelled_out(name_of(layout.reason))), tone)});
   }
   return grid;
 }

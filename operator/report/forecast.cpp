@@ -72,15 +72,15 @@ class Itinerary {
 
 std::vector<PlannedStep> planned_steps(const api::Resolved& layout, Duration launch_time) {
   if (!layout.spec.sweep) return {};
-  const api::Sweep& settings = *layout.spec.sweep;
+  const api::SweepSpec& settings = *layout.spec.sweep;
   Itinerary itinerary{layout, launch_time};
   bool has_rival = false;
   for (const sweep::Slot& slot : sweep::schedule(layout)) {
     itinerary.measure(slot);
     has_rival |= slot.layout != layout.baseline().name;
   }
-  if (settings.promotion != api::Promotion::kAutomatic) itinerary.restore_baseline();
-  if (has_rival && settings.promotion != api::Promotion::kNever) {
+  if (settings.promotion != api::PromotionPolicy::kAutomatic) itinerary.restore_baseline();
+  if (has_rival && settings.promotion != api::PromotionPolicy::kNever) {
     itinerary.promote();
     if (settings.soak) itinerary.soak();
   }

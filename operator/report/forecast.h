@@ -69,7 +69,7 @@ struct Forecast {
   int budget = 0;
   std::vector<PlannedLayout> candidates;  // the baseline first
   std::vector<PlannedStep> steps;         // none without a sweep
-  std::optional<api::Promotion> promotion;
+  std::optional<api::PromotionPolicy> promotion;
   Duration launch_time{};
   Duration expected{};  // without the wait for an approval
   double gpu_hours = 0;

@@ -105,7 +105,7 @@ Impact impact_of(const api::Resolved& layout, const std::optional<sweep::Record>
   impact.summary.push_back(sweep_changes(layout, record));
   if (active && !impact.starts_sweep && sweep::rules_differ(before.raw_spec, layout.raw_spec)) {
     const bool may_promote =
-        layout.spec.sweep->promotion == api::Promotion::kAutomatic && !record.promotion;
+        layout.spec.sweep->promotion == api::PromotionPolicy::kAutomatic && !record.promotion;
     impact.summary.push_back(fmt::format("What has been measured is judged again{}.",
                                          may_promote ? ", and a winner is rolled out" : ""));
   }

@@ -46,7 +46,8 @@ std::string planned_work(const Forecast& plan, const PlannedStep& step) {
     case PlannedAction::kRestore:
       return "serve again";
     case PlannedAction::kPromote:
-      return plan.promotion == api::Promotion::kManual ? "roll out, once approved" : "roll out";
+      return plan.promotion == api::PromotionPolicy::kManual ? "roll out, once approved"
+                                                             : "roll out";
     case PlannedAction::kSoak:
       return "soak";
   }

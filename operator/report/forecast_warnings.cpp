@@ -120,7 +120,7 @@ Advice missing_priority(const api::Resolved& layout) {
 
 Advice too_few_rounds(const api::Resolved& layout) {
   if (!has_rivals(layout)) return {};
-  const api::Sweep& settings = *layout.spec.sweep;
+  const api::SweepSpec& settings = *layout.spec.sweep;
   const api::Suite& suite = *settings.find_suite(settings.objective.suite);
   if (suite.rounds * settings.passes >= 3) return {};
   return {
@@ -173,7 +173,7 @@ Advice assumed_host_caches(const api::Resolved& layout) {
 
 Advice missing_telemetry(const api::Resolved& layout) {
   if (!layout.spec.sweep) return {};
-  const api::Sweep& settings = *layout.spec.sweep;
+  const api::SweepSpec& settings = *layout.spec.sweep;
   std::vector<std::string> needs;
   if (settings.gates.min_gpu_memory_headroom) needs.emplace_back("gates.minGpuMemoryHeadroom");
   if (settings.gates.max_ecc_errors) needs.emplace_back("gates.maxEccErrors");

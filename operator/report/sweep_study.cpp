@@ -49,7 +49,7 @@ void withhold_outcome(Study& study) {
   if (!study.decision) return;
   study.decision->winner.clear();
   for (decision::Assessment& layout : study.decision->layouts) {
-    if (layout.reason == "Winner") layout.reason = "Better";
+    if (layout.reason == api::Reason::kWinner) layout.reason = api::Reason::kBetter;
   }
 }
 
@@ -65,7 +65,7 @@ Study study_of_sweep(const Json& layout, const sweep::Record& record, std::optio
   const std::string name = dig_string(layout, {"metadata", "name"});
   const sweep::Sweep& sweep = pick_sweep(record, number, name);
   const api::Resolved measured = sweep::resolve_stored(layout, sweep.spec);
-  const api::Sweep& rules = measured.spec.sweep.value();
+  const api::SweepSpec& rules = measured.spec.sweep.value();
   Study study{
       .title = name,
       .sweep = sweep.number,

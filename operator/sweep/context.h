@@ -19,7 +19,7 @@ struct Context {
   Time now;
 
   // Only while the record has a sweep.
-  const api::Sweep& sweep_spec() const { return *layout.spec.sweep; }
+  const api::SweepSpec& sweep_spec() const { return *layout.spec.sweep; }
 
   // One that the record names. Throws BadInput if the spec lacks it, which only damage explains.
   const api::Variant& variant(const std::string& name) const {

@@ -78,7 +78,7 @@ Failure crash_of(const Pod& pod) {
   }
   const engines::Diagnosis diagnosis = engines::diagnose(pod.exit->message);
   const std::string quote = quoting(diagnosis.line);
-  if (diagnosis.cause == engines::Cause::kUnknown) {
+  if (diagnosis.cause == api::Reason::kCrashed) {
     return {"Crashed", fmt::format("{} exited with status {}{}", pod.name, pod.exit_code, quote)};
   }
   return {std::string{name_of(diagnosis.cause)},

@@ -61,7 +61,7 @@ void update_spec(const Context& context, Sweep& sweep) {
 
 // Long enough for every worker to be replaced in turn; a worker that hangs fails much sooner.
 Time wait_deadline(const Context& context, const Sweep& sweep) {
-  const api::Rollout& rollout = context.layout.spec.rollout;
+  const api::RolloutSpec& rollout = context.layout.spec.rollout;
   const Duration each = rollout.startup_timeout + rollout.drain_timeout;
   return *sweep.progressed + each * (context.layout.budget + 1);
 }
@@ -150,7 +150,7 @@ void fail_sweep(Sweep& sweep, const std::string& why, Time now) {
 }
 
 void follow_policy(const Context& context, Sweep& sweep) {
-  const bool never = context.sweep_spec().promotion == api::Promotion::kNever;
+  const bool never = context.sweep_spec().promotion == api::PromotionPolicy::kNever;
   if (never && (sweep.phase == Phase::kPromoting || sweep.phase == Phase::kSoaking)) {
     end_sweep(sweep, Phase::kCompleted, Verdict::kPromotionDisabled, sweep.decision->message,
               context.now);

@@ -146,7 +146,7 @@ results::Provenance provenance_of(const Context& context, const Fleet& fleet, co
       .command_line = redact_json(first.command_line, "", secrets).get<std::vector<std::string>>()};
 }
 
-api::Suite suite_in(const api::Sweep& sweep, const Step& step) {
+api::Suite suite_in(const api::SweepSpec& sweep, const Step& step) {
   if (step.suite == api::kSoakSuite) return api::soak_suite(sweep);
   const api::Suite* suite = sweep.find_suite(step.suite);
   if (suite == nullptr) throw BadInput("it names a suite \"{}\", which the spec lacks", step.suite);

@@ -55,7 +55,7 @@ void judge_early(const Context& context, const Fleet& fleet, Sweep& sweep, const
                                 trial_of(context, sweep, api::kBaseline));
   if (!failure) return;
   if (step.restarts > 0) {
-    sweep.failures.emplace(step.layout, with_crash_cause(*failure, fleet, step));
+    sweep.failures.emplace(step.layout, with_crash_cause(*spelled(failure), fleet, step));
   }
   // A Job that stops itself first keeps its evidence.
   if (step.state != StepState::kRunning || step.restarts > 0) skip_steps(sweep, step.layout);
@@ -66,13 +66,13 @@ bool overlooks_promotion(const decision::Decision& decision, const Record& recor
   if (!record.promotion) return false;
   const decision::Assessment* promoted =
       decision::find_layout(decision, record.promotion->candidate);
-  return promoted == nullptr || !(promoted->passed || promoted->reason == "GateFailed");
+  return promoted == nullptr || !(promoted->passed || promoted->reason == api::Reason::kGateFailed);
 }
 
 void conclude(const Context& context, Record& record) {
   Sweep& sweep = *record.sweep();
   const decision::Decision& decision = *sweep.decision;
-  const api::Promotion policy = context.sweep_spec().promotion;
+  const api::PromotionPolicy policy = context.sweep_spec().promotion;
   const bool overlooks = overlooks_promotion(decision, record);
   const std::string caveat =
       overlooks ? fmt::format(" {} could not be compared.", record.promotion->candidate) : "";
@@ -85,16 +85,16 @@ void conclude(const Context& context, Record& record) {
     case decision::Outcome::kNoCandidatePassed:
       return complete(Verdict::kNoCandidatePassed);
     case decision::Outcome::kBaselineRetained:
-      if (policy == api::Promotion::kAutomatic && !overlooks) record.promotion.reset();
+      if (policy == api::PromotionPolicy::kAutomatic && !overlooks) record.promotion.reset();
       return complete(Verdict::kBaselineRetained);
     case decision::Outcome::kWinner:
     case decision::Outcome::kNeedsApproval:
       break;
   }
-  if (policy == api::Promotion::kNever) return complete(Verdict::kPromotionDisabled);
+  if (policy == api::PromotionPolicy::kNever) return complete(Verdict::kPromotionDisabled);
   const bool won = decision.outcome == decision::Outcome::kWinner;
   const bool defends_title = record.promotion && record.promotion->candidate == decision.winner;
-  if (!won || overlooks || (policy == api::Promotion::kManual && !defends_title)) {
+  if (!won || overlooks || (policy == api::PromotionPolicy::kManual && !defends_title)) {
     return complete(Verdict::kAwaitingApproval);
   }
   sweep.phase = Phase::kPromoting;
@@ -173,8 +173,8 @@ std::optional<Hold> soak(const Context& context, const Fleet& fleet, Record& rec
   if (step.state != StepState::kDone && step.restarts + step.gateway_restarts == 0) return hold;
   if (step.gates_edited && was_cut_short(context.seen, step) && !soak_breach(context, sweep)) {
     void_attempt(step, "It had stopped at a gate that has been edited since.");
-  } else if (auto breach = decision::judge_soak(context.sweep_spec(), soak_trial(context, step),
-                                                trials_of(context, sweep))) {
+  } else if (auto breach = spelled(decision::judge_soak(
+                 context.sweep_spec(), soak_trial(context, step), trials_of(context, sweep)))) {
     breach = with_crash_cause(*breach, fleet, step);
     if (step.state != StepState::kDone) step.state = StepState::kSkipped;
     sweep.failures[step.layout] = *breach;

@@ -58,7 +58,7 @@ std::optional<Hold> traffic_is_unknown(const Context& context, const Record& rec
 }
 
 std::optional<Hold> lacks_gpu_data(const Context& context, const Fleet& fleet) {
-  const api::Sweep& sweep = context.sweep_spec();
+  const api::SweepSpec& sweep = context.sweep_spec();
   const auto fields_without = [&](const GpuData& data) {
     std::vector<std::string> fields;
     if (sweep.gates.min_gpu_memory_headroom && !data.memory) {

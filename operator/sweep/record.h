@@ -16,7 +16,15 @@
 
 namespace relayout::sweep {
 
-using decision::Failure;
+struct Failure {
+  std::string reason;
+  std::string message;
+};
+BOOST_DESCRIBE_STRUCT(Failure, (), (reason, message))
+
+inline std::optional<Failure> spelled(const std::optional<api::Failure>& failure) {
+  return Json(failure).get<std::optional<Failure>>();
+}
 
 BOOST_DEFINE_ENUM_CLASS(StepState, kWaiting, kRunning, kDone, kSkipped)
 BOOST_DEFINE_ENUM_CLASS(Phase, kMeasuring, kPromoting, kSoaking, kCompleted, kAborted, kFailed)

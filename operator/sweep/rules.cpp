@@ -60,7 +60,7 @@ void decide_again(const Context& context, Sweep& sweep) {
     const bool cut_short = std::ranges::any_of(sweep.steps, [&](const Step& step) {
       return step.layout == layout.name && was_cut_short(context.seen, step);
     });
-    if (!cut_short || layout.reason != "NotMeasured") continue;
+    if (!cut_short || layout.reason != api::Reason::kNotMeasured) continue;
     sweep.decision->warnings.push_back(
         fmt::format("{} was cut short by the earlier gates; `relayout rerun {}` measures it.",
                     layout.name, context.layout.name));
@@ -78,7 +78,7 @@ std::string doubt_about_promotion(const Context& context, const Sweep& sweep,
                                   const std::string& promoted) {
   const decision::Assessment* layout = decision::find_layout(*sweep.decision, promoted);
   std::string doubt = "would no longer win.";
-  if (layout != nullptr && layout->reason.starts_with("Gate")) {
+  if (layout != nullptr && api::is_gate_failure(layout->reason)) {
     doubt = "would now fail. " + layout->message;
   } else if (const auto breach = soak_breach_of(context, sweep, promoted)) {
     doubt = "would now fail its soak. " + breach->message;
@@ -149,7 +149,7 @@ void judge_again(const Context& context, Record& record) {
 bool may_promote_unasked(const Context& context, const Record& record) {
   const Sweep& sweep = *record.sweep();
   const Record& before = *context.seen.record;
-  return context.sweep_spec().promotion == api::Promotion::kAutomatic && !record.promotion &&
+  return context.sweep_spec().promotion == api::PromotionPolicy::kAutomatic && !record.promotion &&
          sweep.decision->outcome == decision::Outcome::kWinner &&
          before.sweep()->verdict != Verdict::kSoakFailed && rules_differ(before.spec, record.spec);
 }
@@ -212,7 +212,7 @@ std::optional<Failure> soak_breach(const Context& context, const Sweep& sweep) {
   decision::Trial trial = soak_trial(context, *sweep.soak);
   for (decision::Measurement& measurement : trial.measurements)
     measurement.run.stopped_early.clear();
-  return decision::judge_soak(context.sweep_spec(), trial, trials_of(context, sweep));
+  return spelled(decision::judge_soak(context.sweep_spec(), trial, trials_of(context, sweep)));
 }
 
 }  // namespace relayout::sweep

@@ -60,7 +60,7 @@ std::string state_of(const Sweep& sweep, const std::string& name,
       sweep.steps, [&](const Step& step) { return step.layout == name && is_over(step); });
   if (own == 0) return "Skipped";
   if (over < own || assessment == nullptr) return sweep.has_ended() ? "Skipped" : "Pending";
-  return assessment->reason.starts_with("Gate") ? "Failed" : "Measured";
+  return api::is_gate_failure(assessment->reason) ? "Failed" : "Measured";
 }
 
 Json candidate_status(const Sweep& sweep, const api::Variant& variant) {

@@ -21,7 +21,7 @@ decision::Trial trial_of(const Context& context, const Sweep& sweep, const std::
     if (step.layout == layout) add_step(trial, context.seen, step);
   }
   if (const auto found = sweep.failures.find(layout); found != sweep.failures.end()) {
-    trial.failure = found->second;
+    trial.failure = Json(found->second).get<api::Failure>();
   }
   return trial;
 }

@@ -52,7 +52,7 @@ Rollout as_rollout(const Context& context, const Record& record, const Fleet& fl
 
 Json pod_for_seat(const Context& context, const Record& record, const Fleet& fleet, int index) {
   const Target& target = fleet.target;
-  const api::Rollout& timeouts = context.layout.spec.rollout;
+  const api::RolloutSpec& timeouts = context.layout.spec.rollout;
   const std::vector<std::string> omitted = omitted_flags(record, target.workers);
   Json pod = workloads::worker_pod(context.site, target.workers,
                                    {.index = index,

@@ -14,7 +14,7 @@ using Problems = std::vector<api::Problem>;
 constexpr int kMaxMeasurements = 400;
 
 void check_sweep_size(const api::Resolved& layout, Problems& problems) {
-  const api::Sweep& sweep = *layout.spec.sweep;
+  const api::SweepSpec& sweep = *layout.spec.sweep;
   int measurements = 0;
   for (const api::Variant& variant : layout.variants) {
     for (const api::Suite& suite : sweep.suites) {

@@ -13,7 +13,7 @@ namespace relayout::workloads {
 // The gateway's Deployment and access, the three Services and the disruption budgets, in an order
 // in which they can be applied. Evictions may take one of the layout's `workers` at a time.
 std::vector<Json> serving_objects(const Site& site, const api::Gateway& gateway,
-                                  const api::Rollout& rollout, bool refuse_outside,
+                                  const api::RolloutSpec& rollout, bool refuse_outside,
                                   int workers = 1);
 
 // The keys with which the operator and its Jobs identify themselves to the gateway.

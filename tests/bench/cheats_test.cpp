@@ -123,7 +123,7 @@ class MadeUpServer {
 
 decision::Decision sweep_over(const results::Run& baseline, const results::Run& candidate,
                               api::Metric metric) {
-  const api::Sweep sweep{
+  const api::SweepSpec sweep{
       .suites = {{.name = "chat", .rounds = 3, .kind = api::ChatSuite{.users = {16}}}},
       .objective = {.suite = "chat", .metric = metric}};
   std::vector<decision::Trial> trials(2);
@@ -161,7 +161,7 @@ TEST(Cheats, InAnyMixAreNeitherBetterNorPromoted) {
       const decision::Decision decision = sweep_over(baseline, cheater, metric);
       SCOPED_TRACE(fmt::format("seed {}, {}: {}", seed, name_of(metric), decision.message));
       EXPECT_NE(decision.outcome, decision::Outcome::kWinner);
-      EXPECT_NE(decision.layouts[1].reason, "Better");
+      EXPECT_NE(decision.layouts[1].reason, api::Reason::kBetter);
       EXPECT_NE(results::compare(baseline, cheater, metric).cases[0].verdict,
                 results::Verdict::kBetter);
     }

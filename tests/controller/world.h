@@ -20,7 +20,7 @@ namespace relayout::controller {
 // World starts a new operator.
 struct Killed {};
 
-// The Patience of a test with one layout.
+// The RunBlocking of a test with one layout.
 inline void wait_in_place(const std::function<void()>& call) { call(); }
 
 // How one candidate does, by name.

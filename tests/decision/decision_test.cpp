@@ -45,10 +45,10 @@ class Decide : public ::testing::Test {
   Decision decided() const { return decide(sweep, trials); }
   Outcome outcome() const { return decided().outcome; }
 
-  api::Sweep sweep{.suites = {{.name = "chat",
-                               .rounds = 3,
-                               .kind = api::ChatSuite{.users = {32}, .window = 1min}}},
-                   .objective = {.suite = "chat"}};
+  api::SweepSpec sweep{.suites = {{.name = "chat",
+                                   .rounds = 3,
+                                   .kind = api::ChatSuite{.users = {32}, .window = 1min}}},
+                       .objective = {.suite = "chat"}};
   std::vector<Trial> trials;
 };
 
@@ -64,7 +64,7 @@ TEST_F(Decide, PromotesTheHighestGainAndSaysWhy) {
       "tp2-dspark (4×TP2) serves 3,468 tok/s, +111% on baseline (95% interval +99.3% to +124%); it "
       "differs in parallelism and speculation, so the gain belongs to neither alone.");
   EXPECT_THAT(decision.warnings, Contains(HasSubstr("sweep.vary")));
-  EXPECT_EQ(decision.layouts[1].reason, "Better");
+  EXPECT_EQ(decision.layouts[1].reason, Reason::kBetter);
   EXPECT_EQ(to_json(parse_decision(to_json(decision))), to_json(decision));
 
   trials[2].measurements[0].run.simulated = true;
@@ -118,7 +118,7 @@ TEST_F(Decide, AsksForApprovalOfOtherWorkAndPrefersTheSameWork) {
   answer_with(steady("honest", 2, 1200), 100);
   EXPECT_EQ(outcome(), Outcome::kWinner);
   EXPECT_EQ(decided().winner, "honest");
-  EXPECT_EQ(decided().layouts[1].reason, "Withheld");
+  EXPECT_EQ(decided().layouts[1].reason, Reason::kWithheld);
 }
 
 TEST_F(Decide, AsksForApprovalOfMoreGpusThatEachDoLess) {
@@ -158,16 +158,16 @@ TEST_F(Decide, BarsAFasterCandidateThatFails) {
   steady("unwatched", 4, 2000);
   watch_gpus(steady("restarted", 4, 2000), 20);
   trials.back().restarts = 1;
-  add("oom", 1, {}).failure = Failure{"OutOfMemory", "CUDA out of memory."};
+  add("oom", 1, {}).failure = Failure{Reason::kOutOfMemory, "CUDA out of memory."};
 
   const Decision decision = decided();
   EXPECT_EQ(decision.outcome, Outcome::kNoCandidatePassed);
   EXPECT_THAT(decision.layouts[1].message, HasSubstr("50 emptyText"));
   EXPECT_FALSE(decision.layouts[1].change);
   EXPECT_THAT(decision.layouts[2].message, HasSubstr("9.0 GiB free"));
-  EXPECT_EQ(decision.layouts[3].reason, "GateUnknown");
+  EXPECT_EQ(decision.layouts[3].reason, Reason::kGateUnknown);
   EXPECT_THAT(decision.layouts[4].message, HasSubstr("maxRestarts"));
-  EXPECT_EQ(decision.layouts[5].reason, "OutOfMemory");
+  EXPECT_EQ(decision.layouts[5].reason, Reason::kOutOfMemory);
   EXPECT_FALSE(certain_failure(sweep, trials[0], trials[0]));
   for (const Trial& trial : std::span(trials).subspan(1))
     EXPECT_TRUE(certain_failure(sweep, trial, trials[0])) << trial.variant.name;
@@ -211,7 +211,7 @@ TEST_F(Decide, IsInconclusiveWithoutASoundFigureOnEitherSide) {
 }
 
 TEST_F(Decide, IsInconclusiveWithoutTheBaseline) {
-  add("baseline", 8, {}).failure = Failure{"BenchmarkLost", "Its Job was lost twice."};
+  add("baseline", 8, {}).failure = Failure{Reason::kBenchmarkLost, "Its Job was lost twice."};
   trials[0].restarts = 3;
   steady("tp4", 4, 2000);
   EXPECT_EQ(outcome(), Outcome::kInconclusive);
@@ -231,7 +231,7 @@ TEST_F(Decide, ASecondPassExposesALuckyLaunch) {
   steady("baseline", 8, 1000)
       .measurements.push_back({2, "chat", fixtures::run_at({990, 1000, 1010})});
   Trial& candidate = steady("tp4", 4, 1200);
-  EXPECT_EQ(decided().layouts[1].reason, "NotMeasured");
+  EXPECT_EQ(decided().layouts[1].reason, Reason::kNotMeasured);
   candidate.measurements.push_back({2, "chat", fixtures::run_at({990, 1000, 1010})});
   EXPECT_EQ(outcome(), Outcome::kInconclusive);
   candidate.measurements[1].run = fixtures::run_at({1190, 1200, 1210});

@@ -21,7 +21,7 @@ std::array<double, 2> win_rates(double round_noise, double first_gain) {
     for (double& score : launches[0]) score = level + round_noise * normal(random);
   };
 
-  const api::Sweep sweep;
+  const api::SweepSpec sweep;
   results::Launches baseline{{0, 0, 0}};
   std::array candidates{baseline, baseline};
   std::array<double, 2> rates{};

@@ -6,16 +6,18 @@ namespace relayout::engines {
 namespace {
 
 TEST(Diagnose, QuotesTheCauseAndNotWhatFollowedFromIt) {
-  const std::pair<Cause, std::string> cases[] = {
-      {Cause::kOutOfMemory, "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2 GiB"},
-      {Cause::kOutOfMemory, "RuntimeError: Not enough memory. Increase --mem-fraction-static."},
-      {Cause::kOutOfMemory, "ValueError: No available memory for the cache blocks."},
-      {Cause::kBadFlag, "vllm: error: unrecognized arguments: --fast"},
-      {Cause::kBadFlag, "error: invalid argument: --fast"},
-      {Cause::kModelUnavailable, "huggingface_hub.errors.GatedRepoError: 401 Client Error"},
-      {Cause::kGpuError, "RuntimeError: No CUDA GPUs are available"},
-      {Cause::kSharedMemory, "Error while creating shared memory segment /dev/shm/nccl-x"},
-      {Cause::kBadConfiguration, "AssertionError: ep_size must divide tp_size"}};
+  const std::pair<api::Reason, std::string> cases[] = {
+      {api::Reason::kOutOfMemory,
+       "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2 GiB"},
+      {api::Reason::kOutOfMemory,
+       "RuntimeError: Not enough memory. Increase --mem-fraction-static."},
+      {api::Reason::kOutOfMemory, "ValueError: No available memory for the cache blocks."},
+      {api::Reason::kBadFlag, "vllm: error: unrecognized arguments: --fast"},
+      {api::Reason::kBadFlag, "error: invalid argument: --fast"},
+      {api::Reason::kModelUnavailable, "huggingface_hub.errors.GatedRepoError: 401 Client Error"},
+      {api::Reason::kGpuError, "RuntimeError: No CUDA GPUs are available"},
+      {api::Reason::kSharedMemory, "Error while creating shared memory segment /dev/shm/nccl-x"},
+      {api::Reason::kBadConfiguration, "AssertionError: ep_size must divide tp_size"}};
   for (const auto& [cause, line] : cases) {
     const Diagnosis found =
         diagnose("Loading 50%\r\x1b[1;31m" + line + "\x1b[0m\nRuntimeError: a child failed\n");
@@ -28,23 +30,27 @@ TEST(Diagnose, QuotesTheCauseAndNotWhatFollowedFromIt) {
 TEST(Diagnose, FindsTheFirstRealExceptionInRealLogs) {
   constexpr char kNoWeights[] = "RuntimeError: Cannot find any model weights with";
   constexpr char kCutFile[] = "safetensors._safetensors_rust.SafetensorError: Error while";
-  const std::tuple<std::string, Cause, std::string> cases[] = {
-      {"vllm-bad-flag", Cause::kBadFlag, "vllm: error: unrecognized arguments: --no-such-flag"},
-      {"vllm-no-weights", Cause::kModelUnavailable, kNoWeights},
-      {"vllm-cut-file", Cause::kModelUnavailable, kCutFile},
-      {"vllm-cut-file-tp2", Cause::kModelUnavailable, kCutFile},
-      {"vllm-long-context", Cause::kContextTooLong, "Value error, User-specified max_model_len"},
-      {"vllm-small-cache", Cause::kOutOfMemory, "ValueError: To serve at least one request"},
-      {"vllm-huge-cache", Cause::kOutOfMemory, "ValueError: Available memory on node 0"},
-      {"vllm-uneven-width", Cause::kBadConfiguration, "Value error, Total number of attention"},
-      {"sglang-bad-flag", Cause::kBadFlag, "sglang serve: error: unrecognized arguments"},
-      {"sglang-no-weights", Cause::kModelUnavailable, kNoWeights},
-      {"sglang-cut-file", Cause::kModelUnavailable, kCutFile},
-      {"sglang-cut-file-tp2", Cause::kModelUnavailable, kCutFile},
-      {"sglang-long-context", Cause::kContextTooLong, "ValueError: Warning: User-specified"},
-      {"sglang-small-cache", Cause::kOutOfMemory, "ValueError: Loaded weights leave no GPU"},
-      {"sglang-uneven-ranks", Cause::kBadConfiguration, "AssertionError: assert cfg.tp_size %"},
-      {"sglang-token-out-of-vocabulary", Cause::kUnknown, "IndexError: index out of range"}};
+  const std::tuple<std::string, api::Reason, std::string> cases[] = {
+      {"vllm-bad-flag", api::Reason::kBadFlag,
+       "vllm: error: unrecognized arguments: --no-such-flag"},
+      {"vllm-no-weights", api::Reason::kModelUnavailable, kNoWeights},
+      {"vllm-cut-file", api::Reason::kModelUnavailable, kCutFile},
+      {"vllm-cut-file-tp2", api::Reason::kModelUnavailable, kCutFile},
+      {"vllm-long-context", api::Reason::kContextTooLong,
+       "Value error, User-specified max_model_len"},
+      {"vllm-small-cache", api::Reason::kOutOfMemory, "ValueError: To serve at least one request"},
+      {"vllm-huge-cache", api::Reason::kOutOfMemory, "ValueError: Available memory on node 0"},
+      {"vllm-uneven-width", api::Reason::kBadConfiguration,
+       "Value error, Total number of attention"},
+      {"sglang-bad-flag", api::Reason::kBadFlag, "sglang serve: error: unrecognized arguments"},
+      {"sglang-no-weights", api::Reason::kModelUnavailable, kNoWeights},
+      {"sglang-cut-file", api::Reason::kModelUnavailable, kCutFile},
+      {"sglang-cut-file-tp2", api::Reason::kModelUnavailable, kCutFile},
+      {"sglang-long-context", api::Reason::kContextTooLong, "ValueError: Warning: User-specified"},
+      {"sglang-small-cache", api::Reason::kOutOfMemory, "ValueError: Loaded weights leave no GPU"},
+      {"sglang-uneven-ranks", api::Reason::kBadConfiguration,
+       "AssertionError: assert cfg.tp_size %"},
+      {"sglang-token-out-of-vocabulary", api::Reason::kCrashed, "IndexError: index out of range"}};
   for (const auto& [name, cause, start] : cases) {
     const Diagnosis found = diagnose(read_file("tests/engines/logs/" + name + ".log"));
     EXPECT_EQ(name_of(found.cause), name_of(cause)) << name;
@@ -83,7 +89,7 @@ TEST(Diagnose, TellsWhichFlagsWereRejected) {
 
 TEST(Diagnose, FallsBackOnTheLastLine) {
   EXPECT_EQ(diagnose("one\ntwo\n\n").line, "two");
-  EXPECT_EQ(diagnose("one").cause, Cause::kUnknown);
+  EXPECT_EQ(diagnose("one").cause, api::Reason::kCrashed);
   EXPECT_EQ(diagnose(" \n").line, "");
   EXPECT_LE(diagnose(std::string(9000, 'x')).line.size(), 400);
   EXPECT_EQ(diagnose("ServerArgs(api_key='sesame')").line, "ServerArgs(api_key='[redacted]')");

@@ -64,9 +64,9 @@ TEST(Report, SaysWhyAChangeIsWithheld) {
 }
 
 TEST(Report, PutsOnlyFiguresThatAgreeInOneRow) {
-  const api::Sweep sweep{.suites = {{.name = "chat", .rounds = 3, .kind = api::ChatSuite{}}},
-                         .objective = {.suite = "chat"},
-                         .gates = {.min_valid_percent = 90}};
+  const api::SweepSpec sweep{.suites = {{.name = "chat", .rounds = 3, .kind = api::ChatSuite{}}},
+                             .objective = {.suite = "chat"},
+                             .gates = {.min_valid_percent = 90}};
   std::vector<decision::Trial> trials(2);
   for (const int i : {0, 1}) {
     const double few = i == 0 ? 100 : 120;

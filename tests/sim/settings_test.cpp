@@ -100,7 +100,7 @@ TEST(Memory, WhatDoesNotFitFailsInWordsThatTheOperatorKnows) {
   for (const MemoryPlan& plan :
        {plan_memory({.memory_fraction = 0.99}, 0), plan_memory({.memory_fraction = 0.3}, 0),
         plan_memory({.engram_on_device = true}, 0), plan_memory({}, 30 * kGibibyte)}) {
-    EXPECT_EQ(engines::diagnose(plan.failure).cause, engines::Cause::kOutOfMemory) << plan.failure;
+    EXPECT_EQ(engines::diagnose(plan.failure).cause, api::Reason::kOutOfMemory) << plan.failure;
   }
 }
 
