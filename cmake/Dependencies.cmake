@@ -11,6 +11,7 @@ find_package(ZLIB REQUIRED)
 # Only the core: the package's CMake file would also ask for its own web server and libcurl.
 find_library(PROMETHEUS_CORE prometheus-cpp-core REQUIRED)
 find_library(XXHASH NAMES libxxhash.a xxhash REQUIRED)
+find_library(UTF8PROC NAMES libutf8proc.a utf8proc REQUIRED)
 
 # Distributions ship a cpp-httplib that is too old, so scripts/setup installs one.
 if(DEFINED ENV{RELAYOUT_TOOLS})

@@ -21,9 +21,6 @@ foreach(folder IN LISTS folders)
                        DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
 endforeach()
 
-# Its cheats are followed from their streams to the verdict.
-target_link_libraries(bench_test PRIVATE relayout_decision)
-
 # tests/fuzz/FOLDER_NAME.cpp becomes the program fuzz_FOLDER_NAME. Without libFuzzer it is still
 # compiled, so that it cannot rot.
 file(GLOB fuzzers CONFIGURE_DEPENDS "fuzz/*.cpp")

@@ -107,7 +107,7 @@ std::optional<std::string> unfit_objective(const Resolved& layout) {
     return fmt::format("there is no suite \"{}\", only {}{}", name, join_words(names),
                        did_you_mean(name, names));
   }
-  if (!suite->measures_speed()) {
+  if (!suite->traits().measures_speed) {
     return fmt::format("\"{}\" does not measure speed; name a suite that does", name);
   }
   for (const Variant& variant : layout.variants) {

@@ -108,7 +108,7 @@ void complete_sweep(SweepSpec& sweep, const std::vector<Variant>& variants) {
     const bool runs_on_all = std::ranges::all_of(variants, [&](const Variant& variant) {
       return variant.same_as || suite.runs_on(variant.name);
     });
-    if (sweep.objective.suite.empty() && suite.measures_speed() && runs_on_all) {
+    if (sweep.objective.suite.empty() && suite.traits().measures_speed && runs_on_all) {
       sweep.objective.suite = suite.name;
     }
   }

@@ -85,11 +85,10 @@ void check_location(const Json& location, const std::string& path, std::vector<P
 }
 
 void check_suite(const Json& suite, const std::string& path, std::vector<Problem>& problems) {
-  const auto kinds = std::ranges::count_if(
-      kSuiteKindNames, [&](std::string_view kind) { return suite.contains(kind); });
-  if (kinds != 1) {
-    problems.push_back({path, "set exactly one of " +
-                                  join_words({kSuiteKindNames.begin(), kSuiteKindNames.end()})});
+  std::vector<std::string> fields;
+  for (const SuiteTraits& kind : kSuiteTraits) fields.emplace_back(kind.field);
+  if (std::ranges::count_if(fields, [&](auto& field) { return suite.contains(field); }) != 1) {
+    problems.push_back({path, "set exactly one of " + join_words(fields)});
   }
   if (suite.at("name") == kSoakSuite) {
     problems.push_back({path + ".name", "soak is the name of the winner's soak; choose another"});

@@ -28,18 +28,19 @@ BOOST_DESCRIBE_STRUCT(VariantFields, (), (name, workers, overrides, same_as, fie
 void to_json(Json& out, const Suite& suite) {
   out = SuiteFields{suite};
   if (suite.only.empty()) out.erase("only");
-  std::visit([&](const auto& kind) { out[suite.kind_name()] = kind; }, suite.kind);
+  std::visit([&](const auto& own) { out[suite.traits().field] = own; }, suite.settings);
 }
 
 void from_json(const Json& in, Suite& suite) {
   suite = in.get<SuiteFields>();
   int kinds = 0;
-  boost::mp11::mp_for_each<boost::mp11::mp_iota<boost::mp11::mp_size<SuiteKind>>>([&](auto index) {
-    const Json& fields = dig(in, {kSuiteKindNames[index]});
-    if (fields.is_null()) return;
-    fields.get_to(suite.kind.emplace<index>());
-    ++kinds;
-  });
+  boost::mp11::mp_for_each<boost::mp11::mp_iota<boost::mp11::mp_size<SuiteSettings>>>(
+      [&](auto index) {
+        const Json& fields = dig(in, {kSuiteTraits[index].field});
+        if (fields.is_null()) return;
+        fields.get_to(suite.settings.emplace<index>());
+        ++kinds;
+      });
   if (kinds != 1) throw BadInput("the suite \"{}\" must have exactly one kind", suite.name);
 }
 

@@ -2,11 +2,9 @@
 // initial values here only make a hand-built struct usable.
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <type_traits>
 #include <variant>
 #include <vector>
 
@@ -27,7 +25,6 @@ inline constexpr int kDefaultOutputTokens = 16'384;
 inline constexpr int kLeastAnswerRoom = 256;
 
 struct ChatSuite {
-  static constexpr std::string_view kField = "chat";
   std::vector<int> users;
   int turns = 1;
   Duration warmup{};
@@ -45,7 +42,6 @@ BOOST_DESCRIBE_STRUCT(ChatSuite, (),
 
 // `concurrency` distinct inputs, each sent `repeats` times.
 struct PrefixCacheSuite {
-  static constexpr std::string_view kField = "prefixCache";
   int concurrency = 1;
   int repeats = 1;
   int output_tokens = 1;
@@ -62,7 +58,6 @@ struct MatrixCase {
 BOOST_DESCRIBE_STRUCT(MatrixCase, (), (input_tokens, output_tokens, concurrency, requests))
 
 struct MatrixSuite {
-  static constexpr std::string_view kField = "matrix";
   std::vector<MatrixCase> cases;
   // For each case; absent means its concurrency.
   std::optional<int> warmup_requests;
@@ -79,7 +74,6 @@ struct Goodput {
 BOOST_DESCRIBE_STRUCT(Goodput, (), (max_ttft, max_tpot, max_latency))
 
 struct ArrivalSuite {
-  static constexpr std::string_view kField = "arrival";
   std::vector<double> rates;
   Duration window{};
   int input_tokens = 1;
@@ -91,33 +85,51 @@ BOOST_DESCRIBE_STRUCT(ArrivalSuite, (), (rates, window, input_tokens, output_tok
 BOOST_DEFINE_ENUM_CLASS(Check, kTools, kVision, kKnownAnswers)
 
 struct AcceptanceSuite {
-  static constexpr std::string_view kField = "acceptance";
   std::vector<Check> checks;
 };
 BOOST_DESCRIBE_STRUCT(AcceptanceSuite, (), (checks))
 
-// A kind that is listed here does not compile until suite.cpp has its round_cost() and lasting().
-using SuiteKind =
+// These three lists have one order. docs/benchmarks.md says how to add a kind.
+BOOST_DEFINE_ENUM_CLASS(SuiteKind, kChat, kPrefixCache, kMatrix, kArrival, kAcceptance)
+using SuiteSettings =
     std::variant<ChatSuite, PrefixCacheSuite, MatrixSuite, ArrivalSuite, AcceptanceSuite>;
 
-template <typename... Kinds>
-constexpr auto fields_of_kinds(std::type_identity<std::variant<Kinds...>>) {
-  return std::array{Kinds::kField...};
-}
-inline constexpr auto kSuiteKindNames = fields_of_kinds(std::type_identity<SuiteKind>{});
+struct SuiteTraits {
+  std::string_view field;                   // In the resource.
+  std::optional<double> min_valid_percent;  // The gate's default.
+  bool measures_speed = false;  // Otherwise it is never ranked, and has no latency or memory gate.
+  bool fixed_length = false;    // It sends completions of an exact size, and no chat request.
+  bool conversational = false;  // Users wait for visible answers; cases differ in users.
+  bool cold_and_warm = false;   // Its cases are compared with each other, not between layouts.
+};
+
+inline constexpr SuiteTraits kSuiteTraits[] = {
+    {.field = "chat", .min_valid_percent = 99.9, .measures_speed = true, .conversational = true},
+    {.field = "prefixCache",
+     .min_valid_percent = 98,
+     .measures_speed = true,
+     .cold_and_warm = true},
+    {.field = "matrix", .min_valid_percent = 98, .measures_speed = true, .fixed_length = true},
+    {.field = "arrival", .measures_speed = true, .fixed_length = true},
+    {.field = "acceptance", .min_valid_percent = 98}};
+static_assert(std::size(kSuiteTraits) == std::variant_size_v<SuiteSettings>);
+static_assert(std::size(kSuiteTraits) ==
+              boost::mp11::mp_size<boost::describe::describe_enumerators<SuiteKind>>::value);
+
+inline const SuiteTraits& traits_of(SuiteKind kind) { return kSuiteTraits[static_cast<int>(kind)]; }
 
 struct Suite {
   std::string name;
   int rounds = 1;
   // Empty means every layout.
   std::vector<std::string> only;
-  SuiteKind kind;
+  SuiteSettings settings;
   // An object to merge into every request body, or null.
   Json extra_body;
   Duration request_timeout = std::chrono::minutes(15);
 
-  std::string_view kind_name() const { return kSuiteKindNames[kind.index()]; }
-  bool measures_speed() const { return !std::holds_alternative<AcceptanceSuite>(kind); }
+  SuiteKind kind() const { return static_cast<SuiteKind>(settings.index()); }
+  const SuiteTraits& traits() const { return traits_of(kind()); }
   bool runs_on(std::string_view layout) const;
 };
 
@@ -125,24 +137,26 @@ struct Suite {
 void to_json(Json& out, const Suite& suite);
 void from_json(const Json& in, Suite& suite);
 
-// Cases in one round.
-int case_count(const Suite& suite);
+// What a suite's settings come to in one round.
+struct RoundPlan {
+  int cases = 0;
+  std::optional<Duration> window;   // Of each case.
+  std::optional<int64_t> requests;  // Of all cases, where no window decides it.
+  double fixed_seconds = 0;         // Warm-ups and windows.
+  double estimated_seconds = 0;     // What depends on the server's speed.
+  int64_t longest_request = 0;      // In tokens, with its history and answer; 0 if unknown.
+  int64_t longest_prompt = 0;       // Likewise, where its size is exact.
+  int most_at_once = 0;             // Open requests; 0 where that depends on the server.
+  std::vector<std::string> inputs;  // The locations of the files that it reads.
+  bool replays_file = false;        // A longer window then sends other requests.
+};
 
-// The most requests that it keeps open; 0 where that depends on the server.
-int most_at_once(const Suite& suite);
+RoundPlan round_plan(const Suite& suite);
 
 // All rounds on one layout. Work without a window is estimated from a nominal speed.
 Duration expected_duration(const Suite& suite);
 
 // A run that takes longer than this is stuck.
 Duration deadline(const Suite& suite);
-
-// The most tokens that one request holds, with its history and its answer; 0 where that is unknown.
-int64_t longest_request(const Suite& suite);
-// Likewise of a prompt, where its size is exact.
-int64_t longest_prompt(const Suite& suite);
-
-// The `corpus` and `conversations` that it reads.
-std::vector<std::string> input_locations(const Suite& suite);
 
 }  // namespace relayout::api

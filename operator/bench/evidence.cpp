@@ -4,12 +4,11 @@
 
 #include "base/text.h"
 #include "results/storage.h"
-#include "results/work.h"
 
 namespace relayout::bench {
 namespace {
 
-constexpr size_t kAFew = 3;
+constexpr size_t kMostKept = 3;
 
 std::vector<std::pair<std::string, Prompt>> variations_of(const Prompt& original) {
   std::vector<std::pair<std::string, Prompt>> variations;
@@ -50,22 +49,22 @@ results::Evidence evidence_of(const Prompt& prompt, const Reply& reply) {
   return results::bounded(std::move(evidence));
 }
 
-void EvidenceLocker::offer(const Prompt& prompt, const Reply& reply) {
+void EvidenceLog::offer(const Prompt& prompt, const Reply& reply) {
   const std::string reason = results::reason_key(reply.record.invalid.value());
-  if (evidence_.size() >= kAFew &&
+  if (evidence_.size() >= kMostKept &&
       std::ranges::count(evidence_, reason, &results::Evidence::reason) > 0) {
     return;
   }
   // These would take as long again, and the model need not lapse twice.
   const bool is_slow = reply.record.invalid == results::InvalidReason::kTimeout ||
                        results::is_lapse(*reply.record.invalid);
-  if (to_replay_.size() < kAFew && !is_slow) {
+  if (to_replay_.size() < kMostKept && !is_slow) {
     to_replay_.emplace_back(evidence_.size(), prompt);
   }
   evidence_.push_back(evidence_of(prompt, reply));
 }
 
-void EvidenceLocker::replay(Target& target, const RequestOptions& options) {
+void EvidenceLog::replay(Target& target, const RequestOptions& options) {
   std::vector<Prompt> prompts;
   std::vector<std::pair<size_t, std::string>> origins;
   for (const auto& [index, original] : std::exchange(to_replay_, {})) {

@@ -10,7 +10,7 @@ namespace relayout::bench {
 
 results::Evidence evidence_of(const Prompt& prompt, const Reply& reply);
 
-class EvidenceLocker {
+class EvidenceLog {
  public:
   // Keeps the first three, and the first of each further reason.
   void offer(const Prompt& prompt, const Reply& reply);

@@ -1,11 +1,11 @@
-// A sweep's benchmark Job: it takes its order from a ConfigMap, and saves its result there.
+// A sweep's benchmark Job: it takes its request from a ConfigMap, and saves its result there.
 #pragma once
 
 #include <string>
 
 #include "base/environment.h"
 #include "base/time.h"
-#include "bench/supplies.h"
+#include "bench/prompt_sources.h"
 #include "http/loop.h"
 #include "kube/client.h"
 #include "results/storage.h"
@@ -17,12 +17,12 @@ struct JobOptions {
   std::string config_map;
   std::string bench_key;
   std::string mounts = kMountedInputs;
-  std::string order_secrets = environment(results::kOrderSecretsVariable);
-  // How long the API server may refuse it the order or the final result. One that is away is waited
-  // for as long as the Job lives.
-  Duration api_patience = std::chrono::minutes(3);
+  std::string request_secrets = environment(results::kRequestSecretsVariable);
+  // How long the API server may refuse it the request or the final result. One that is away is
+  // waited for as long as the Job lives.
+  Duration api_timeout = std::chrono::minutes(3);
   // The gateway's Service may lag behind the workers' readiness.
-  Duration gateway_patience = std::chrono::seconds(30);
+  Duration gateway_timeout = std::chrono::seconds(30);
 };
 
 // Returns once a complete result is saved, whatever that says. Throws Error otherwise, also after

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "bench/self_watch.h"
-#include "results/work.h"
+#include "bench/generator_monitor.h"
 
 namespace relayout::bench {
 namespace {
@@ -36,7 +35,11 @@ class Driver {
     } else {
       begin_window();
     }
-    load_.open_loop ? launch_arrivals() : launch_user();
+    if (load_.open_loop) {
+      launch_arrivals();
+    } else {
+      launch_user();
+    }
     tick();
     try {
       target_.wait_until([this] { return ended_; });
@@ -62,7 +65,7 @@ class Driver {
   double elapsed() const { return seconds_in(Clock::now() - window_start_); }
 
   void begin_window() {
-    watch_.emplace(target_.loop());
+    monitor_.emplace(target_.loop());
     hooks_.window_begins();
     if (!load_.window) return;
     edge_.at(window_end(), [this] {
@@ -74,9 +77,9 @@ class Driver {
   void end_window() {
     if (std::exchange(window_over_, true)) return;
     outcome_.seconds = seconds_in(std::min(Clock::now(), window_end()) - window_start_);
-    if (!watch_) return;
-    outcome_.generator = watch_->reading();
-    watch_.reset();
+    if (!monitor_) return;
+    outcome_.generator = monitor_->reading();
+    monitor_.reset();
     hooks_.window_ends();
   }
 
@@ -95,7 +98,8 @@ class Driver {
   void tick() {
     ticker_.after(kTickInterval, [this] {
       if (ended_) return;
-      hooks_.on_tick(outcome_.records, elapsed()) ? tick() : end();
+      if (!hooks_.on_tick(outcome_.records, elapsed())) return end();
+      tick();
     });
   }
 
@@ -172,7 +176,7 @@ class Driver {
   http::Timer ticker_;
   http::Timer edge_;  // Of the window.
   std::deque<User> users_;
-  std::optional<SelfWatch> watch_;  // During the window.
+  std::optional<GeneratorMonitor> monitor_;  // During the window.
   LoadOutcome outcome_;
   int64_t sent_ = 0;
   int64_t in_flight_ = 0;

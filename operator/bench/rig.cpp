@@ -4,9 +4,9 @@
 
 #include "base/encoding.h"
 #include "base/text.h"
-#include "bench/breach.h"
 #include "bench/evidence.h"
-#include "bench/self_watch.h"
+#include "bench/generator_monitor.h"
+#include "decision/breach.h"
 
 namespace relayout::bench {
 namespace {
@@ -15,8 +15,8 @@ namespace {
 constexpr int kPlanVersion = 1;
 constexpr double kMaxOutsideShare = 0.05;
 // A server that has failed every request for this long has a wrong address, key or model.
-constexpr double kHopelessSeconds = 5;
-constexpr size_t kHopelessFailures = 5;
+constexpr double kNoAnswerSeconds = 5;
+constexpr size_t kNoAnswerFailures = 5;
 
 std::string failure_in_words(const Reply& reply) {
   return fmt::format("{}: {}", results::reason_key(*reply.record.invalid), reply.detail);
@@ -48,7 +48,7 @@ std::string Rig::title(std::string_view name) const {
 std::string Rig::fingerprint(const Json& plan) const {
   const Json extra_body = suite_.extra_body.empty() ? Json() : suite_.extra_body;
   return short_hash(
-      dump(Json::array({kPlanVersion, suite_.kind_name(), settings_.seed, extra_body, plan})));
+      dump(Json::array({kPlanVersion, suite_.traits().field, settings_.seed, extra_body, plan})));
 }
 
 void Rig::show_progress(std::string_view title, const Load& load, Records records, double elapsed,
@@ -92,7 +92,8 @@ std::optional<std::string> Rig::check_soak(Measured so_far, const Load& load, Re
   round.fingerprint = so_far.round.fingerprint;
   round.started = so_far.round.started;
   if (settings_.sampler) round.gpus = settings_.sampler->so_far().gpus;
-  auto breach = find_breach(settings_.gates, suite_, records, round.gpus, elapsed / window);
+  auto breach =
+      decision::find_breach(settings_.gates, suite_, records, round.gpus, elapsed / window);
   so_far.round = std::move(round);
   if (!breach) checkpoint_(std::move(so_far));
   return breach;
@@ -102,7 +103,7 @@ Measured& Rig::measure(std::string name, const Json& plan, const Load& load) {
   const std::string heading = title(name);
   const std::string plan_fingerprint = fingerprint(plan);
   const Time started = wall_clock() + load.warmup;
-  EvidenceLocker locker;
+  EvidenceLog evidence;
   telemetry::Observation seen;
   std::string first_failure;
   std::optional<std::string> give_up;
@@ -118,7 +119,7 @@ Measured& Rig::measure(std::string name, const Json& plan, const Load& load) {
   }
   hooks.on_invalid = [&](const Prompt& prompt, const Reply& reply) {
     if (reply.record.phase != results::Phase::kWarmup || !target_.has_answered()) {
-      locker.offer(prompt, reply);
+      evidence.offer(prompt, reply);
     }
     if (!first_failure.empty()) return;
     first_failure = failure_in_words(reply);
@@ -127,8 +128,8 @@ Measured& Rig::measure(std::string name, const Json& plan, const Load& load) {
   hooks.on_tick = [&](Records records, double elapsed) {
     show_progress(heading, load, records, elapsed, false);
     if (!load.window) return true;
-    if (!target_.has_answered() && records.size() >= kHopelessFailures &&
-        to_seconds(load.warmup) + elapsed >= kHopelessSeconds) {
+    if (!target_.has_answered() && records.size() >= kNoAnswerFailures &&
+        to_seconds(load.warmup) + elapsed >= kNoAnswerSeconds) {
       give_up = no_answer();
     } else if (settings_.soak) {
       Measured so_far{name};
@@ -175,12 +176,12 @@ Measured& Rig::measure(std::string name, const Json& plan, const Load& load) {
         "The server was overloaded: it finished requests more slowly than they came.");
   }
   add_observation(measured, std::move(seen));
-  round.evidence = locker.evidence();
+  round.evidence = evidence.evidence();
   if (outcome.interrupted) throw Interrupted();
 
-  if (target_.has_answered()) locker.replay(target_, options_);
-  round.evidence = locker.evidence();
-  if (give_up) throw GivenUp("{}", *give_up);
+  if (target_.has_answered()) evidence.replay(target_, options_);
+  round.evidence = evidence.evidence();
+  if (give_up) throw StoppedEarly("{}", *give_up);
   return measured;
 }
 

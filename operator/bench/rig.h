@@ -19,12 +19,13 @@ struct Measured {
 };
 
 // Leaves a step when going on would be a waste of time.
-class GivenUp : public Error {
+class StoppedEarly : public Error {
  public:
   using Error::Error;
 };
 
-// Serves one step of one round. What was measured stays here when Interrupted or GivenUp is thrown.
+// Serves one step of one round. What was measured stays here when Interrupted or StoppedEarly is
+// thrown.
 class Rig {
  public:
   // Gets a soak's round so far.

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "bench/suites/suites.h"
-#include "results/gates.h"
+#include "decision/suite_gates.h"
 
 namespace relayout::bench {
 namespace {
@@ -23,20 +23,12 @@ void check_extra_body(const api::Suite& suite) {
 
 // Otherwise our own failures to connect would count as the server's.
 void check_open_files(const api::Suite& suite) {
-  const int needed = api::most_at_once(suite);
+  const int needed = api::round_plan(suite).most_at_once;
   if (needed <= most_open_requests()) return;
   throw BadInput(
       "suite {}: its users or concurrency of {} need a connection each, and the limit of {} open "
       "files leaves room for {}; raise the limit with ulimit -n, or ask for fewer",
       suite.name, needed, http::open_file_limit(), most_open_requests());
-}
-
-// A kind that reports have no view of its own for is shown like a matrix.
-results::SuiteKind result_kind_of(const api::Suite& suite) {
-  const std::string enumerator = camel_case(fmt::format("k_{}", suite.kind_name()));
-  results::SuiteKind kind = results::SuiteKind::kMatrix;
-  boost::describe::enum_from_string(enumerator.c_str(), kind);
-  return kind;
 }
 
 std::string round_in_words(const results::Round& round) {
@@ -60,7 +52,7 @@ void add_round(results::Run& run, const api::Suite& suite, Measured measured) {
         fmt::format("{} {}: Its only round was interrupted.", suite.name, measured.name));
   }
   if (found == run.cases.end()) {
-    found = run.cases.insert(found, {suite.name, measured.name, result_kind_of(suite)});
+    found = run.cases.insert(found, {suite.name, measured.name, suite.kind()});
   }
   found->rounds.push_back(std::move(measured.round));
 }
@@ -95,7 +87,7 @@ class Runner {
       for (const api::Suite& suite : suites) steps.push_back(prepare(suite));
       for (size_t i = 0; i < suites.size(); ++i) run_suite(suites[i], steps[i]);
       run_.complete = true;
-    } catch (const GivenUp& reason) {
+    } catch (const StoppedEarly& reason) {
       run_.complete = true;
       run_.stopped_early = reason.what();
     } catch (const Interrupted&) {
@@ -107,9 +99,9 @@ class Runner {
 
  private:
   std::vector<Step> prepare(const api::Suite& suite) {
-    Supplies supplies(target_, suite, settings_.seed, settings_.mounts,
-                      [this](std::string text) { warn(std::move(text)); });
-    return std::visit([&](const auto& kind) { return steps_of(kind, supplies); }, suite.kind);
+    PromptSources sources(target_, suite, settings_.seed, settings_.mounts,
+                          [this](std::string text) { warn(std::move(text)); });
+    return std::visit([&](const auto& own) { return steps_of(own, sources); }, suite.settings);
   }
 
   void run_suite(const api::Suite& suite, const std::vector<Step>& steps) {
@@ -127,8 +119,8 @@ class Runner {
 
   void stop_if_failed(const api::Suite& suite) const {
     if (!settings_.stop_early) return;
-    if (const auto failed = results::certainly_failed(settings_.gates, suite, run_.cases)) {
-      throw GivenUp("{}", failed->message);
+    if (const auto failed = decision::certainly_failed(settings_.gates, suite, run_.cases)) {
+      throw StoppedEarly("{}", failed->message);
     }
   }
 

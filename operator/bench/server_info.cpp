@@ -23,9 +23,9 @@ Tokenized tokenize_as(const engines::Engine& engine, Target& target,
     const Json& tokens = dig(found.answer, {"tokens"});
     if (is_list_of_ids(tokens)) {
       tokenized.ids.push_back(tokens.get<std::vector<int64_t>>());
-    } else if (found.unsettled || !tokenized.ids.empty()) {
-      return {.trouble = fmt::format("{}: {}", engine.routes.tokenize,
-                                     found.problem.empty() ? "no token ids" : found.problem)};
+    } else if (found.inconclusive || !tokenized.ids.empty()) {
+      return {.error = fmt::format("{}: {}", engine.routes.tokenize,
+                                   found.problem.empty() ? "no token ids" : found.problem)};
     } else {
       return {};
     }
@@ -74,13 +74,13 @@ std::optional<int> slots_of(Target& worker, api::EngineType engine) {
 }
 
 Tokenized tokenize(Target& target, std::span<const std::string_view> texts) {
-  std::string trouble;
+  std::string error;
   for (const engines::Engine* engine : engines::all_engines()) {
     Tokenized tokenized = tokenize_as(*engine, target, texts);
     if (!tokenized.ids.empty()) return tokenized;
-    if (trouble.empty()) trouble = std::move(tokenized.trouble);
+    if (error.empty()) error = std::move(tokenized.error);
   }
-  return {.trouble = std::move(trouble)};
+  return {.error = std::move(error)};
 }
 
 }  // namespace relayout::bench

@@ -32,7 +32,7 @@ struct Tokenized {
   // For each text, without special tokens. Empty if no tokenize route gave them all.
   std::vector<std::vector<int64_t>> ids;
   // If the server may have such a route even so, what kept it from answering.
-  std::string trouble;
+  std::string error;
 };
 Tokenized tokenize(Target& target, std::span<const std::string_view> texts);
 

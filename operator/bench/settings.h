@@ -18,7 +18,7 @@ struct Settings {
   api::Gates gates;
   bool stop_early = false;  // Once a gate is certainly failed.
   bool soak = false;
-  std::string mounts;                     // See Supplies.
+  std::string mounts;                     // See PromptSources.
   telemetry::Sampler* sampler = nullptr;  // May be null.
   int gpu_count = 0;
   results::Provenance provenance;

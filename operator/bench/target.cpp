@@ -59,7 +59,7 @@ Target::Target(http::Loop& loop, TargetOptions options)
     : loop_(loop),
       options_(std::move(options)),
       root_(parse_url(options_.url)),
-      patient_until_(http::Clock::now() + options_.patience) {
+      startup_deadline_(http::Clock::now() + options_.startup_timeout) {
   if (root_.path.find('?') != std::string::npos) {
     throw BadInput("a URL with a query is not supported; pass a key with --api-key or --header");
   }
@@ -179,20 +179,21 @@ Target::Fetched Target::fetch(const http::Request& request, Duration delay) {
 LookUp Target::look_up(std::string_view path, const Json& body) {
   // A server that has only ever been silent would cost a timeout for every route.
   if (silent_routes_.contains(std::string(path)) || (!silent_routes_.empty() && !heard_)) {
-    return {.problem = "an earlier request timed out", .unsettled = true};
+    return {.problem = "an earlier request timed out", .inconclusive = true};
   }
   const http::Request request = request_for(path, body.is_null() ? "" : dump(body));
   Fetched got = fetch(request, {});
-  const auto unsettled = [&] { return is_passing_trouble(got.failure, got.response.status); };
-  while (unsettled() && http::Clock::now() < patient_until_) got = fetch(request, kLookUpPause);
-  if (unsettled() && heard_) got = fetch(request, kLookUpPause);
+  const auto inconclusive = [&] { return is_passing_trouble(got.failure, got.response.status); };
+  while (inconclusive() && http::Clock::now() < startup_deadline_)
+    got = fetch(request, kLookUpPause);
+  if (inconclusive() && heard_) got = fetch(request, kLookUpPause);
 
   if (got.failure) {
     if (got.failure->kind == http::Failure::Kind::kTimeout) silent_routes_.emplace(path);
-    return {.problem = got.failure->message, .unsettled = unsettled()};
+    return {.problem = got.failure->message, .inconclusive = inconclusive()};
   }
   if (got.response.status != 200) {
-    return {.problem = fmt::format("HTTP {}", got.response.status), .unsettled = unsettled()};
+    return {.problem = fmt::format("HTTP {}", got.response.status), .inconclusive = inconclusive()};
   }
   try {
     return {.answer = parse_json(got.response.body, path)};

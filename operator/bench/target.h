@@ -22,7 +22,7 @@ struct TargetOptions {
   http::Headers headers;
   http::ClientOptions client;
   // For this long after the start, look-ups wait for a server that is not reachable yet.
-  Duration patience{};
+  Duration startup_timeout{};
   Duration look_up_timeout = std::chrono::seconds(15);
 };
 
@@ -37,7 +37,7 @@ struct LookUp {
   Json answer;          // Null unless it was HTTP 200 with JSON,
   std::string problem;  // and then, why.
   // The server said neither yes nor no, so another run may fare differently.
-  bool unsettled = false;
+  bool inconclusive = false;
 };
 
 // Leaves a blocking call after interrupt().
@@ -61,8 +61,8 @@ class Target {
 
   // Sends them all at once, and waits.
   std::vector<Reply> ask(const std::vector<Prompt>& prompts, const RequestOptions& options);
-  // GETs, or POSTs `body`, and tries once more if that is unsettled. Not for use while replies are
-  // awaited.
+  // GETs, or POSTs `body`, and tries once more if that is inconclusive. Not for use while replies
+  // are awaited.
   LookUp look_up(std::string_view path, const Json& body = {});
 
   // Checks `done` after each wake(). When interrupted, cancels everything and throws.
@@ -97,7 +97,7 @@ class Target {
   Url root_;
   bool root_is_base_url_ = false;  // The API's routes lie right under it, without "/v1".
   std::unique_ptr<http::Client> client_;
-  http::Clock::time_point patient_until_;
+  http::Clock::time_point startup_deadline_;
   std::set<std::string> silent_routes_;  // Their look-ups timed out, and are not made again.
   std::string other_model_;
   bool heard_ = false;  // Any response at all.

@@ -16,9 +16,9 @@
 #include "cli/commands.h"
 #include "cli/result_file.h"
 #include "cli/terminal.h"
+#include "decision/suite_gates.h"
 #include "kube/config.h"
 #include "report/compose.h"
-#include "results/gates.h"
 
 namespace relayout::cli {
 namespace {
@@ -57,7 +57,7 @@ class BenchConsole {
 
   void say(std::string_view text) {
     clear();
-    std::cerr << report::printable(text) + "\n";
+    std::cerr << render::printable(text) + "\n";
   }
 
   void clear() {
@@ -122,7 +122,7 @@ std::string settle_model(bench::Target& target, BenchConsole& console) {
     throw BadInput("{}/v1/models names no model ({}); check --url, or give --model", target.url(),
                    problem);
   } else {
-    throw BadInput("the server has {}; choose one with --model", report::printable(names));
+    throw BadInput("the server has {}; choose one with --model", render::printable(names));
   }
   return "";
 }
@@ -131,8 +131,8 @@ bool passes_bench_gates(const results::Run& run, const std::vector<api::Suite>& 
                         const api::Gates& gates, BenchConsole& console) {
   bool passed = run.complete && run.stopped_early.empty();
   for (const api::Suite& suite : suites) {
-    for (const results::GateResult& gate : results::check_gates(gates, suite, run.cases)) {
-      if (gate.state != results::GateState::kFailed) continue;
+    for (const decision::GateResult& gate : decision::check_gates(gates, suite, run.cases)) {
+      if (gate.state != decision::GateState::kFailed) continue;
       console.say(fmt::format("Suite {} failed {}: {}.", suite.name, gate.gate, gate.message));
       passed = false;
     }

@@ -11,18 +11,18 @@ struct CompareFlags {
   std::string old_path;
   std::string new_path;
   std::string metric = "OutputThroughput";
-  results::Margins margins;
+  decision::Margins margins;
   std::string output = "text";
 };
 
 void run_compare(const CompareFlags& flags) {
-  const api::Metric metric = results::parse_metric(flags.metric);
+  const api::Metric metric = decision::parse_metric(flags.metric);
   const results::Run before = parse_result(read_result_json(flags.old_path), flags.old_path);
   const results::Run after = parse_result(read_result_json(flags.new_path), flags.new_path);
-  const results::Comparison comparison = results::compare(before, after, metric, flags.margins);
-  const report::Document document =
+  const decision::Comparison comparison = decision::compare(before, after, metric, flags.margins);
+  const render::Document document =
       report::compose(comparison, source_name(flags.old_path), source_name(flags.new_path));
-  write_file("-", flags.output == "json" ? dump(results::to_json(comparison), 2) + "\n"
+  write_file("-", flags.output == "json" ? dump(decision::to_json(comparison), 2) + "\n"
                                          : render_document(document, flags.output, true));
 }
 

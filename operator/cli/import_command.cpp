@@ -5,7 +5,7 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "engines/import.h"
-#include "report/table.h"
+#include "render/table.h"
 
 namespace relayout::cli {
 namespace {
@@ -27,7 +27,7 @@ void run_import(const ImportFlags& flags) {
   std::cout << (flags.output == "json" ? dump(imported.manifest, 2) + "\n"
                                        : api::manifest_yaml(imported.manifest));
   for (const std::string& note : imported.notes) {
-    std::cerr << "warning: " << report::printable(note) << '\n';
+    std::cerr << "warning: " << render::printable(note) << '\n';
   }
 }
 

@@ -24,7 +24,7 @@ std::optional<std::vector<Json>> visible_nodes(kube::Client& client) {
   try {
     return client.list({kube::kNodes});
   } catch (const kube::ApiError& error) {
-    std::cerr << "note: the nodes' sizes are not checked: " << report::printable(error.what())
+    std::cerr << "note: the nodes' sizes are not checked: " << render::printable(error.what())
               << "\n";
     return std::nullopt;
   }

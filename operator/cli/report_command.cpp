@@ -59,7 +59,7 @@ report::Study study_from_cluster(const ReportFlags& flags) {
 std::string render_study(const report::Study& study, const ReportFlags& flags) {
   if (flags.output == "csv") return report::render_csv(study);
   if (flags.output != "json") {
-    report::Document document = report::compose(study);
+    render::Document document = report::compose(study);
     if (flags.brief && !document.sections.empty()) document.sections.resize(1);
     return render_document(document, flags.output, flags.all);
   }

@@ -34,11 +34,11 @@ results::Run parse_result(const Json& json, const std::string& path) try {
   throw BadInput("{}: {}", source_name(path), error.what());
 }
 
-std::string render_document(const report::Document& document, const std::string& format,
+std::string render_document(const render::Document& document, const std::string& format,
                             bool with_detail) {
-  if (format == "html") return report::render_html(document);
-  if (format == "markdown") return report::render_markdown(document);
-  return report::render_text(document, report_terminal(), with_detail);
+  if (format == "html") return render::render_html(document);
+  if (format == "markdown") return render::render_markdown(document);
+  return render::render_text(document, report_terminal(), with_detail);
 }
 
 }  // namespace relayout::cli

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/json.h"
-#include "report/document.h"
+#include "render/document.h"
 #include "results/run.h"
 
 namespace relayout::cli {
@@ -14,7 +14,7 @@ Json read_result_json(const std::string& path);
 results::Run parse_result(const Json& json, const std::string& path);
 
 // In the format "text", "markdown" or "html", for standard output.
-std::string render_document(const report::Document& document, const std::string& format,
+std::string render_document(const render::Document& document, const std::string& format,
                             bool with_detail);
 
 }  // namespace relayout::cli

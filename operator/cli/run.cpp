@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "cli/commands.h"
-#include "report/table.h"
+#include "render/table.h"
 
 namespace relayout::cli {
 namespace {
@@ -101,7 +101,7 @@ int fail_with(int status, std::string_view message) {
   std::cout.flush();
   std::cerr << "error: ";
   for (const std::string_view line : split(trim(message), '\n')) {
-    std::cerr << report::printable(line) << '\n';
+    std::cerr << render::printable(line) << '\n';
   }
   return status;
 }

@@ -14,7 +14,7 @@ std::optional<Window> window_of(int descriptor) {
   return sized ? Window{size.ws_col, size.ws_row} : Window{};
 }
 
-report::Terminal output_terminal(size_t width_in_a_pipe) {
+render::Terminal output_terminal(size_t width_in_a_pipe) {
   const std::optional<Window> window = window_of(STDOUT_FILENO);
   if (!window) return {.width = width_in_a_pipe};
   return {.color = environment("NO_COLOR").empty(), .width = window->columns};

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <optional>
 
-#include "report/table.h"
+#include "render/table.h"
 
 namespace relayout::cli {
 
@@ -16,9 +16,9 @@ struct Window {
 std::optional<Window> window_of(int descriptor);
 
 // How to write for standard output: in colour and to its width, if it is a terminal.
-report::Terminal output_terminal(size_t width_in_a_pipe = 100);
+render::Terminal output_terminal(size_t width_in_a_pipe = 100);
 
 // Reports have wider tables than the other views.
-inline report::Terminal report_terminal() { return output_terminal(120); }
+inline render::Terminal report_terminal() { return output_terminal(120); }
 
 }  // namespace relayout::cli

@@ -6,7 +6,7 @@
 #include "base/encoding.h"
 #include "base/text.h"
 #include "kube/object.h"
-#include "results/order.h"
+#include "results/bench_request.h"
 #include "results/storage.h"
 #include "sweep/adoption.h"
 #include "sweep/rules.h"

@@ -1,15 +1,14 @@
 #include "decision/approval.h"
 
+#include "base/figures.h"
 #include "base/text.h"
 #include "decision/scoring.h"
-#include "results/format.h"
-#include "results/work.h"
 
 namespace relayout::decision {
 namespace {
 
-std::string doubt_about_work(const api::SweepSpec& sweep, const Trial& winner,
-                             const Assessment& layout) {
+std::string work_reason(const api::SweepSpec& sweep, const Trial& winner,
+                        const Assessment& layout) {
   if (!layout.different_work.empty()) {
     return "it did not do the same work as the baseline: " + layout.different_work;
   }
@@ -21,14 +20,12 @@ std::string doubt_about_work(const api::SweepSpec& sweep, const Trial& winner,
   }
   // A failed request has no latency, so failing the slow ones improves it.
   const auto& [suite, metric] = sweep.objective;
-  if (!results::lower_is_better(metric) || results::is_clean(suite_summary(winner, suite)))
-    return "";
+  if (!lower_is_better(metric) || results::is_clean(suite_summary(winner, suite))) return "";
   if (layout.change && -layout.change->percent >= sweep.min_improvement_percent) return "";
   return "its gain lies in cases with invalid responses, which have no latency";
 }
 
-std::string doubt_about_gpus(const api::SweepSpec& sweep, const Trial& baseline,
-                             const Trial& winner) {
+std::string gpu_reason(const api::SweepSpec& sweep, const Trial& baseline, const Trial& winner) {
   constexpr auto kPerGpu = api::Metric::kOutputThroughputPerGpu;
   const int had = baseline.variant.workers.gpu_total();
   const int takes = winner.variant.workers.gpu_total();
@@ -36,17 +33,15 @@ std::string doubt_about_gpus(const api::SweepSpec& sweep, const Trial& baseline,
   const auto after = overall_figure(winner, sweep.objective.suite, kPerGpu);
   if (takes <= had || !before || !after || *after >= *before * (1 - 1e-9)) return "";
   return fmt::format("it takes {} GPUs against {}, and does less with each: {} against {} ({})",
-                     takes, had, results::format_metric(kPerGpu, *after),
-                     results::format_figure(*before),
-                     results::format_change(100 * (*after / *before - 1)));
+                     takes, had, format_metric(kPerGpu, *after), format_figure(*before),
+                     format_change(100 * (*after / *before - 1)));
 }
 
 }  // namespace
 
 std::vector<std::string> reasons_for_approval(const api::SweepSpec& sweep, const Trial& baseline,
                                               const Trial& winner, const Assessment& layout) {
-  std::vector reasons{doubt_about_work(sweep, winner, layout),
-                      doubt_about_gpus(sweep, baseline, winner)};
+  std::vector reasons{work_reason(sweep, winner, layout), gpu_reason(sweep, baseline, winner)};
   std::erase(reasons, "");
   return reasons;
 }

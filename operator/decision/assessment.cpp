@@ -1,32 +1,13 @@
 #include "decision/assessment.h"
 
 #include "api/names.h"
+#include "base/figures.h"
 #include "base/text.h"
-#include "decision/gates.h"
+#include "decision/layout_gates.h"
 #include "decision/scoring.h"
-#include "results/format.h"
 
 namespace relayout::decision {
 namespace {
-
-void add_totals(Assessment& layout, const Trial& trial) {
-  double requests = 0;
-  double valid = 0;
-  for (const Measurement& measurement : trial.measurements) {
-    if (measurement.suite == api::kSoakSuite) continue;
-    for (const results::Case& one : measurement.run.cases) {
-      const results::Round summary = results::summary_of(one.rounds);
-      requests += static_cast<double>(summary.requests);
-      valid += static_cast<double>(summary.valid);
-      for (const results::GpuTelemetry& gpu : summary.gpus) {
-        if (!gpu.min_free_bytes) continue;
-        layout.headroom_bytes =
-            std::min(layout.headroom_bytes.value_or(*gpu.min_free_bytes), *gpu.min_free_bytes);
-      }
-    }
-  }
-  if (requests > 0) layout.valid_percent = 100 * valid / requests;
-}
 
 std::optional<Failure> why_out(const api::SweepSpec& sweep, const Trial& trial,
                                const Assessment& layout) {
@@ -45,12 +26,12 @@ std::optional<Failure> why_out(const api::SweepSpec& sweep, const Trial& trial,
 }
 
 std::string describe_figure(const Assessment& layout, api::Metric metric, bool simulated) {
-  if (!layout.objective) return fmt::format("has no figure for {}", results::metric_title(metric));
-  std::string figure = results::format_metric(metric, *layout.objective);
+  if (!layout.objective) return fmt::format("has no figure for {}", metric_title(metric));
+  std::string figure = format_metric(metric, *layout.objective);
   if (simulated) figure = "a simulated " + figure;
   if (layout.cases > 1) figure += fmt::format(" (geometric mean of {} cases)", layout.cases);
-  if (!results::lower_is_better(metric)) return "serves " + figure;
-  return fmt::format("has a {} of {}", results::metric_title(metric), figure);
+  if (!lower_is_better(metric)) return "serves " + figure;
+  return fmt::format("has a {} of {}", metric_title(metric), figure);
 }
 
 std::string describe_change(const Assessment& layout, api::Metric metric) {
@@ -66,13 +47,12 @@ std::string describe_change(const Assessment& layout, api::Metric metric) {
   if (layout.clean_cases < layout.cases) {
     scope = fmt::format(" in the {} {}", count_of(layout.clean_cases, "case"),
                         same_work ? "without invalid responses" : "that may be compared");
-    figures = fmt::format("{} against {}; ", results::format_metric(metric, *change.to),
-                          results::format_metric(metric, *change.from));
+    figures = fmt::format("{} against {}; ", format_metric(metric, *change.to),
+                          format_metric(metric, *change.from));
   }
-  return fmt::format(", {} on baseline{} ({}95% interval {} to {})",
-                     results::format_change(change.percent), scope, figures,
-                     results::format_change(change.low_percent),
-                     results::format_change(change.high_percent));
+  return fmt::format(", {} on baseline{} ({}95% interval {} to {})", format_change(change.percent),
+                     scope, figures, format_change(change.low_percent),
+                     format_change(change.high_percent));
 }
 
 }  // namespace
@@ -104,7 +84,10 @@ Assessment assess(const api::SweepSpec& sweep, const Trial& trial, const Trial* 
     layout.change = pairing.change;
     layout.different_work = different_work(sweep, *baseline, trial);
   }
-  add_totals(layout, trial);
+  const Round all = overall_summary(trial);
+  layout.headroom_bytes = results::headroom_bytes(all);
+  if (all.requests > 0)
+    layout.valid_percent = 100 * static_cast<double>(all.valid) / static_cast<double>(all.requests);
 
   layout.gates = judge_gates(sweep, trial, baseline);
   const auto failure = why_out(sweep, trial, layout);

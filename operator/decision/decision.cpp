@@ -4,13 +4,14 @@
 
 #include <algorithm>
 
+#include "base/figures.h"
 #include "base/text.h"
 #include "decision/approval.h"
 #include "decision/assessment.h"
 #include "decision/insight.h"
 #include "decision/ranking.h"
 #include "decision/scoring.h"
-#include "results/format.h"
+#include "decision/warnings.h"
 
 namespace relayout::decision {
 namespace {
@@ -18,9 +19,9 @@ namespace {
 // A candidate that passed its gates, and has a score for every round.
 struct Contender {
   Assessment* layout;
-  results::Launches scores;
-  std::optional<Standing> standing;  // Unknown if the baseline has no scores.
-  double level = 0;                  // The mean score.
+  Launches scores;
+  std::optional<Significance> significance;  // Unknown if the baseline has no scores.
+  double level = 0;                          // The mean score.
 };
 
 // A gain from other work may be no gain, so any layout that did the same work goes first.
@@ -34,9 +35,8 @@ std::string work_remark(const Assessment& layout) {
   return fmt::format(" It did not do the same work as the baseline: {}.", layout.different_work);
 }
 
-const results::GateResult* failed_gate(const Assessment& layout) {
-  const auto gate =
-      std::ranges::find(layout.gates, results::GateState::kFailed, &results::GateResult::state);
+const GateResult* failed_gate(const Assessment& layout) {
+  const auto gate = std::ranges::find(layout.gates, GateState::kFailed, &GateResult::state);
   return gate == layout.gates.end() ? nullptr : &*gate;
 }
 
@@ -56,9 +56,9 @@ std::string confounding(const Assessment& layout) {
 }
 
 // Holds one decision while it is made.
-class Jury {
+class Decider {
  public:
-  Jury(const api::SweepSpec& sweep, std::span<const Trial> trials)
+  Decider(const api::SweepSpec& sweep, std::span<const Trial> trials)
       : sweep_(sweep), trials_(trials) {}
 
   Decision decide() && {
@@ -71,7 +71,7 @@ class Jury {
   }
 
  private:
-  using Verdict = std::pair<Outcome, std::string>;
+  using Conclusion = std::pair<Outcome, std::string>;
 
   Assessment& baseline() { return decision_.layouts.front(); }
   std::string facts(const Assessment& layout) const {
@@ -110,7 +110,7 @@ class Jury {
       } else if (!scores || !layout.objective) {
         layout.message = unusable_figure("Its");
       } else {
-        const double level = results::estimate_level(*scores, 0).value;
+        const double level = estimate_level(*scores, 0).value;
         contenders_.push_back({.layout = &layout, .scores = std::move(*scores), .level = level});
         layout.message = unusable_figure("The baseline's");
       }
@@ -119,7 +119,7 @@ class Jury {
 
   std::string unusable_figure(std::string_view whose) const {
     return fmt::format("{} {} is zero, missing or disturbed in a round.", whose,
-                       results::metric_title(sweep_.objective.metric));
+                       metric_title(sweep_.objective.metric));
   }
 
   void rank_contenders() {
@@ -127,22 +127,22 @@ class Jury {
     const Contender* best = nullptr;
     for (Contender& contender : contenders_) {
       const double change = 100 * (*contender.layout->objective / *baseline().objective - 1);
-      contender.standing =
-          standing_of(sweep_, *baseline_scores_, contender.scores, change, candidates_);
-      explain(*contender.layout, *contender.standing);
-      if (contender.standing != Standing::kWins) continue;
+      contender.significance =
+          significance_of(sweep_, *baseline_scores_, contender.scores, change, candidates_);
+      explain(*contender.layout, *contender.significance);
+      if (contender.significance != Significance::kWins) continue;
       if (best == nullptr || is_behind(*best, contender)) best = &contender;
     }
     if (best != nullptr) winner_ = best->layout;
   }
 
-  void explain(Assessment& layout, Standing standing) const {
+  void explain(Assessment& layout, Significance significance) const {
     std::string remark;
-    if (standing == Standing::kWins) {
+    if (significance == Significance::kWins) {
       layout.reason = layout.different_work.empty() ? Reason::kBetter : Reason::kWithheld;
-    } else if (standing == Standing::kWithinNoise) {
+    } else if (significance == Significance::kWithinNoise) {
       remark = "; that gain is within noise";
-    } else if (standing == Standing::kLoses) {
+    } else if (significance == Significance::kLoses) {
       layout.reason = Reason::kWorse;
     } else {
       layout.reason = Reason::kNotBetter;
@@ -151,7 +151,7 @@ class Jury {
     layout.message = facts(layout) + remark + "." + work_remark(layout);
   }
 
-  Verdict conclude() {
+  Conclusion conclude() {
     if (candidates_ == 0) return without_candidates();
     if (!baseline_measured_) {
       return {Outcome::kInconclusive,
@@ -164,8 +164,8 @@ class Jury {
 
     const auto best = std::ranges::max_element(contenders_, is_behind);
     if (best != contenders_.end() && failed_gate(baseline()) != nullptr)
-      return as_remedy(*best->layout);
-    if (best != contenders_.end() && best->standing == Standing::kWithinNoise) {
+      return with_failed_baseline(*best->layout);
+    if (best != contenders_.end() && best->significance == Significance::kWithinNoise) {
       return {Outcome::kInconclusive,
               best->layout->message + " The baseline stays; more rounds or passes may settle it."};
     }
@@ -182,15 +182,14 @@ class Jury {
             work_remark(*best->layout))};
   }
 
-  Verdict without_candidates() {
+  Conclusion without_candidates() {
     const std::string figures =
         baseline().passed || !baseline().objective ? "" : facts(baseline()) + ". ";
-    return {Outcome::kBaselineRetained,
-            fmt::format("{}{} There is no candidate to compare.", figures,
-                        results::sentence(baseline().message))};
+    return {Outcome::kBaselineRetained, fmt::format("{}{} There is no candidate to compare.",
+                                                    figures, sentence(baseline().message))};
   }
 
-  Verdict with_winner() {
+  Conclusion with_winner() {
     winner_->reason = Reason::kWinner;
     decision_.winner = winner_->name;
     const std::string message = facts(*winner_) + confounding(*winner_) + ".";
@@ -201,9 +200,9 @@ class Jury {
                                                  fmt::join(reasons, "; and "))};
   }
 
-  Verdict as_remedy(const Assessment& best) {
+  Conclusion with_failed_baseline(const Assessment& best) {
     decision_.winner = best.name;
-    const results::GateResult& gate = *failed_gate(baseline());
+    const GateResult& gate = *failed_gate(baseline());
     return {
         Outcome::kNeedsApproval,
         fmt::format(
@@ -212,14 +211,13 @@ class Jury {
             gate.gate, gate.message, facts(best), work_remark(best))};
   }
 
-  Verdict without_passing_candidate() const {
+  Conclusion without_passing_candidate() const {
     constexpr size_t kMostNamed = 3;
     std::string message = "No candidate passed, so the baseline stays.";
     size_t named = 0;
     for (const Assessment& layout : std::span(decision_.layouts).subspan(1)) {
       if (layout.reason == Reason::kDuplicate || ++named > kMostNamed) continue;
-      message +=
-          fmt::format(" {}: {}", layout.name, results::sentence(ellipsize(layout.message, 400)));
+      message += fmt::format(" {}: {}", layout.name, sentence(ellipsize(layout.message, 400)));
     }
     if (named > kMostNamed)
       message += fmt::format(" The status lists {} more.", named - kMostNamed);
@@ -243,8 +241,12 @@ class Jury {
     if (candidates_ > 0 && baseline_measured_ && !baseline().passed) {
       warnings.push_back("baseline: " + baseline().message);
     }
-    for (std::string& warning : measurement_warnings(trials_))
-      warnings.push_back(std::move(warning));
+    constexpr size_t kMostWarnings = 12;  // A stored decision must stay small.
+    WarningList of_runs;
+    for (const Trial& trial : trials_) {
+      for (const Measurement& one : trial.measurements) of_runs.add(trial.variant.name, one.run);
+    }
+    std::ranges::move(of_runs.sentences(kMostWarnings), std::back_inserter(warnings));
   }
 
   bool explains(const Assessment& layout) const {
@@ -259,7 +261,7 @@ class Jury {
   size_t candidates_ = 0;
   bool baseline_measured_ = false;
   std::vector<std::string> cases_;
-  std::optional<results::Launches> baseline_scores_;
+  std::optional<Launches> baseline_scores_;
   std::vector<Contender> contenders_;
   Assessment* winner_ = nullptr;
 };
@@ -268,7 +270,7 @@ class Jury {
 
 Decision decide(const api::SweepSpec& sweep, std::span<const Trial> trials) {
   if (trials.empty()) return {.message = "Nothing was measured."};
-  return Jury(sweep, trials).decide();
+  return Decider(sweep, trials).decide();
 }
 
 const Assessment* find_layout(const Decision& decision, std::string_view name) {

@@ -9,8 +9,7 @@
 
 #include "api/reason.h"
 #include "api/resolve.h"
-#include "results/gates.h"
-#include "results/run.h"
+#include "decision/suite_gates.h"
 
 namespace relayout::decision {
 
@@ -20,7 +19,7 @@ using api::Reason;
 struct Measurement {
   int pass = 0;  // Each number is one launch.
   std::string suite;
-  results::Run run;
+  Run run;
 };
 
 // All that is known of one layout.
@@ -46,7 +45,7 @@ struct Assessment {
   std::string name;
   std::string shape;
   std::vector<std::string> differences;  // The settings in which it is not the baseline.
-  std::vector<results::GateResult> gates;
+  std::vector<GateResult> gates;
   bool passed = false;  // Measured, with no gate failed or unknown.
   Reason reason{};
   std::string message;

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/figures.h"
 #include "decision/scoring.h"
-#include "results/format.h"
-#include "results/warnings.h"
 
 namespace relayout::decision {
 namespace {
@@ -37,23 +36,23 @@ void add_pair(std::vector<PairedChanges>& all, const api::SweepSpec& sweep, cons
   PairedChanges& changes = group != all.end() ? *group : all.emplace_back(PairedChanges{forward});
   changes.sum_of_logs += std::log1p(change->percent / 100);
   changes.pairs.push_back(fmt::format("{} → {}: {}", from->variant.name, to->variant.name,
-                                      results::format_change(change->percent)));
+                                      format_change(change->percent)));
 }
 
-struct Virtue {
-  const char* praise;
+struct Advantage {
+  const char* phrase;
   std::optional<double> Assessment::* figure;
   double sign;  // Of a change for the better.
   std::string (*format)(double);
 };
 
-constexpr Virtue kVirtues[] = {
+constexpr Advantage kAdvantages[] = {
     {"has more throughput", &Assessment::output_tokens_per_second, 1,
-     [](double rate) { return results::format_figure(rate) + " tok/s"; }},
-    {"gives the first token sooner (p95)", &Assessment::ttft_p95_ms, -1, results::format_latency},
+     [](double rate) { return format_figure(rate) + " tok/s"; }},
+    {"gives the first token sooner (p95)", &Assessment::ttft_p95_ms, -1, format_latency},
     {"starts the visible answer sooner (p95)", &Assessment::answer_start_p95_ms, -1,
-     results::format_latency},
-    {"leaves more GPU memory free", &Assessment::headroom_bytes, 1, results::format_memory}};
+     format_latency},
+    {"leaves more GPU memory free", &Assessment::headroom_bytes, 1, format_memory}};
 
 }  // namespace
 
@@ -85,34 +84,24 @@ std::vector<Effect> effects_of(const api::SweepSpec& sweep, std::span<const Tria
 std::vector<std::string> trade_offs_of(const Assessment& chosen,
                                        std::span<const Assessment> layouts) {
   std::vector<std::string> sentences;
-  for (const Virtue& virtue : kVirtues) {
-    const std::optional<double> own = chosen.*virtue.figure;
+  for (const Advantage& advantage : kAdvantages) {
+    const std::optional<double> own = chosen.*advantage.figure;
     if (!own) continue;
     const Assessment* best = nullptr;
     double lead = kWorthMentioning * *own;
     for (const Assessment& other : layouts) {
-      const std::optional<double> theirs = other.*virtue.figure;
+      const std::optional<double> theirs = other.*advantage.figure;
       if (!other.different_work.empty()) continue;
-      if (!other.passed || !theirs || virtue.sign * (*theirs - *own) <= lead) continue;
-      lead = virtue.sign * (*theirs - *own);
+      if (!other.passed || !theirs || advantage.sign * (*theirs - *own) <= lead) continue;
+      lead = advantage.sign * (*theirs - *own);
       best = &other;
     }
     if (best == nullptr) continue;
-    sentences.push_back(fmt::format("{} {} than {}: {} against {}.", best->name, virtue.praise,
-                                    chosen.name, virtue.format(*(best->*virtue.figure)),
-                                    virtue.format(*own)));
+    sentences.push_back(fmt::format("{} {} than {}: {} against {}.", best->name, advantage.phrase,
+                                    chosen.name, advantage.format(*(best->*advantage.figure)),
+                                    advantage.format(*own)));
   }
   return sentences;
-}
-
-std::vector<std::string> measurement_warnings(std::span<const Trial> trials) {
-  results::WarningList warnings;
-  for (const Trial& trial : trials) {
-    for (const Measurement& measurement : trial.measurements) {
-      warnings.add(trial.variant.name, measurement.run);
-    }
-  }
-  return warnings.sentences(kMostListed);
 }
 
 }  // namespace relayout::decision

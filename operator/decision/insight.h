@@ -16,7 +16,4 @@ std::vector<Effect> effects_of(const api::SweepSpec& sweep, std::span<const Tria
 std::vector<std::string> trade_offs_of(const Assessment& chosen,
                                        std::span<const Assessment> layouts);
 
-// Caveats of the measurements themselves, each once.
-std::vector<std::string> measurement_warnings(std::span<const Trial> trials);
-
 }  // namespace relayout::decision

@@ -4,15 +4,15 @@
 #include <cstddef>
 
 #include "api/spec.h"
-#include "results/noise.h"
+#include "decision/noise.h"
 
 namespace relayout::decision {
 
-enum class Standing { kWins, kWithinNoise, kTooSmall, kLoses };
+enum class Significance { kWins, kWithinNoise, kTooSmall, kLoses };
 
 // `candidates` also counts those that are out: each had its chance to be lucky.
 // `change_percent` is that of the medians, which people are shown.
-Standing standing_of(const api::SweepSpec& sweep, const results::Launches& baseline,
-                     const results::Launches& contender, double change_percent, size_t candidates);
+Significance significance_of(const api::SweepSpec& sweep, const Launches& baseline,
+                             const Launches& contender, double change_percent, size_t candidates);
 
 }  // namespace relayout::decision

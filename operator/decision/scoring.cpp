@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include "results/work.h"
+#include "decision/work.h"
 
 namespace relayout::decision {
 namespace {
@@ -14,7 +14,7 @@ std::optional<double> mean_of_medians(const Trial& trial, std::string_view suite
   if (cases.empty()) return std::nullopt;
   double product = 1;
   for (const std::string& name : cases) {
-    const results::CaseSample sample = sample_of(trial, suite, name, metric);
+    const CaseSample sample = runs_of(trial).sample(suite, name, metric);
     const auto figure = sample.gauge.typical(sample.rounds());
     if (!figure) return std::nullopt;
     product *= std::pow(*figure, 1 / static_cast<double>(cases.size()));
@@ -26,7 +26,7 @@ std::optional<double> mean_of_medians(const Trial& trial, std::string_view suite
 
 bool is_measured(const api::SweepSpec& sweep, const Trial& trial, std::string_view suite) {
   return std::ranges::count_if(trial.measurements, [&](const Measurement& measurement) {
-           const results::Run& run = measurement.run;
+           const Run& run = measurement.run;
            return measurement.suite == suite && run.complete && run.stopped_early.empty() &&
                   !run.cases.empty();
          }) >= sweep.passes;
@@ -42,33 +42,26 @@ std::optional<std::string> missing_suite(const api::SweepSpec& sweep, const Tria
 
 std::vector<std::string> case_names(const Trial& trial, std::string_view suite) {
   std::vector<std::string> names;
-  for (const Measurement& measurement : trial.measurements) {
-    for (const results::Case& one : measurement.run.cases) {
-      if (one.suite == suite && !one.rounds.empty() && std::ranges::count(names, one.name) == 0) {
-        names.push_back(one.name);
-      }
-    }
+  if (suite.empty()) return names;  // A sweep of checks alone has no objective.
+  for (const Case* one : runs_of(trial).cases(suite)) {
+    if (std::ranges::count(names, one->name) == 0) names.push_back(one->name);
   }
   return names;
 }
 
-results::CaseSample sample_of(const Trial& trial, std::string_view suite, std::string_view name,
-                              api::Metric metric) {
-  std::multimap<int, const results::Case*> by_pass;
-  for (const Measurement& measurement : trial.measurements) {
-    const results::Case* found = results::find_case(measurement.run, suite, name);
-    if (found != nullptr && !found->rounds.empty()) by_pass.emplace(measurement.pass, found);
-  }
-  results::CaseSample sample{.gauge = {metric, trial.variant.workers.gpu_total()}};
-  for (const auto& [pass, found] : by_pass) sample.launches.push_back(found);
-  return sample;
+LayoutRuns runs_of(const Trial& trial) {
+  std::multimap<int, const Run*> by_pass;
+  for (const Measurement& one : trial.measurements) by_pass.emplace(one.pass, &one.run);
+  LayoutRuns layout{.gpus = trial.variant.workers.gpu_total()};
+  for (const auto& [pass, run] : by_pass) layout.runs.push_back(run);
+  return layout;
 }
 
-std::optional<results::Launches> scores_of(const Trial& trial, const api::Objective& objective,
-                                           const std::vector<std::string>& cases) {
-  std::optional<results::Launches> sums;
+std::optional<Launches> scores_of(const Trial& trial, const api::Objective& objective,
+                                  const std::vector<std::string>& cases) {
+  std::optional<Launches> sums;
   for (const std::string& name : cases) {
-    const auto scores = sample_of(trial, objective.suite, name, objective.metric).scores();
+    const auto scores = runs_of(trial).sample(objective.suite, name, objective.metric).scores();
     if (!scores) return std::nullopt;
     if (!sums) {
       sums = scores;
@@ -106,25 +99,23 @@ std::optional<double> worst_latency(const Trial& trial, std::string_view suite,
   return worst;
 }
 
-results::Round suite_summary(const Trial& trial, std::string_view suite, std::string_view name) {
-  std::vector<results::Round> rounds;
-  for (const Measurement& measurement : trial.measurements) {
-    for (const results::Case& one : measurement.run.cases) {
-      if (one.suite != suite || (!name.empty() && one.name != name)) continue;
-      rounds.insert(rounds.end(), one.rounds.begin(), one.rounds.end());
-    }
-  }
-  return results::summary_of(rounds);
+Round suite_summary(const Trial& trial, std::string_view suite, std::string_view name) {
+  return results::summary_of_cases(runs_of(trial).cases(suite, name));
+}
+
+Round overall_summary(const Trial& trial) {
+  std::vector<const Case*> cases = runs_of(trial).cases();
+  std::erase_if(cases, [](const Case* one) { return one->suite == api::kSoakSuite; });
+  return results::summary_of_cases(cases);
 }
 
 std::string different_work(const api::SweepSpec& sweep, const Trial& baseline, const Trial& trial) {
   for (const api::Suite& suite : sweep.suites) {
-    if (!suite.measures_speed()) continue;
+    if (!suite.traits().measures_speed) continue;
     for (const std::string& name : case_names(trial, suite.name)) {
-      const results::Round reference = suite_summary(baseline, suite.name, name);
+      const Round reference = suite_summary(baseline, suite.name, name);
       if (reference.requests == 0) continue;
-      const std::string clause =
-          results::different_work(reference, suite_summary(trial, suite.name, name));
+      const std::string clause = different_work(reference, suite_summary(trial, suite.name, name));
       if (!clause.empty()) return fmt::format("at {} of suite {}, {}", name, suite.name, clause);
     }
   }
@@ -135,18 +126,17 @@ Pairing pair_up(const api::SweepSpec& sweep, const Trial& from, const Trial& to)
   const auto& [suite, metric] = sweep.objective;
   Pairing pairing;
   for (const std::string& name : case_names(to, suite)) {
-    const std::vector<results::Round> before = sample_of(from, suite, name, metric).rounds();
-    const std::vector<results::Round> after = sample_of(to, suite, name, metric).rounds();
-    if (!results::same_requests(before, after)) return {.same_requests = false};
-    if (results::why_withheld(before, after).empty()) pairing.clean_cases.push_back(name);
+    const std::vector<Round> before = runs_of(from).sample(suite, name, metric).rounds();
+    const std::vector<Round> after = runs_of(to).sample(suite, name, metric).rounds();
+    if (!same_requests(before, after)) return {.same_requests = false};
+    if (why_withheld(before, after).empty()) pairing.clean_cases.push_back(name);
   }
   const auto before = scores_of(from, sweep.objective, pairing.clean_cases);
   const auto after = scores_of(to, sweep.objective, pairing.clean_cases);
   if (!before || !after) return pairing;
 
-  const results::Estimate gain =
-      results::estimate_gain(*before, *after, sweep.launch_noise_percent);
-  const auto [low, high] = results::change_interval(metric, gain);
+  const Estimate gain = estimate_gain(*before, *after, sweep.launch_noise_percent);
+  const auto [low, high] = change_interval(metric, gain);
   // Of the medians, so that it agrees with the figures shown beside it.
   const double was = *mean_of_medians(from, suite, pairing.clean_cases, metric);
   const double is = *mean_of_medians(to, suite, pairing.clean_cases, metric);

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "decision/comparison.h"
 #include "decision/decision.h"
-#include "results/comparison.h"
 
 namespace relayout::decision {
 
@@ -20,13 +20,11 @@ std::optional<std::string> missing_suite(const api::SweepSpec& sweep, const Tria
 // The cases of a suite in which the layout has rounds, in the order that they ran.
 std::vector<std::string> case_names(const Trial& trial, std::string_view suite);
 
-// It points into `trial`.
-results::CaseSample sample_of(const Trial& trial, std::string_view suite, std::string_view name,
-                              api::Metric metric);
+LayoutRuns runs_of(const Trial& trial);
 
 // Each round's mean score over these cases. Unknown if any figure is zero, missing or disturbed.
-std::optional<results::Launches> scores_of(const Trial& trial, const api::Objective& objective,
-                                           const std::vector<std::string>& cases);
+std::optional<Launches> scores_of(const Trial& trial, const api::Objective& objective,
+                                  const std::vector<std::string>& cases);
 
 // The geometric mean of the cases' medians.
 std::optional<double> overall_figure(const Trial& trial, std::string_view suite,
@@ -36,8 +34,10 @@ std::optional<double> overall_figure(const Trial& trial, std::string_view suite,
 std::optional<double> worst_latency(const Trial& trial, std::string_view suite, api::Metric metric);
 
 // All rounds of a suite as one; with `name`, only those of that case.
-results::Round suite_summary(const Trial& trial, std::string_view suite,
-                             std::string_view name = {});
+Round suite_summary(const Trial& trial, std::string_view suite, std::string_view name = {});
+
+// All rounds but the soak's as one.
+Round overall_summary(const Trial& trial);
 
 // The first case of any suite in which the layout did other work than the baseline, as a clause.
 std::string different_work(const api::SweepSpec& sweep, const Trial& baseline, const Trial& trial);

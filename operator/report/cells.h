@@ -1,17 +1,21 @@
 // The cells that several tables share. An unknown figure is a dash, never a zero.
 #pragma once
 
-#include <initializer_list>
 #include <optional>
-#include <string>
-#include <vector>
 
-#include "report/document.h"
-#include "results/comparison.h"
+#include "decision/comparison.h"
+#include "render/document.h"
 
 namespace relayout::report {
 
-inline constexpr char kNoFigure[] = "–";
+using render::BarChart;
+using render::Cell;
+using render::Grid;
+using render::kNoFigure;
+using render::Notes;
+using render::Plot;
+using render::Section;
+using render::Tone;
 
 Cell figure_cell(std::optional<double> value);
 Cell count_cell(std::optional<int64_t> count);
@@ -25,14 +29,9 @@ Cell interval_cell(std::optional<double> low, std::optional<double> high);
 // "191/192".
 Cell validity_cell(int64_t valid, int64_t requests);
 // The change, or "withheld".
-Cell change_cell(const results::CaseComparison& comparison);
-Tone tone_of(results::Verdict verdict);
-
-// Text columns that name a row, then right-aligned figures, then text columns.
-Grid make_grid(std::string title, std::vector<std::string> keys, std::vector<std::string> figures,
-               std::vector<std::string> texts = {});
-
-// Adds a block, unless it is empty. A grid loses the columns that say nothing.
-void add_block(Section& section, Block block);
+Cell change_cell(const decision::CaseComparison& comparison);
+Tone tone_of(decision::Verdict verdict);
+// "NoCandidatePassed" is "No candidate passed".
+std::string spelled_out(std::string_view camel);
 
 }  // namespace relayout::report

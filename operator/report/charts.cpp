@@ -2,33 +2,30 @@
 #include <cmath>
 #include <map>
 
-#include "report/cells.h"
+#include "base/figures.h"
 #include "report/sections.h"
-#include "results/format.h"
 #include "results/storage.h"
-#include "results/work.h"
 
 namespace relayout::report {
 namespace {
 
-Line& line_for(Plot& plot, const std::string& label, size_t color) {
-  const auto line = std::ranges::find(plot.lines, label, &Line::label);
-  return line != plot.lines.end() ? *line : plot.lines.emplace_back(Line{label, color});
+render::Line& line_for(Plot& plot, const std::string& label, size_t color) {
+  const auto line = std::ranges::find(plot.lines, label, &render::Line::label);
+  return line != plot.lines.end() ? *line : plot.lines.emplace_back(render::Line{label, color});
 }
 
 // Cold and warm are compared within a layout; other cases are compared between layouts.
 void label_bars(BarChart& chart, const SuiteView& suite) {
-  if (suite.kind != results::SuiteKind::kPrefixCache && !suite.entries.front().layout_label.empty())
-    return;
-  std::multimap<size_t, Bar> by_layout;
-  for (Bar& bar : std::exchange(chart.bars, {})) {
+  if (!suite.traits().cold_and_warm && !suite.entries.front().layout_label.empty()) return;
+  std::multimap<size_t, render::Bar> by_layout;
+  for (render::Bar& bar : std::exchange(chart.bars, {})) {
     std::swap(bar.group, bar.label);
     by_layout.emplace(bar.color, bar);
   }
   for (auto& [layout, bar] : by_layout) chart.bars.push_back(std::move(bar));
 }
 
-void add_points(Line& line, const results::Series& series, double x_scale, double y_scale) {
+void add_points(render::Line& line, const results::Series& series, double x_scale, double y_scale) {
   for (size_t i = 0; i < std::min(series.seconds.size(), series.values.size()); ++i) {
     line.points.push_back({series.seconds[i] * x_scale, series.values[i] * y_scale});
   }
@@ -50,29 +47,27 @@ BarChart throughput_chart(const Study& study, const SuiteView& suite) {
   for (const Entry& entry : suite.entries) {
     const auto& rate = entry.summary.output_tokens_per_second;
     if (!rate) continue;
-    Bar bar{.group = entry.case_label,
-            .label = entry.layout_label,
-            .color = entry.color,
-            .value = *rate,
-            .text = results::format_figure(*rate),
-            .withheld = !results::is_clean(entry.summary)};
-    if (entry.against_first && suite.kind != results::SuiteKind::kPrefixCache) {
+    render::Bar bar{.group = entry.case_label,
+                    .label = entry.layout_label,
+                    .color = entry.color,
+                    .value = *rate,
+                    .text = format_figure(*rate),
+                    .withheld = !results::is_clean(entry.summary)};
+    if (entry.against_first && !suite.traits().cold_and_warm) {
       bar.text += " · " + change_cell(*entry.against_first).text;
-      bar.withheld = entry.against_first->verdict == results::Verdict::kWithheld;
+      bar.withheld = entry.against_first->verdict == decision::Verdict::kWithheld;
     }
-    for (const results::Case* launch : entry.sample.launches) {
-      for (const results::Round& round : launch->rounds) {
-        if (round.output_tokens_per_second) bar.rounds.push_back(*round.output_tokens_per_second);
-      }
+    for (const results::Round& round : entry.sample.rounds()) {
+      if (round.output_tokens_per_second) bar.rounds.push_back(*round.output_tokens_per_second);
     }
     if (const auto scores = entry.sample.scores()) {
-      const auto level = results::estimate_level(*scores, study.margins.launch_noise_percent);
+      const auto level = decision::estimate_level(*scores, study.margins.launch_noise_percent);
       bar.interval = {std::exp(level.value - level.margin()),
                       std::exp(level.value + level.margin())};
     }
     chart.bars.push_back(std::move(bar));
   }
-  if (std::ranges::any_of(chart.bars, &Bar::withheld)) {
+  if (std::ranges::any_of(chart.bars, &render::Bar::withheld)) {
     chart.caption += " A pale, dashed bar is a case for which no change is quoted.";
   }
   label_bars(chart, suite);
@@ -84,8 +79,8 @@ BarChart ttft_chart(const SuiteView& suite) {
   for (const Entry& entry : suite.entries) {
     if (!entry.summary.ttft_ms) continue;
     const double median = entry.summary.ttft_ms->p50;
-    chart.bars.push_back({entry.case_label, entry.layout_label, entry.color, median,
-                          results::format_latency(median)});
+    chart.bars.push_back(
+        {entry.case_label, entry.layout_label, entry.color, median, format_latency(median)});
   }
   label_bars(chart, suite);
   return chart;
@@ -102,8 +97,8 @@ Plot trade_off_plot(const SuiteView& suite) {
     line_for(plot, entry.subject->name, entry.color)
         .points.push_back({summary.answer_start_ms->p95 / 1000, *summary.output_tokens_per_second,
                            fmt::format("{}, {}: {} tok/s, {}", entry.subject->name, entry.case_name,
-                                       results::format_figure(*summary.output_tokens_per_second),
-                                       results::format_latency(summary.answer_start_ms->p95))});
+                                       format_figure(*summary.output_tokens_per_second),
+                                       format_latency(summary.answer_start_ms->p95))});
   }
   return plot;
 }
@@ -123,7 +118,7 @@ Plot context_plot(const SuiteView& suite, const std::string& title,
       line_for(plot, entry.subject->name, entry.color)
           .points.push_back({static_cast<double>(*part.document_tokens), p95 / 1000,
                              fmt::format("{}, {} tokens: {}", entry.subject->name, part.name,
-                                         results::format_latency(p95))});
+                                         format_latency(p95))});
     }
   }
   return plot;
@@ -152,8 +147,8 @@ Plot gpu_plot(const Subject& subject, const SuiteView& suite,
   for (const auto& [uuid, whole] : by_gpu) {
     // The table beside the plot has the whole UUID.
     constexpr size_t kTail = 4;
-    Line line{.label = uuid.substr(uuid.size() - std::min(uuid.size(), kTail)),
-              .color = plot.lines.size()};
+    render::Line line{.label = uuid.substr(uuid.size() - std::min(uuid.size(), kTail)),
+                      .color = plot.lines.size()};
     add_points(line, results::thin(whole), time_scale, scale);
     plot.lines.push_back(std::move(line));
   }
@@ -168,8 +163,8 @@ Plot soak_plot(const SuiteView& soak, results::Series results::Drift::* series, 
     const auto& drift = entry.sample.launches.front()->rounds.front().drift;
     if (!drift) continue;
     const bool one_case = entry.case_label.empty();
-    Line& line = line_for(plot, one_case ? entry.subject->name : entry.case_name,
-                          one_case ? entry.color : plot.lines.size());
+    render::Line& line = line_for(plot, one_case ? entry.subject->name : entry.case_name,
+                                  one_case ? entry.color : plot.lines.size());
     add_points(line, *drift.*series, time_scale, scale);
   }
   return plot;

@@ -1,14 +1,14 @@
 #include <fmt/ranges.h>
 
+#include "base/figures.h"
 #include "base/text.h"
 #include "report/compose.h"
-#include "results/format.h"
 
 namespace relayout::report {
 namespace {
 
 std::string csv_text(std::string_view text) {
-  std::string clean{trim(printable(text))};
+  std::string clean{trim(render::printable(text))};
   if (clean.find_first_of("=+-@") == 0) clean.insert(0, "'");
   // Some spreadsheets split at semicolons.
   if (clean.find_first_of("\",;") == std::string::npos) return clean;
@@ -43,11 +43,6 @@ struct CsvRow {
 
 CsvRow csv_row(const Subject& subject, const results::Run& run, const results::Case& one,
                size_t number, const results::Round& round) {
-  std::optional<double> headroom;
-  for (const results::GpuTelemetry& gpu : round.gpus) {
-    if (!gpu.frozen && gpu.min_free_bytes && !(headroom && headroom < gpu.min_free_bytes))
-      headroom = gpu.min_free_bytes;
-  }
   CsvRow row;
   row.text("layout", subject.name);
   row.text("shape", subject.shape);
@@ -57,7 +52,7 @@ CsvRow csv_row(const Subject& subject, const results::Run& run, const results::C
   row.number("round", number);
   row.number("requests", round.requests);
   row.number("valid", round.valid);
-  row.text("invalid", results::format_counts(round.invalid));
+  row.text("invalid", format_counts(round.invalid));
   row.number("drained", round.drained);
   row.number("durationSeconds", round.duration_seconds);
   row.number("promptTokens", round.prompt_tokens);
@@ -72,7 +67,7 @@ CsvRow csv_row(const Subject& subject, const results::Run& run, const results::C
   row.latency("latency", round.latency_ms);
   row.number("goodput", round.arrivals ? round.arrivals->goodput : std::nullopt);
   row.text("check", !round.acceptance ? "" : round.acceptance->passed ? "passed" : "failed");
-  row.number("minFreeBytes", headroom);
+  row.number("minFreeBytes", results::headroom_bytes(results::summary_of({round})));
   row.text("limitedBy", round.limited_by ? name_of(round.limited_by->resource) : "");
   row.text("disturbed", round.disturbed ? "true" : "false");
   row.text("simulated", run.simulated ? "true" : "false");

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "api/resolve.h"
-#include "report/table.h"
+#include "render/table.h"
 #include "sweep/record.h"
 
 namespace relayout::report {
@@ -90,6 +90,6 @@ std::vector<PlanWarning> plan_warnings(const api::Resolved& layout,
                                        const std::optional<std::vector<Json>>& nodes);
 Impact impact_of(const api::Resolved& layout, const std::optional<sweep::Record>& record);
 
-std::string render_forecast(const Forecast& forecast, const Terminal& terminal = {});
+std::string render_forecast(const Forecast& forecast, const render::Terminal& terminal = {});
 
 }  // namespace relayout::report

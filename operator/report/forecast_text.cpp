@@ -21,13 +21,13 @@ std::string difference_text(const api::Difference& difference) {
                      ellipsize(difference.to, kLongestValue));
 }
 
-Table planned_layouts_table(const Forecast& plan) {
-  Table table{.columns = {{"Layout"}, {"Shape"}, {"Differs from the baseline in"}}};
+render::Table planned_layouts_table(const Forecast& plan) {
+  render::Table table{.columns = {{"Layout"}, {"Shape"}, {"Differs from the baseline in"}}};
   for (const PlannedLayout& layout : plan.candidates) {
-    table.rows.push_back({{layout.name, Tone::kStrong}, layout.shape});
+    table.rows.push_back({{layout.name, render::Tone::kStrong}, layout.shape});
     if (layout.same_as) {
       table.rows.back().emplace_back(fmt::format("the same as {}; measured once", *layout.same_as),
-                                     Tone::kMuted);
+                                     render::Tone::kMuted);
       continue;
     }
     for (const api::Difference& difference : layout.differences) {
@@ -54,16 +54,18 @@ std::string planned_work(const Forecast& plan, const PlannedStep& step) {
   return "";
 }
 
-Cell planned_outage(const PlannedStep& step) {
-  if (step.outage_for.empty()) return {"none", Tone::kMuted};
+render::Cell planned_outage(const PlannedStep& step) {
+  if (step.outage_for.empty()) return {"none", render::Tone::kMuted};
   return {step.layout ? "while it starts" : "if it is " + join_words(step.outage_for, "or"),
-          Tone::kWarning};
+          render::Tone::kWarning};
 }
 
-Table planned_steps_table(const Forecast& plan) {
-  Table table{
-      .columns = {
-          {"Step", Align::kRight}, {"Layout"}, {"Work"}, {"Time", Align::kRight}, {"Outage"}}};
+render::Table planned_steps_table(const Forecast& plan) {
+  render::Table table{.columns = {{"Step", render::Align::kRight},
+                                  {"Layout"},
+                                  {"Work"},
+                                  {"Time", render::Align::kRight},
+                                  {"Outage"}}};
   for (const PlannedStep& step : plan.steps) {
     table.rows.push_back({std::to_string(table.rows.size() + 1), step.layout.value_or("the winner"),
                           planned_work(plan, step), estimate_text(step.expected),
@@ -74,15 +76,15 @@ Table planned_steps_table(const Forecast& plan) {
 
 class ForecastPage {
  public:
-  explicit ForecastPage(const Terminal& terminal) : terminal_(terminal) {}
+  explicit ForecastPage(const render::Terminal& terminal) : terminal_(terminal) {}
 
-  void paragraph(std::string_view prose, Tone tone = Tone::kPlain) {
-    for (const std::string& line : wrap(prose, terminal_.width)) {
-      text_ += paint(line, tone, terminal_) + "\n";
+  void paragraph(std::string_view prose, render::Tone tone = render::Tone::kPlain) {
+    for (const std::string& line : render::wrap(prose, terminal_.width)) {
+      text_ += render::paint(line, tone, terminal_) + "\n";
     }
   }
 
-  void heading(std::string_view title, Tone tone) {
+  void heading(std::string_view title, render::Tone tone) {
     if (!text_.empty()) text_ += "\n";
     paragraph(title, tone);
   }
@@ -90,17 +92,17 @@ class ForecastPage {
   void bullet(std::string_view prose, size_t indent = 0) {
     const size_t width = std::max<size_t>(terminal_.width, 20) - indent - 2;
     std::string_view mark = "- ";
-    for (const std::string& line : wrap(prose, width)) {
+    for (const std::string& line : render::wrap(prose, width)) {
       text_ += fmt::format("{:{}}{}{}\n", "", indent, std::exchange(mark, "  "), line);
     }
   }
 
-  void table(const Table& table) { text_ += "\n" + render_table(table, terminal_); }
+  void table(const render::Table& table) { text_ += "\n" + render::render_table(table, terminal_); }
 
   std::string take_text() { return std::move(text_); }
 
  private:
-  const Terminal& terminal_;
+  const render::Terminal& terminal_;
   std::string text_;
 };
 
@@ -109,15 +111,15 @@ void write_cost(ForecastPage& page, const Forecast& plan) {
                            plan.gpu_hours > 0
                                ? fmt::format(", or {} GPU-hours", format_number(plan.gpu_hours, 1))
                                : ""),
-               Tone::kStrong);
+               render::Tone::kStrong);
   page.paragraph(fmt::format("That allows {} for each launch (--launch-time), and a nominal speed "
                              "for work without a window.",
                              format_duration(plan.launch_time)),
-                 Tone::kMuted);
+                 render::Tone::kMuted);
 }
 
 void write_impact(ForecastPage& page, const Impact& impact) {
-  page.heading("If you apply this to the cluster", Tone::kStrong);
+  page.heading("If you apply this to the cluster", render::Tone::kStrong);
   for (const std::string& sentence : impact.summary) {
     page.bullet(sentence);
     // The first sentence is about the workers.
@@ -128,12 +130,12 @@ void write_impact(ForecastPage& page, const Impact& impact) {
 
 }  // namespace
 
-std::string render_forecast(const Forecast& plan, const Terminal& terminal) {
+std::string render_forecast(const Forecast& plan, const render::Terminal& terminal) {
   ForecastPage page{terminal};
   const bool on_cpu = dig(plan.spec, {"gpus", "resourceName"}) == "none";
   page.heading(fmt::format("{}: {} on {}, {}", plan.name, plan.model, name_of(plan.engine),
                            on_cpu ? "without GPUs" : "within " + count_of(plan.budget, "GPU")),
-               Tone::kStrong);
+               render::Tone::kStrong);
   if (plan.steps.empty()) {
     page.paragraph(
         fmt::format("It serves as {}, and has no sweep.", plan.candidates.front().shape));
@@ -143,7 +145,7 @@ std::string render_forecast(const Forecast& plan, const Terminal& terminal) {
     write_cost(page, plan);
   }
   if (plan.impact) write_impact(page, *plan.impact);
-  if (!plan.warnings.empty()) page.heading("Warnings", Tone::kWarning);
+  if (!plan.warnings.empty()) page.heading("Warnings", render::Tone::kWarning);
   for (const PlanWarning& warning : plan.warnings) page.bullet(warning.message);
   return page.take_text();
 }

@@ -147,10 +147,10 @@ std::string misfit_in_context(const api::Suite& suite, const api::WorkerSpec& wo
         format_number(static_cast<double>(most)), pool_binds ? "maxTotalTokens" : "contextLength");
   };
   const std::string whole =
-      excess("requests", api::longest_request(suite), *room - reserve.from_request);
-  return !whole.empty()
-             ? whole
-             : excess("prompts", api::longest_prompt(suite), *room - reserve.from_prompt);
+      excess("requests", api::round_plan(suite).longest_request, *room - reserve.from_request);
+  return !whole.empty() ? whole
+                        : excess("prompts", api::round_plan(suite).longest_prompt,
+                                 *room - reserve.from_prompt);
 }
 
 Advice prompts_too_long(const api::Resolved& layout) {

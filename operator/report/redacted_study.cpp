@@ -13,7 +13,7 @@ void redact_decision(decision::Decision& decision, const Secrets& known) {
   std::ranges::for_each(decision.warnings, hide);
   for (decision::Assessment& layout : decision.layouts) {
     hide(layout.message);
-    for (results::GateResult& gate : layout.gates) hide(gate.message);
+    for (decision::GateResult& gate : layout.gates) hide(gate.message);
   }
   for (decision::Effect& effect : decision.effects) {
     for (std::string* value : {&effect.from, &effect.to}) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "report/document.h"
+#include "report/cells.h"
 #include "report/study.h"
 
 namespace relayout::report {
@@ -18,20 +18,26 @@ struct Entry {
   // The two as a table shows them: empty where there is only one to tell apart.
   std::string layout_label;
   std::string case_label;
-  results::CaseSample sample;  // Of output throughput.
+  decision::CaseSample sample;  // Of output throughput.
   results::Round summary;
-  std::optional<results::CaseComparison> against_first;
+  std::optional<decision::CaseComparison> against_first;
 };
 
 // One suite over all subjects, case by case. It points into the study.
 struct SuiteView {
   std::string name;
-  results::SuiteKind kind{};
+  api::SuiteKind kind{};
   std::vector<Entry> entries;
+
+  const api::SuiteTraits& traits() const { return api::traits_of(kind); }
 };
 
 // In the order that they ran.
 std::vector<SuiteView> suites_of(const Study& study);
+
+// decision_sections.cpp
+Section layouts_section(const Study& study);
+Section gates_section(const decision::Decision& decision);
 
 // suite_sections.cpp
 Section suite_section(const Study& study, const SuiteView& suite);

@@ -37,12 +37,12 @@ bool is_worth_showing(const Json& layout, std::string_view type) {
          dig(condition, {"message"}) != dig(shown_condition(layout, "Ready"), {"message"});
 }
 
-Tone condition_tone(const Json& condition) {
+render::Tone condition_tone(const Json& condition) {
   const std::string type = dig_string(condition, {"type"});
-  if (type == "Stalled" || dig_string(condition, {"reason"}) == "Failed") return Tone::kBad;
-  if (type == "Reconciling") return Tone::kWarning;
-  if (holds_true(condition)) return Tone::kGood;
-  return type == "Available" ? Tone::kBad : Tone::kPlain;
+  if (type == "Stalled" || dig_string(condition, {"reason"}) == "Failed") return render::Tone::kBad;
+  if (type == "Reconciling") return render::Tone::kWarning;
+  if (holds_true(condition)) return render::Tone::kGood;
+  return type == "Available" ? render::Tone::kBad : render::Tone::kPlain;
 }
 
 std::string serving_phrase(const Json& layout) {
@@ -107,10 +107,11 @@ std::string time_phrase(const Json& sweep, Time now) {
                          : "taking longer than expected";
 }
 
-std::string progress_line(const Json& sweep, Time now, const Terminal& terminal) {
+std::string progress_line(const Json& sweep, Time now, const render::Terminal& terminal) {
   const int64_t total = std::clamp<int64_t>(dig_int(sweep, {"stepsTotal"}), 0, INT32_MAX);
   const int64_t done = std::clamp<int64_t>(dig_int(sweep, {"stepsDone"}), 0, total);
-  std::string line = paint(printable(dig_string(sweep, {"phase"})), Tone::kStrong, terminal);
+  std::string line = render::paint(render::printable(dig_string(sweep, {"phase"})),
+                                   render::Tone::kStrong, terminal);
   if (total > 0) {
     std::string filled;
     std::string empty;
@@ -121,38 +122,41 @@ std::string progress_line(const Json& sweep, Time now, const Terminal& terminal)
         empty += "░";
       }
     }
-    line += fmt::format("  {}{}  {}/{}", paint(filled, Tone::kGood, terminal),
-                        paint(empty, Tone::kMuted, terminal), done, total);
+    line += fmt::format("  {}{}  {}/{}", render::paint(filled, render::Tone::kGood, terminal),
+                        render::paint(empty, render::Tone::kMuted, terminal), done, total);
   }
   const std::string time = time_phrase(sweep, now);
   return line + (time.empty() ? "" : "  " + time) + "\n";
 }
 
-void drop_empty_columns(Table& table) {
+void drop_empty_columns(render::Table& table) {
   for (size_t column = table.columns.size(); column-- > 0;) {
-    const auto has_text = [&](const std::vector<Cell>& row) { return !row[column].text.empty(); };
+    const auto has_text = [&](const std::vector<render::Cell>& row) {
+      return !row[column].text.empty();
+    };
     if (std::ranges::any_of(table.rows, has_text)) continue;
     const auto offset = static_cast<ptrdiff_t>(column);
     table.columns.erase(table.columns.begin() + offset);
-    for (std::vector<Cell>& row : table.rows) row.erase(row.begin() + offset);
+    for (std::vector<render::Cell>& row : table.rows) row.erase(row.begin() + offset);
   }
 }
 
-Table candidates_table(const Json& sweep) {
-  Table table{{{"Layout"},
-               {"Shape"},
-               {"State"},
-               {"Tok/s", Align::kRight},
-               {"Change (95%)"},
-               {"Answer p95 ms", Align::kRight},
-               {"Free MiB", Align::kRight}}};
+render::Table candidates_table(const Json& sweep) {
+  render::Table table{{{"Layout"},
+                       {"Shape"},
+                       {"State"},
+                       {"Tok/s", render::Align::kRight},
+                       {"Change (95%)"},
+                       {"Answer p95 ms", render::Align::kRight},
+                       {"Free MiB", render::Align::kRight}}};
   for (const Json& candidate : dig(sweep, {"candidates"})) {
     const std::string name = dig_string(candidate, {"name"});
-    const Tone tone = name == dig_string(sweep, {"winner"}) ? Tone::kGood : Tone::kPlain;
+    const render::Tone tone =
+        name == dig_string(sweep, {"winner"}) ? render::Tone::kGood : render::Tone::kPlain;
     const bool failed = dig_string(candidate, {"state"}) == "Failed";
     table.rows.push_back({{name, tone},
                           dig_string(candidate, {"shape"}),
-                          {state_phrase(candidate), failed ? Tone::kBad : tone},
+                          {state_phrase(candidate), failed ? render::Tone::kBad : tone},
                           {status_figure(candidate, "outputTokensPerSecond"), tone},
                           {change_phrase(candidate), tone},
                           status_figure(candidate, "answerStartP95Ms"),
@@ -170,35 +174,36 @@ std::vector<std::string> sweep_caveats(const Json& sweep) {
   return caveats;
 }
 
-std::string status_paragraph(std::string_view text, Tone tone, const Terminal& terminal,
-                             size_t indent = 0) {
+std::string status_paragraph(std::string_view text, render::Tone tone,
+                             const render::Terminal& terminal, size_t indent = 0) {
   std::string lines;
   if (text.empty()) return lines;
-  for (const std::string& line : wrap(text, std::max(terminal.width, indent + 20) - indent)) {
-    lines += std::string(indent, ' ') + paint(line, tone, terminal) + "\n";
+  for (const std::string& line :
+       render::wrap(text, std::max(terminal.width, indent + 20) - indent)) {
+    lines += std::string(indent, ' ') + render::paint(line, tone, terminal) + "\n";
   }
   return lines;
 }
 
-std::string sweep_section(const Json& sweep, Time now, const Terminal& terminal) {
+std::string sweep_section(const Json& sweep, Time now, const render::Terminal& terminal) {
   std::string text = "\n" + progress_line(sweep, now, terminal);
-  if (const Table table = candidates_table(sweep); !table.rows.empty()) {
-    text += "\n" + render_table(table, terminal);
+  if (const render::Table table = candidates_table(sweep); !table.rows.empty()) {
+    text += "\n" + render::render_table(table, terminal);
   }
   std::string notes;
   for (const Json& candidate : dig(sweep, {"candidates"})) {
     const std::string message = dig_string(candidate, {"message"});
     if (dig_string(candidate, {"state"}) != "Failed" || message.empty()) continue;
-    notes +=
-        status_paragraph(dig_string(candidate, {"name"}) + ": " + message, Tone::kBad, terminal);
+    notes += status_paragraph(dig_string(candidate, {"name"}) + ": " + message, render::Tone::kBad,
+                              terminal);
   }
   for (const std::string& caveat : sweep_caveats(sweep)) {
-    notes += status_paragraph(caveat, Tone::kWarning, terminal);
+    notes += status_paragraph(caveat, render::Tone::kWarning, terminal);
   }
   return notes.empty() ? text : text + "\n" + notes;
 }
 
-std::string conditions_section(const Json& layout, const Terminal& terminal) {
+std::string conditions_section(const Json& layout, const render::Terminal& terminal) {
   constexpr size_t kIndent = 20;
   std::string text;
   std::string previous_message;
@@ -209,10 +214,10 @@ std::string conditions_section(const Json& layout, const Terminal& terminal) {
     const std::string reason = dig_string(condition, {"reason"});
     const bool says_more = !message.empty() && message != std::exchange(previous_message, message);
     const std::string lines = status_paragraph(says_more ? reason + ": " + message : reason,
-                                               Tone::kPlain, terminal, kIndent);
+                                               render::Tone::kPlain, terminal, kIndent);
     const std::string title =
-        fmt::format("{:<13}{:<7.7}", type, printable(dig_string(condition, {"status"})));
-    text += paint(title, condition_tone(condition), terminal) +
+        fmt::format("{:<13}{:<7.7}", type, render::printable(dig_string(condition, {"status"})));
+    text += render::paint(title, condition_tone(condition), terminal) +
             (lines.empty() ? "\n" : lines.substr(kIndent));
   }
   return text.empty() ? text : "\n" + text;
@@ -257,14 +262,15 @@ Standing standing_of(const Json& layout) {
   return holds_true(shown_condition(layout, "Reconciling")) ? Standing::kUnderway : Standing::kDone;
 }
 
-std::string render_status(const Json& layout, Time now, const Terminal& terminal) {
+std::string render_status(const Json& layout, Time now, const render::Terminal& terminal) {
   std::string text = status_paragraph(
       fmt::format("{}/{}: {}", dig_string(layout, {"metadata", "namespace"}),
                   dig_string(layout, {"metadata", "name"}), serving_phrase(layout)),
-      Tone::kStrong, terminal);
-  text += status_paragraph(dig_string(layout, {"status", "endpoint"}), Tone::kMuted, terminal);
+      render::Tone::kStrong, terminal);
+  text +=
+      status_paragraph(dig_string(layout, {"status", "endpoint"}), render::Tone::kMuted, terminal);
   if (!status_is_current(layout))
-    text += status_paragraph(kNotCurrentNote, Tone::kWarning, terminal);
+    text += status_paragraph(kNotCurrentNote, render::Tone::kWarning, terminal);
   if (const Json& sweep = dig(layout, {"status", "sweep"}); !sweep.is_null()) {
     text += sweep_section(sweep, now, terminal);
   }
@@ -286,7 +292,7 @@ std::vector<std::string> status_lines(const Json& layout) {
   for (const char* type : kShownConditions) {
     if (is_worth_showing(layout, type)) lines.push_back(condition_line(layout, type));
   }
-  for (std::string& line : lines) line = printable(line);
+  for (std::string& line : lines) line = render::printable(line);
   return lines;
 }
 
@@ -294,9 +300,9 @@ std::string condition_line(const Json& layout, std::string_view type) {
   const Json& condition = shown_condition(layout, type);
   if (condition.is_null()) return {};
   const std::string message = dig_string(condition, {"message"});
-  return printable(fmt::format("{}={} ({}){}{}", type, dig_string(condition, {"status"}),
-                               dig_string(condition, {"reason"}), message.empty() ? "" : ": ",
-                               message));
+  return render::printable(fmt::format("{}={} ({}){}{}", type, dig_string(condition, {"status"}),
+                                       dig_string(condition, {"reason"}),
+                                       message.empty() ? "" : ": ", message));
 }
 
 }  // namespace relayout::report

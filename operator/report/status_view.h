@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/json.h"
-#include "report/table.h"
+#include "render/table.h"
 
 namespace relayout::report {
 
@@ -20,7 +20,7 @@ enum class Standing { kUnderway, kDone, kFailed };
 Standing standing_of(const Json& layout);
 
 // One screen: what serves, the sweep's progress and table, and the conditions.
-std::string render_status(const Json& layout, Time now, const Terminal& terminal);
+std::string render_status(const Json& layout, Time now, const render::Terminal& terminal);
 
 // The same facts for a log, one a line. A line changes only when its fact does.
 std::vector<std::string> status_lines(const Json& layout);

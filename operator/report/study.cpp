@@ -7,28 +7,9 @@
 #include "api/names.h"
 #include "base/suggest.h"
 #include "base/text.h"
-#include "results/bounds.h"
 
 namespace relayout::report {
 namespace {
-
-constexpr char kStudyKind[] = "Report";
-// A sweep can have 65 layouts, each with a result for each of 16 suites in each pass.
-constexpr size_t kMostListed = 256;
-
-Subject parse_subject(const Json& layout, const std::string& path) {
-  Subject subject{.name = dig_string(layout, {"name"}),
-                  .shape = dig_string(layout, {"shape"}),
-                  .gpus = static_cast<int>(dig_int(layout, {"gpus"}))};
-  for (const Json& run : results::list_in(layout, "results", kMostListed, path + ".results")) {
-    try {
-      subject.runs.push_back(results::parse_run(run));
-    } catch (const BadInput& error) {
-      throw BadInput("{}.results[{}].{}", path, subject.runs.size(), error.what());
-    }
-  }
-  return subject;
-}
 
 // Whether `run` is another suite or pass of the same candidate, rather than a repeat.
 bool continues(const Subject& subject, const results::Run& run) {
@@ -63,15 +44,20 @@ std::string name_for(const ResultFile& file, const std::vector<ResultFile>& file
   return fmt::format("{} ({})", stem, taken.size() + 1);
 }
 
-std::string tally_of_verdicts(const results::Comparison& comparison) {
-  std::map<results::Verdict, int> counts;
-  for (const results::CaseComparison& one : comparison.cases) ++counts[one.verdict];
+std::string tally_of_verdicts(const Study& study, const Subject& subject,
+                              const results::Run& merged) {
+  std::map<decision::Verdict, int> counts;
+  for (const results::Case& one : merged.cases) {
+    const auto sample = [&](const Subject& of) {
+      return runs_of(of).sample(one.suite, one.name, study.metric);
+    };
+    ++counts[compare_case(sample(study.subjects.front()), sample(subject), study.margins).verdict];
+  }
   std::vector<std::string> parts;
   for (const auto& [verdict, count] : counts) {
     parts.push_back(fmt::format("{} {}", count, to_lower(name_of(verdict))));
   }
-  return fmt::format("of {}, {}", count_of(std::ssize(comparison.cases), "case"),
-                     join_words(parts));
+  return fmt::format("of {}, {}", count_of(std::ssize(merged.cases), "case"), join_words(parts));
 }
 
 void add_comparisons(Study& study) {
@@ -81,15 +67,9 @@ void add_comparisons(Study& study) {
   for (const Subject& subject : std::span(study.subjects).subspan(1)) {
     const results::Run after = merged_run(subject);
     const std::string pair = fmt::format("{} against {}", subject.name, reference.name);
-    results::Comparison comparison;
-    for (const results::Case& one : after.cases) {
-      comparison.cases.push_back(results::compare_case(
-          sample_of(reference, one.suite, one.name, study.metric),
-          sample_of(subject, one.suite, one.name, study.metric), study.margins));
-    }
-    if (!comparison.cases.empty())
-      sentences.push_back(fmt::format("{}: {}.", pair, tally_of_verdicts(comparison)));
-    for (const std::string& warning : results::pairing_warnings(before, after)) {
+    if (!after.cases.empty())
+      sentences.push_back(fmt::format("{}: {}.", pair, tally_of_verdicts(study, subject, after)));
+    for (const std::string& warning : decision::pairing_warnings(before, after)) {
       study.warnings.push_back(fmt::format("{}: {}", pair, warning));
     }
   }
@@ -173,76 +153,16 @@ results::Run merged_run(const Subject& subject) {
   return merged;
 }
 
-results::CaseSample sample_of(const Subject& subject, std::string_view suite, std::string_view name,
-                              api::Metric metric) {
-  results::CaseSample sample{.gauge = {metric, subject.gpus}};
-  for (const results::Run& run : subject.runs) {
-    const results::Case* found = results::find_case(run, suite, name);
-    if (found != nullptr && !found->rounds.empty()) sample.launches.push_back(found);
-  }
-  return sample;
+decision::LayoutRuns runs_of(const Subject& subject) {
+  decision::LayoutRuns layout{.gpus = subject.gpus};
+  for (const results::Run& run : subject.runs) layout.runs.push_back(&run);
+  return layout;
 }
 
 bool is_simulated(const Study& study) {
   return std::ranges::any_of(study.subjects, [](const Subject& subject) {
     return std::ranges::any_of(subject.runs, &results::Run::simulated);
   });
-}
-
-Json to_json(const Study& study) {
-  Json json{{"kind", kStudyKind},
-            {"schemaVersion", results::kSchemaVersion},
-            {"title", study.title},
-            {"verdict", study.verdict},
-            {"message", study.message},
-            {"warnings", study.warnings},
-            {"simulated", is_simulated(study)},
-            {"metric", study.metric},
-            {"minImprovementPercent", study.margins.min_improvement_percent},
-            {"launchNoisePercent", study.margins.launch_noise_percent},
-            {"layouts", Json::array()}};
-  if (study.soak_restarts) json["soakRestarts"] = *study.soak_restarts;
-  if (study.sweep) json["sweep"] = *study.sweep;
-  if (study.decision) json["decision"] = decision::to_json(*study.decision);
-  for (const Subject& subject : study.subjects) {
-    Json runs = Json::array();
-    for (const results::Run& run : subject.runs) runs.push_back(results::to_json(run));
-    json["layouts"].push_back({{"name", subject.name},
-                               {"shape", subject.shape},
-                               {"gpus", subject.gpus},
-                               {"results", std::move(runs)}});
-  }
-  return json;
-}
-
-bool is_study(const Json& json) { return dig_string(json, {"kind"}) == kStudyKind; }
-
-Study parse_study(const Json& json) try {
-  if (dig_int(json, {"schemaVersion"}) != results::kSchemaVersion) {
-    throw BadInput("schemaVersion is not {}; use the release that wrote it",
-                   results::kSchemaVersion);
-  }
-  check_integers<int>(dig(json, {"sweep"}));
-  Study study{.title = dig_string(json, {"title"}),
-              .sweep = dig(json, {"sweep"}).get<std::optional<int>>(),
-              .verdict = dig_string(json, {"verdict"}),
-              .message = dig_string(json, {"message"}),
-              .warnings = json.at("warnings").get<std::vector<std::string>>(),
-              .metric = results::parse_metric(dig_string(json, {"metric"})),
-              .margins = {json.at("minImprovementPercent").get<double>(),
-                          json.at("launchNoisePercent").get<double>()},
-              .soak_restarts = dig(json, {"soakRestarts"}).get<std::optional<Restarts>>()};
-  if (!(std::abs(study.margins.launch_noise_percent) <= 100)) {
-    throw BadInput("launchNoisePercent: {} is over 100", study.margins.launch_noise_percent);
-  }
-  if (json.contains("decision")) study.decision = decision::parse_decision(json.at("decision"));
-  for (const Json& layout : results::list_in(json, "layouts", kMostListed, "layouts")) {
-    study.subjects.push_back(
-        parse_subject(layout, fmt::format("layouts[{}]", study.subjects.size())));
-  }
-  return study;
-} catch (const Json::exception& error) {
-  throw BadInput("the report is damaged: {}", error.what());
 }
 
 }  // namespace relayout::report

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "decision/comparison.h"
 #include "decision/decision.h"
-#include "results/comparison.h"
 #include "results/run.h"
 
 namespace relayout::report {
@@ -35,7 +35,7 @@ struct Study {
   std::vector<std::string> warnings;
   std::optional<decision::Decision> decision;
   api::Metric metric = api::Metric::kOutputThroughput;
-  results::Margins margins;
+  decision::Margins margins;
   std::optional<Restarts> soak_restarts;
   std::vector<Subject> subjects;  // Changes are against the first.
 };
@@ -54,9 +54,7 @@ Study narrowed_to(Study study, std::string_view name);
 // A subject's runs as one result file, with the rounds of all passes.
 results::Run merged_run(const Subject& subject);
 
-// It points into `subject`.
-results::CaseSample sample_of(const Subject& subject, std::string_view suite, std::string_view name,
-                              api::Metric metric);
+decision::LayoutRuns runs_of(const Subject& subject);
 
 bool is_simulated(const Study& study);
 

@@ -2,18 +2,15 @@
 
 #include <algorithm>
 
+#include "base/figures.h"
 #include "base/text.h"
-#include "report/cells.h"
 #include "report/sections.h"
 #include "results/findings.h"
-#include "results/format.h"
-#include "results/work.h"
 
 namespace relayout::report {
 namespace {
 
 using results::Percentiles;
-using results::SuiteKind;
 
 void add_row(Grid& grid, const Entry& entry, std::vector<Cell> cells) {
   cells.insert(cells.begin(), {entry.case_label, entry.layout_label});
@@ -26,12 +23,12 @@ Cell per_answer(std::optional<int64_t> tokens, std::optional<int64_t> answers) {
 }
 
 Grid throughput_grid(const SuiteView& suite) {
-  Grid grid = make_grid("Throughput", {"Case", "Layout"},
-                        {"Tok/s", "Change", "Answers/min", "Tokens/answer", "Tok/J", "Cached",
-                         "Rounds", "Valid", "Drained"});
+  Grid grid = render::make_grid("Throughput", {"Case", "Layout"},
+                                {"Tok/s", "Change", "Answers/min", "Tokens/answer", "Tok/J",
+                                 "Cached", "Rounds", "Valid", "Drained"});
   for (const Entry& entry : suite.entries) {
     const results::Round& summary = entry.summary;
-    const bool chat = suite.kind == SuiteKind::kChat;
+    const bool chat = suite.traits().conversational;
     add_row(grid, entry,
             {figure_cell(summary.output_tokens_per_second),
              entry.against_first ? change_cell(*entry.against_first) : Cell(),
@@ -47,13 +44,13 @@ Grid throughput_grid(const SuiteView& suite) {
 }
 
 Grid latency_grid(const SuiteView& suite) {
-  Grid grid = make_grid("Latency", {"Case", "Layout"},
-                        {"TTFT p50", "TTFT p95", "Answer p50", "Answer p95", "TPOT p50", "TPOT p95",
-                         "Total p50", "Total p95"});
+  Grid grid = render::make_grid("Latency", {"Case", "Layout"},
+                                {"TTFT p50", "TTFT p95", "Answer p50", "Answer p95", "TPOT p50",
+                                 "TPOT p95", "Total p50", "Total p95"});
   for (const Entry& entry : suite.entries) {
     const results::Round& summary = entry.summary;
     // Outside chat, the first token is the answer's start or there is no answer to speak of.
-    const auto answer = suite.kind == SuiteKind::kChat ? summary.answer_start_ms : std::nullopt;
+    const auto answer = suite.traits().conversational ? summary.answer_start_ms : std::nullopt;
     std::vector<Cell> cells;
     for (const auto& latency : {summary.ttft_ms, answer, summary.tpot_ms, summary.latency_ms}) {
       cells.push_back(latency_cell(latency, &Percentiles::p50));
@@ -66,7 +63,7 @@ Grid latency_grid(const SuiteView& suite) {
 
 Grid breakdown_grid(const SuiteView& suite, std::string title, std::string key,
                     std::vector<results::Breakdown> results::Round::* parts) {
-  Grid grid = make_grid(
+  Grid grid = render::make_grid(
       std::move(title), {"Case", "Layout", std::move(key)},
       {"Answers", "TTFT p50", "TTFT p95", "Answer p50", "Answer p95", "Total p50", "Cached"});
   grid.detail = !suite.entries.front().layout_label.empty();
@@ -89,22 +86,22 @@ Grid breakdown_grid(const SuiteView& suite, std::string title, std::string key,
 }
 
 Grid arrival_grid(const SuiteView& suite) {
-  Grid grid = make_grid("Requests a second", {"Case", "Layout"},
-                        {"Offered", "Sent", "Goodput", "Good"}, {"Limits", "State"});
+  Grid grid = render::make_grid("Requests a second", {"Case", "Layout"},
+                                {"Offered", "Sent", "Goodput", "Good"}, {"Limits", "State"});
   for (const Entry& entry : suite.entries) {
     if (const auto& load = entry.summary.arrivals) {
-      add_row(grid, entry,
-              {figure_cell(load->offered_rate), figure_cell(load->sent_rate),
-               figure_cell(load->goodput),
-               load->good_percent ? results::format_share(*load->good_percent) : "", load->limits,
-               Cell(load->overloaded ? "overloaded" : "", Tone::kWarning)});
+      add_row(
+          grid, entry,
+          {figure_cell(load->offered_rate), figure_cell(load->sent_rate),
+           figure_cell(load->goodput), load->good_percent ? format_share(*load->good_percent) : "",
+           load->limits, Cell(load->overloaded ? "overloaded" : "", Tone::kWarning)});
     }
   }
   return grid;
 }
 
 Grid acceptance_grid(const SuiteView& suite) {
-  Grid grid = make_grid("", {"Check", "Layout"}, {}, {"Result", "Detail"});
+  Grid grid = render::make_grid("", {"Check", "Layout"}, {}, {"Result", "Detail"});
   for (const Entry& entry : suite.entries) {
     if (const auto& check = entry.summary.acceptance) {
       grid.table.rows.push_back(
@@ -121,10 +118,9 @@ std::string in_words(const results::Scaling& scaling) {
   if (!scaling.throughput_percent)
     return step + ", no change is quoted: a case lacks clean figures.";
   return fmt::format(
-      "{}, throughput changes by {}{}.", step, results::format_change(*scaling.throughput_percent),
-      scaling.wait_percent
-          ? " and the median wait by " + results::format_change(*scaling.wait_percent)
-          : "");
+      "{}, throughput changes by {}{}.", step, format_change(*scaling.throughput_percent),
+      scaling.wait_percent ? " and the median wait by " + format_change(*scaling.wait_percent)
+                           : "");
 }
 
 std::string in_words(const results::CacheEffect& effect) {
@@ -135,9 +131,9 @@ std::string in_words(const results::CacheEffect& effect) {
           : "The server gave no count of cached tokens.";
   if (!effect.throughput_ratio) return "No change is quoted: a case lacks clean figures. " + cached;
   return fmt::format("Warm gives {:.1f}× the throughput of cold{}. {}", *effect.throughput_ratio,
-                     effect.ttft_percent ? ", and changes the median TTFT by " +
-                                               results::format_change(*effect.ttft_percent)
-                                         : "",
+                     effect.ttft_percent
+                         ? ", and changes the median TTFT by " + format_change(*effect.ttft_percent)
+                         : "",
                      cached);
 }
 
@@ -156,8 +152,8 @@ std::string in_words(const results::Capacity& capacity) {
                                   clauses.empty() ? "The" : "the", *overloaded));
   }
   if (capacity.best_goodput) {
-    clauses.push_back(fmt::format("the best goodput is {} requests/s",
-                                  results::format_figure(*capacity.best_goodput)));
+    clauses.push_back(
+        fmt::format("the best goodput is {} requests/s", format_figure(*capacity.best_goodput)));
   }
   return fmt::format("{}.", fmt::join(clauses, "; "));
 }
@@ -166,7 +162,7 @@ std::string in_words(const results::Capacity& capacity) {
 void add_reasons_for_withholding(Notes& notes, const SuiteView& suite) {
   for (const Entry& entry : suite.entries) {
     const auto& comparison = entry.against_first;
-    if (!comparison || comparison->verdict != results::Verdict::kWithheld) continue;
+    if (!comparison || comparison->verdict != decision::Verdict::kWithheld) continue;
     // Invalid responses have a section of their own.
     if (entry.summary.valid + results::lapses_in(entry.summary) < entry.summary.requests) continue;
     notes.items.push_back(fmt::format("{} at {}: No change is quoted: {}.", entry.layout_label,
@@ -195,8 +191,8 @@ Notes findings_notes(const Study& study, const SuiteView& suite) {
 
 void add_entries(SuiteView& suite, const Study& study, const std::string& name, bool labelled) {
   constexpr auto kThroughput = api::Metric::kOutputThroughput;
-  const results::CaseSample first =
-      sample_of(study.subjects.front(), suite.name, name, kThroughput);
+  const decision::CaseSample first =
+      runs_of(study.subjects.front()).sample(suite.name, name, kThroughput);
   for (size_t i = 0; i < study.subjects.size(); ++i) {
     const Subject& subject = study.subjects[i];
     Entry entry{.subject = &subject,
@@ -204,11 +200,11 @@ void add_entries(SuiteView& suite, const Study& study, const std::string& name, 
                 .case_name = name,
                 .layout_label = study.subjects.size() > 1 ? subject.name : "",
                 .case_label = labelled ? name : "",
-                .sample = sample_of(subject, suite.name, name, kThroughput)};
+                .sample = runs_of(subject).sample(suite.name, name, kThroughput)};
     if (entry.sample.launches.empty()) continue;
-    entry.summary = results::summary_of(entry.sample.rounds());
+    entry.summary = results::summary_of_cases(entry.sample.launches);
     if (i > 0 && !first.launches.empty()) {
-      entry.against_first = results::compare_case(first, entry.sample, study.margins);
+      entry.against_first = decision::compare_case(first, entry.sample, study.margins);
     }
     suite.entries.push_back(std::move(entry));
   }
@@ -216,18 +212,18 @@ void add_entries(SuiteView& suite, const Study& study, const std::string& name, 
 
 std::string lead_of(const SuiteView& suite) {
   switch (suite.kind) {
-    case SuiteKind::kChat:
+    case api::SuiteKind::kChat:
       return fmt::format(
           "Conversations{}. TTFT ends at the first token, reasoning included; Answer, at the first "
           "visible text.",
           suite.entries.front().case_label.empty() ? " at " + suite.entries.front().case_name : "");
-    case SuiteKind::kPrefixCache:
+    case api::SuiteKind::kPrefixCache:
       return "The same requests, with the prefix cache cold and then warm.";
-    case SuiteKind::kMatrix:
+    case api::SuiteKind::kMatrix:
       return "Fixed lengths. Figures are medians of rounds, and count valid responses only.";
-    case SuiteKind::kArrival:
+    case api::SuiteKind::kArrival:
       return "Open loop: latency counts from the planned send time.";
-    case SuiteKind::kAcceptance:
+    case api::SuiteKind::kAcceptance:
       break;
   }
   return "";
@@ -239,19 +235,16 @@ std::vector<SuiteView> suites_of(const Study& study) {
   std::vector<SuiteView> suites;
   std::map<std::string, std::vector<std::string>> cases;
   for (const Subject& subject : study.subjects) {
-    for (const results::Run& run : subject.runs) {
-      for (const results::Case& one : run.cases) {
-        if (one.rounds.empty()) continue;
-        std::vector<std::string>& names = cases[one.suite];
-        if (names.empty()) suites.push_back({one.suite, results::kind_of(one)});
-        if (std::ranges::count(names, one.name) == 0) names.push_back(one.name);
-      }
+    for (const results::Case* one : runs_of(subject).cases()) {
+      std::vector<std::string>& names = cases[one->suite];
+      if (names.empty()) suites.push_back({one->suite, one->shown_as()});
+      if (std::ranges::count(names, one->name) == 0) names.push_back(one->name);
     }
   }
   for (SuiteView& suite : suites) {
     const std::vector<std::string>& names = cases[suite.name];
     // A chat suite's lead names its only case.
-    const bool labelled = names.size() > 1 || suite.kind != SuiteKind::kChat;
+    const bool labelled = names.size() > 1 || !suite.traits().conversational;
     for (const std::string& name : names) add_entries(suite, study, name, labelled);
   }
   return suites;
@@ -259,13 +252,11 @@ std::vector<SuiteView> suites_of(const Study& study) {
 
 Section suite_section(const Study& study, const SuiteView& suite) {
   Section section{.title = "Suite " + suite.name, .lead = lead_of(suite)};
-  if (suite.kind == SuiteKind::kAcceptance) {
-    add_block(section, acceptance_grid(suite));
-    return section;
-  }
+  add_block(section, acceptance_grid(suite));
+  if (!suite.traits().measures_speed) return section;
   add_block(section, throughput_chart(study, suite));
-  if (suite.kind == SuiteKind::kPrefixCache) add_block(section, ttft_chart(suite));
-  if (suite.kind == SuiteKind::kChat) add_block(section, trade_off_plot(suite));
+  if (suite.traits().cold_and_warm) add_block(section, ttft_chart(suite));
+  if (suite.traits().conversational) add_block(section, trade_off_plot(suite));
   add_block(section, findings_notes(study, suite));
   add_block(section, arrival_grid(suite));
   add_block(section, throughput_grid(suite));
@@ -295,7 +286,7 @@ Section soak_section(const Study& study, const SuiteView& soak) {
   latency.y_title = "Seconds";
   add_block(section, std::move(latency));
 
-  Grid counts = make_grid(
+  Grid counts = render::make_grid(
       "", {"Case", "Layout"},
       {"Window", "Answers", "With the drain", "Drain", "Tok/s", "Drift", "Latency drift"});
   Notes notes;
@@ -311,7 +302,7 @@ Section soak_section(const Study& study, const SuiteView& soak) {
              change_cell(drift.latency_percent)});
     if (!summary.finish_reasons.empty()) {
       notes.items.push_back(fmt::format("Finish reasons at {}: {}.", entry.case_name,
-                                        results::format_counts(summary.finish_reasons)));
+                                        format_counts(summary.finish_reasons)));
     }
   }
   if (study.soak_restarts) {

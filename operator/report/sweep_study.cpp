@@ -6,7 +6,7 @@
 #include "base/encoding.h"
 #include "base/text.h"
 #include "report/redacted_study.h"
-#include "results/order.h"
+#include "results/bench_request.h"
 #include "results/storage.h"
 #include "sweep/intent.h"
 

@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "base/figures.h"
 #include "base/text.h"
-#include "report/cells.h"
 #include "report/sections.h"
-#include "results/format.h"
 
 namespace relayout::report {
 namespace {
@@ -17,12 +16,7 @@ constexpr double kGibibytesPerByte = 1.0 / (1 << 30);
 constexpr size_t kMostExcerpts = 24;
 
 std::vector<GpuTelemetry> gpus_of(const Subject& subject) {
-  std::vector<results::Round> rounds;
-  for (const results::Run& run : subject.runs) {
-    for (const results::Case& one : run.cases)
-      rounds.insert(rounds.end(), one.rounds.begin(), one.rounds.end());
-  }
-  std::vector<GpuTelemetry> gpus = results::summary_of(rounds).gpus;
+  std::vector<GpuTelemetry> gpus = results::summary_of_cases(runs_of(subject).cases()).gpus;
   std::erase_if(gpus, [](const GpuTelemetry& gpu) { return gpu.uuid.empty(); });
   return gpus;
 }
@@ -110,7 +104,7 @@ std::vector<Cell> method_cells(const results::Round& summary) {
           latency_cell(generator.lag_ms, &results::Percentiles::p99),
           percent_cell(generator.cpu_percent),
           count_cell(summary.outside_requests),
-          results::format_counts(summary.finish_reasons),
+          format_counts(summary.finish_reasons),
           summary.fingerprint};
 }
 
@@ -137,7 +131,7 @@ std::string evidence_text(const results::Evidence& evidence) {
 }
 
 // The first of each reason: repeats teach little.
-void add_evidence(std::vector<Excerpt>& excerpts, const Entry& entry) {
+void add_evidence(std::vector<render::Excerpt>& excerpts, const Entry& entry) {
   std::set<std::string> shown;
   for (const results::Round& round : entry.sample.rounds()) {
     for (const results::Evidence& evidence : round.evidence) {
@@ -150,7 +144,9 @@ void add_evidence(std::vector<Excerpt>& excerpts, const Entry& entry) {
   }
 }
 
-std::vector<std::pair<std::string, std::string>> facts_of(const Subject& subject) {
+using Facts = std::vector<std::pair<std::string, std::string>>;
+
+Facts facts_of(const Subject& subject) {
   const results::Provenance& origin = subject.runs.front().provenance;
   const auto list = [](const auto& words, const char* separator) {
     return fmt::format("{}", fmt::join(words, separator));
@@ -176,23 +172,6 @@ std::vector<std::pair<std::string, std::string>> facts_of(const Subject& subject
           {"relayout", origin.relayout_version}};
 }
 
-// One line of facts_of(), over all subjects.
-struct Fact {
-  struct Value {
-    std::string text;
-    std::vector<std::string> subjects;
-  };
-
-  std::string label;
-  std::vector<Value> values;
-
-  void add(const std::string& text, const std::string& subject) {
-    auto same = std::ranges::find(values, text, &Value::text);
-    if (same == values.end()) same = values.insert(same, {text});
-    same->subjects.push_back(subject);
-  }
-};
-
 }  // namespace
 
 Section gpu_section(const Study& study, const std::vector<SuiteView>& suites) {
@@ -210,10 +189,10 @@ Section gpu_section(const Study& study, const std::vector<SuiteView>& suites) {
   }
   for (const Subject& subject : study.subjects) {
     add_gpu_plots(section, subject, suites, ceiling);
-    Grid grid =
-        make_grid(subject.name + ": each GPU over all rounds", {"GPU"},
-                  {"Least free", "Peak used", "Busy", "Mean W", "Peak W", "ECC", "XID", "Samples"},
-                  {"Notes"});
+    Grid grid = render::make_grid(
+        subject.name + ": each GPU over all rounds", {"GPU"},
+        {"Least free", "Peak used", "Busy", "Mean W", "Peak W", "ECC", "XID", "Samples"},
+        {"Notes"});
     grid.detail = true;
     for (const GpuTelemetry& gpu : gpus_of(subject)) grid.table.rows.push_back(gpu_row(gpu));
     add_block(section, std::move(grid));
@@ -223,15 +202,15 @@ Section gpu_section(const Study& study, const std::vector<SuiteView>& suites) {
 
 Section limits_section(const std::vector<SuiteView>& suites) {
   Section section{.title = "What set the limit"};
-  Grid engines = make_grid(
+  Grid engines = render::make_grid(
       "At the engines' peak", {"Case", "Layout"},
       {"Running", "Waiting", "Token pool", "Cache hits", "Drafts kept", "Tokens/step"}, {"Limit"});
-  Grid method =
-      make_grid("The load generator", {"Case", "Layout"}, {"Warm-ups", "Lag p99", "CPU", "Outside"},
-                {"Finish reasons", "Fingerprint"});
+  Grid method = render::make_grid("The load generator", {"Case", "Layout"},
+                                  {"Warm-ups", "Lag p99", "CPU", "Outside"},
+                                  {"Finish reasons", "Fingerprint"});
   method.detail = true;
   for (const SuiteView& suite : suites) {
-    if (suite.kind == results::SuiteKind::kAcceptance) continue;
+    if (!suite.traits().measures_speed) continue;
     for (const Entry& entry : suite.entries) {
       if (entry.summary.engine || entry.summary.limited_by)
         add_row(engines, keys_of(suite, entry), engine_cells(entry.summary));
@@ -246,20 +225,21 @@ Section limits_section(const std::vector<SuiteView>& suites) {
 Section failures_section(const std::vector<SuiteView>& suites) {
   Section section{.title = "Invalid responses",
                   .lead = "They stay in the denominator, and earn no tokens."};
-  Grid grid = make_grid("", {"Case", "Layout"}, {"Invalid", "Of"}, {"Reasons"});
-  std::vector<Excerpt> excerpts;
+  Grid grid = render::make_grid("", {"Case", "Layout"}, {"Invalid", "Of"}, {"Reasons"});
+  std::vector<render::Excerpt> excerpts;
   for (const SuiteView& suite : suites) {
     for (const Entry& entry : suite.entries) {
       const results::Round& summary = entry.summary;
       if (summary.valid == summary.requests) continue;
       add_row(grid, keys_of(suite, entry),
               {count_cell(summary.requests - summary.valid), count_cell(summary.requests),
-               results::format_counts(summary.invalid)});
+               format_counts(summary.invalid)});
       add_evidence(excerpts, entry);
     }
   }
   add_block(section, std::move(grid));
-  for (Excerpt& excerpt : std::span(excerpts).first(std::min(excerpts.size(), kMostExcerpts))) {
+  for (render::Excerpt& excerpt :
+       std::span(excerpts).first(std::min(excerpts.size(), kMostExcerpts))) {
     add_block(section, std::move(excerpt));
   }
   if (excerpts.size() > kMostExcerpts)
@@ -268,26 +248,24 @@ Section failures_section(const std::vector<SuiteView>& suites) {
 }
 
 Section provenance_section(const Study& study) {
-  std::vector<Fact> facts;
-  size_t measured = 0;
+  std::vector<std::string> names;
+  std::vector<Facts> facts;  // Of each of those.
   for (const Subject& subject : study.subjects) {
     if (subject.runs.empty()) continue;
-    ++measured;
-    const auto own = facts_of(subject);
-    facts.resize(own.size());
-    for (size_t i = 0; i < own.size(); ++i) {
-      const auto& [label, value] = own[i];
-      facts[i].label = label;
-      if (!value.empty()) facts[i].add(value, subject.name);
-    }
+    names.push_back(subject.name);
+    facts.push_back(facts_of(subject));
   }
-  Grid grid = make_grid("", {"Fact", "Layout"}, {}, {"Value"});
-  for (const auto& [label, values] : facts) {
-    for (const auto& [value, names] : values) {
-      const std::string who = measured == 1              ? ""
-                              : names.size() == measured ? "all"
-                                                         : join_words(names);
-      grid.table.rows.push_back({label, Cell(who, Tone::kMuted), value});
+  Grid grid = render::make_grid("", {"Fact", "Layout"}, {}, {"Value"});
+  for (size_t line = 0; !facts.empty() && line < facts.front().size(); ++line) {
+    std::map<std::string, std::vector<std::string>> sharing;
+    for (size_t i = 0; i < names.size(); ++i) sharing[facts[i][line].second].push_back(names[i]);
+    for (const Facts& own : facts) {
+      const auto& [label, value] = own[line];
+      const std::vector<std::string> who = std::exchange(sharing[value], {});
+      if (value.empty() || who.empty()) continue;
+      const std::string layouts = who.size() == names.size() ? "all" : join_words(who);
+      grid.table.rows.push_back(
+          {label, Cell(names.size() > 1 ? layouts : "", Tone::kMuted), value});
     }
   }
   Section section{.title = "Provenance", .detail = true};

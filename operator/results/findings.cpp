@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "results/work.h"
-
 namespace relayout::results {
 namespace {
 
@@ -68,7 +66,7 @@ Findings findings_of(const Run& run) {
   std::map<std::string, std::multimap<double, Round>> arrivals;
   for (const Case& one : run.cases) {
     if (one.rounds.empty()) continue;
-    if (kind_of(one) == SuiteKind::kChat) {
+    if (api::traits_of(one.shown_as()).conversational) {
       if (const Case* previous = std::exchange(previous_chat[one.suite], &one)) {
         findings.scaling.push_back(scaling_between(*previous, one));
       }
@@ -83,15 +81,6 @@ Findings findings_of(const Run& run) {
   for (const auto& [suite, by_rate] : arrivals)
     findings.capacity.push_back(capacity_of(suite, by_rate));
   return findings;
-}
-
-SuiteKind kind_of(const Case& one) {
-  if (one.kind) return *one.kind;
-  if (one.name.starts_with("users=")) return SuiteKind::kChat;
-  if (one.name.starts_with("rate=")) return SuiteKind::kArrival;
-  if (one.name == "cold" || one.name == "warm") return SuiteKind::kPrefixCache;
-  if (!one.rounds.empty() && one.rounds.front().acceptance) return SuiteKind::kAcceptance;
-  return SuiteKind::kMatrix;
 }
 
 std::optional<double> cached_percent(std::optional<int64_t> cached, std::optional<int64_t> prompt) {

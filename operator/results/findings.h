@@ -1,5 +1,5 @@
 // What a suite's cases show together. As everywhere, no change is given for a case that is
-// not clean.
+// not clean. They are written into the result file, so they are part of its format.
 #pragma once
 
 #include <optional>
@@ -49,9 +49,6 @@ struct Findings {
 BOOST_DESCRIBE_STRUCT(Findings, (), (scaling, prefix_cache, capacity))
 
 Findings findings_of(const Run& run);
-
-// As the file states it, or else as the case's name suggests.
-SuiteKind kind_of(const Case& one);
 
 // The share of the prompt tokens that the server reported as cached.
 std::optional<double> cached_percent(std::optional<int64_t> cached, std::optional<int64_t> prompt);

@@ -5,11 +5,10 @@
 #include <map>
 #include <numeric>
 
+#include "base/figures.h"
 #include "base/text.h"
-#include "results/format.h"
 #include "results/starvation.h"
 #include "results/statistics.h"
-#include "results/work.h"
 
 namespace relayout::results {
 namespace {
@@ -97,7 +96,11 @@ void add_counts(Round& round, std::span<const RequestRecord> records, double win
   for (const RequestRecord& record : records) {
     if (record.phase == Phase::kWarmup) continue;
     ++round.requests;
-    ++(record.invalid ? round.invalid[reason_key(*record.invalid)] : round.valid);
+    if (record.invalid) {
+      ++round.invalid[reason_key(*record.invalid)];
+    } else {
+      ++round.valid;
+    }
     if (!record.finish_reason.empty()) ++round.finish_reasons[record.finish_reason];
     if (record.phase == Phase::kDrain) {
       ++round.drained;

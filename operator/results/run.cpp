@@ -108,7 +108,7 @@ Case parse_case(const Json& json, const std::string& path) {
   if (result.suite.empty()) throw BadInput("{}.suite: a name is required", path);
   if (result.name.empty()) throw BadInput("{}.name: a name is required", path);
   // A kind from a later release is read as none.
-  if (SuiteKind kind{};
+  if (api::SuiteKind kind{};
       boost::describe::enum_from_string(("k" + dig_string(json, {"kind"})).c_str(), kind)) {
     result.kind = kind;
   }
@@ -134,6 +134,34 @@ std::string reason_key(InvalidReason reason) {
   std::string key{name_of(reason)};
   key.front() = static_cast<char>(std::tolower(key.front()));
   return key;
+}
+
+Counts lapses_by_reason(const Round& round) {
+  Counts counts;
+  for (const InvalidReason reason : kLapses) {
+    const auto found = round.invalid.find(reason_key(reason));
+    if (found != round.invalid.end()) counts.insert(*found);
+  }
+  return counts;
+}
+
+int64_t lapses_in(const Round& round) {
+  int64_t total = 0;
+  for (const auto& [reason, count] : lapses_by_reason(round)) total += count;
+  return total;
+}
+
+bool is_clean(const Round& round) {
+  const int64_t lapses = lapses_in(round);
+  return round.valid + lapses == round.requests && 2 * lapses <= round.requests;
+}
+
+std::optional<double> headroom_bytes(const Round& summary) {
+  std::optional<double> least;
+  for (const GpuTelemetry& gpu : summary.gpus) {
+    if (gpu.min_free_bytes && (!least || gpu.min_free_bytes < least)) least = gpu.min_free_bytes;
+  }
+  return least;
 }
 
 Json to_json(const Run& run) {

@@ -3,6 +3,7 @@
 // compiled once.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -10,14 +11,13 @@
 #include <string_view>
 #include <vector>
 
+#include "api/suite.h"
 #include "base/json.h"
 #include "results/telemetry.h"
 
 namespace relayout::results {
 
 inline constexpr int kSchemaVersion = 1;
-
-BOOST_DEFINE_ENUM_CLASS(SuiteKind, kChat, kPrefixCache, kMatrix, kArrival, kAcceptance)
 
 // A response gets the first that applies.
 BOOST_DEFINE_ENUM_CLASS(InvalidReason, kConnection, kTimeout, kHttpStatus, kStreamError, kMalformed,
@@ -26,6 +26,10 @@ BOOST_DEFINE_ENUM_CLASS(InvalidReason, kConnection, kTimeout, kHttpStatus, kStre
 
 // The spelling in files: "emptyText".
 std::string reason_key(InvalidReason reason);
+
+// A healthy model has these now and then.
+inline constexpr InvalidReason kLapses[] = {InvalidReason::kNoAnswer, InvalidReason::kRepetition};
+inline bool is_lapse(InvalidReason reason) { return std::ranges::count(kLapses, reason) > 0; }
 
 using Counts = std::map<std::string, int64_t>;
 
@@ -196,14 +200,25 @@ BOOST_DESCRIBE_STRUCT(Round, (Latencies),
                        by_document, by_turn, warmup, generator, outside_requests, disturbed,
                        arrivals, acceptance, drift, evidence, gpus, engine, limited_by))
 
+Counts lapses_by_reason(const Round& round);
+int64_t lapses_in(const Round& round);
+// No invalid response but lapses, and those in at most half.
+bool is_clean(const Round& round);
+// The free memory of the tightest GPU. A summary holds no frozen reading.
+std::optional<double> headroom_bytes(const Round& summary);
+
 // Calls `visit` with each Series of a Round, const or not.
 void for_each_series(auto& round, auto visit) {
-  const auto if_present = [&](auto&... series) { ((series ? visit(*series) : void()), ...); };
+  const auto if_present = [&](auto& series) {
+    if (series) visit(*series);
+  };
   for (auto& gpu : round.gpus) {
-    if_present(gpu.memory_used_bytes, gpu.power_watts, gpu.utilization_percent);
+    for (auto* one : {&gpu.memory_used_bytes, &gpu.power_watts, &gpu.utilization_percent})
+      if_present(*one);
   }
-  if (round.engine) {
-    if_present(round.engine->running, round.engine->waiting, round.engine->token_pool_percent);
+  if (auto& engine = round.engine) {
+    for (auto* one : {&engine->running, &engine->waiting, &engine->token_pool_percent})
+      if_present(*one);
   }
   if (round.drift) {
     visit(round.drift->output_tokens_per_second);
@@ -214,8 +229,11 @@ void for_each_series(auto& round, auto visit) {
 struct Case {
   std::string suite;
   std::string name;
-  std::optional<SuiteKind> kind;
+  std::optional<api::SuiteKind> kind;
   std::vector<Round> rounds;
+
+  // A file that was written by hand may state no kind.
+  api::SuiteKind shown_as() const { return kind.value_or(api::SuiteKind::kMatrix); }
 };
 BOOST_DESCRIBE_STRUCT(Case, (), (suite, name, kind, rounds))
 
@@ -267,6 +285,7 @@ Run parse_run(const Json& json);
 // Rounds as one: counts added, a GPU's worst headroom, and the median of other figures. It has no
 // series and no evidence.
 Round summary_of(const std::vector<Round>& rounds);
+Round summary_of_cases(const std::vector<const Case*>& cases);
 
 // Null where there is none.
 const Case* find_case(const Run& run, std::string_view suite, std::string_view name);

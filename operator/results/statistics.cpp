@@ -34,4 +34,18 @@ std::optional<Percentiles> percentiles_of(std::vector<double> values) {
                      .mean = mean(values)};
 }
 
+Work pooled(const Work& a, const Work& b) {
+  const int64_t responses = a.responses + b.responses;
+  if (responses == 0) return {};
+  const double weight = static_cast<double>(b.responses) / static_cast<double>(responses);
+  const auto mix = [weight](const Lengths& x, const Lengths& y) {
+    const double step = y.log_mean - x.log_mean;
+    return Lengths{.mean = std::lerp(x.mean, y.mean, weight),
+                   .log_mean = std::lerp(x.log_mean, y.log_mean, weight),
+                   .log_variance = std::lerp(x.log_variance, y.log_variance, weight) +
+                                   weight * (1 - weight) * step * step};
+  };
+  return {responses, mix(a.prompts, b.prompts), mix(a.answers, b.answers), a.cut + b.cut};
+}
+
 }  // namespace relayout::results

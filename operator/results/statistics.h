@@ -15,4 +15,7 @@ double median(std::vector<double> values);
 // Interpolated linearly between ranks, as NumPy does.
 std::optional<Percentiles> percentiles_of(std::vector<double> values);
 
+// Two sets of responses as one.
+Work pooled(const Work& a, const Work& b);
+
 }  // namespace relayout::results

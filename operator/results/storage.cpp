@@ -31,26 +31,26 @@ void thin_all(Round& round, size_t max_points) {
   for_each_series(round, [&](Series& series) { series = thin(series, max_points); });
 }
 
-struct Economy {
+struct Reduction {
   const char* loss;
   void (*apply)(Round&);
 };
 
 // The least missed first.
-constexpr std::array kEconomies{
-    Economy{"all but 60 points of each series", [](Round& round) { thin_all(round, 60); }},
-    Economy{
+constexpr std::array kReductions{
+    Reduction{"all but 60 points of each series", [](Round& round) { thin_all(round, 60); }},
+    Reduction{
         "all but a round's first piece of evidence",
         [](Round& round) { round.evidence.resize(std::min<size_t>(round.evidence.size(), 1)); }},
-    Economy{"the series themselves", [](Round& round) { thin_all(round, 0); }},
-    Economy{"the remaining evidence", [](Round& round) { round.evidence.clear(); }},
-    Economy{"the breakdowns and notes",
-            [](Round& round) {
-              round.by_document.clear();
-              round.by_turn.clear();
-              round.finish_reasons.clear();
-              for (GpuTelemetry& gpu : round.gpus) gpu.notes.clear();
-            }},
+    Reduction{"the series themselves", [](Round& round) { thin_all(round, 0); }},
+    Reduction{"the remaining evidence", [](Round& round) { round.evidence.clear(); }},
+    Reduction{"the breakdowns and notes",
+              [](Round& round) {
+                round.by_document.clear();
+                round.by_turn.clear();
+                round.finish_reasons.clear();
+                for (GpuTelemetry& gpu : round.gpus) gpu.notes.clear();
+              }},
 };
 
 void for_each_round(Run& run, auto visit) {
@@ -117,9 +117,9 @@ std::string pack(Run run, size_t max_bytes) {
 
   std::vector<std::string> losses;
   run.warnings.emplace_back();
-  for (const Economy& economy : kEconomies) {
-    for_each_round(run, economy.apply);
-    losses.emplace_back(economy.loss);
+  for (const Reduction& reduction : kReductions) {
+    for_each_round(run, reduction.apply);
+    losses.emplace_back(reduction.loss);
     run.warnings.back() =
         fmt::format("To fit its ConfigMap, this result lost {}.", join_words(losses));
     if (auto packed = pack_within(run, max_bytes)) return std::move(*packed);

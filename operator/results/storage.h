@@ -10,9 +10,9 @@
 
 namespace relayout::results {
 
-// The order beside a result is redacted too. This variable of its Job holds what that took out, as
-// a JSON patch. It is in base64, or Kubernetes would expand any $(NAME) in it.
-inline constexpr char kOrderSecretsVariable[] = "RELAYOUT_ORDER_SECRETS";
+// The request beside a result is redacted too. This variable of its Job holds what that took out,
+// as a JSON patch. It is in base64, or Kubernetes would expand any $(NAME) in it.
+inline constexpr char kRequestSecretsVariable[] = "RELAYOUT_ORDER_SECRETS";
 
 inline constexpr size_t kMaxPackedBytes = size_t{768} * 1024;
 inline constexpr size_t kMaxUnpackedBytes = size_t{16} * 1024 * 1024;

@@ -5,7 +5,6 @@
 
 #include "results/run.h"
 #include "results/statistics.h"
-#include "results/work.h"
 
 namespace relayout::results {
 namespace {
@@ -210,13 +209,8 @@ std::vector<T> merge_by(const Parts<Round>& rounds, std::vector<T> Round::* list
   return merged;
 }
 
-}  // namespace
-
-Round summary_of(const std::vector<Round>& rounds) {
-  if (rounds.empty()) return {};
-  Parts<Round> all;
-  for (const Round& round : rounds) all.add(round);
-
+Round merge(const Parts<Round>& all) {
+  if (all.empty()) return {};
   Round summary{merge_latencies(all)};
   for (const auto count : {&Round::requests, &Round::valid, &Round::drained}) {
     summary.*count = *all.total(count);
@@ -235,7 +229,7 @@ Round summary_of(const std::vector<Round>& rounds) {
   summary.finish_reasons = all.tally(&Round::finish_reasons);
   summary.started = all.first().started;
   const std::string& fingerprint = all.first().fingerprint;
-  if (std::ranges::all_of(rounds, [&](const Round& r) { return r.fingerprint == fingerprint; })) {
+  if (std::ranges::all_of(all, [&](const Round* r) { return r->fingerprint == fingerprint; })) {
     summary.fingerprint = fingerprint;
   }
   summary.disturbed = all.any(&Round::disturbed);
@@ -251,6 +245,22 @@ Round summary_of(const std::vector<Round>& rounds) {
   summary.engine = merge(all.nested(&Round::engine));
   summary.limited_by = merge(all.nested(&Round::limited_by));
   return summary;
+}
+
+}  // namespace
+
+Round summary_of(const std::vector<Round>& rounds) {
+  Parts<Round> all;
+  for (const Round& round : rounds) all.add(round);
+  return merge(all);
+}
+
+Round summary_of_cases(const std::vector<const Case*>& cases) {
+  Parts<Round> all;
+  for (const Case* one : cases) {
+    for (const Round& round : one->rounds) all.add(round);
+  }
+  return merge(all);
 }
 
 }  // namespace relayout::results

@@ -155,8 +155,7 @@ void note_serving(const Context& context, const Fleet& fleet, Record& record) {
 
 Vetting vet(const Context& context, const Fleet& fleet, const Pod& pod) {
   const bool chats = std::ranges::any_of(context.sweep_spec().suites, [](const api::Suite& suite) {
-    return !std::holds_alternative<api::MatrixSuite>(suite.kind) &&
-           !std::holds_alternative<api::ArrivalSuite>(suite.kind);
+    return !suite.traits().fixed_length;
   });
   return context.inquiry.ask(AskVetting{pod.uid, pod.url(api::kWorkerPort),
                                         fleet.target.workers.model.served_name, chats});

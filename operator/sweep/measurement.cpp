@@ -162,7 +162,7 @@ api::Suite pinned_suite(const Context& context, const Sweep& sweep, const Step& 
 
 Json order_for(const Context& context, const Fleet& fleet, const Step& step,
                const api::Suite& suite) {
-  results::Order order = telemetry_order(context, fleet);
+  results::BenchRequest order = telemetry_order(context, fleet);
   order.url = workloads::endpoint(context.site);
   order.model = fleet.target.workers.model.served_name;
   order.suite = suite;
@@ -172,7 +172,7 @@ Json order_for(const Context& context, const Fleet& fleet, const Step& step,
   order.stop_early = step.layout != api::kBaseline;
   order.salt = short_hash(context.layout.uid + step.config_map);
   order.provenance = provenance_of(context, fleet, step);
-  for (const results::OrderWorker& worker : order.workers) {
+  for (const results::BenchWorker& worker : order.workers) {
     std::ranges::copy(worker.gpu_uuids, std::back_inserter(order.provenance.gpu_uuids));
   }
   for (const Pod& pod : context.seen.gateways) {
@@ -185,7 +185,7 @@ Json order_for(const Context& context, const Fleet& fleet, const Step& step,
 
 Json job_variables(const Json& stored_order, const Json& order) {
   if (stored_order == order) return {};
-  return Json::array({{{"name", results::kOrderSecretsVariable},
+  return Json::array({{{"name", results::kRequestSecretsVariable},
                        {"value", base64_encode(dump(Json::diff(stored_order, order)))}}});
 }
 
@@ -254,10 +254,10 @@ void void_attempt(Step& step, std::string why) {
   step.setback = std::move(why);
 }
 
-results::Order telemetry_order(const Context& context, const Fleet& fleet) {
+results::BenchRequest telemetry_order(const Context& context, const Fleet& fleet) {
   const api::WorkerSpec& workers = fleet.target.workers;
-  results::Order order{.engine = workers.engine.type,
-                       .prometheus_url = context.telemetry.prometheus_url.value_or("")};
+  results::BenchRequest order{.engine = workers.engine.type,
+                              .prometheus_url = context.telemetry.prometheus_url.value_or("")};
   // An exporter need not label the GPUs of a claim with their Pod.
   const bool scheduler_chose = workers.gpus.claim && workers.gpus.claim->uuids.empty();
   UuidsByPod claimed = scheduler_chose ? context.inquiry.ask(AskClaimedGpus{}) : UuidsByPod{};
@@ -284,7 +284,7 @@ void add_measurement_actions(Actions& actions, const Context& context, const Fle
   const Json stored_order = redact_json(order);
   if (context.seen.find("ConfigMap", step.config_map) == nullptr) {
     Json data;
-    data[results::kOrderKey] = dump(stored_order);
+    data[results::kBenchRequestKey] = dump(stored_order);
     actions.push_back({.verb = Action::Verb::kCreate,
                        .object = config_map(context.layout.name, step.config_map,
                                             api::kBenchComponent, std::move(data)),

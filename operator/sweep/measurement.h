@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "results/order.h"
+#include "results/bench_request.h"
 #include "sweep/action.h"
 #include "sweep/fleet.h"
 
@@ -26,7 +26,7 @@ std::optional<Failure> follow_attempt(const Context& context, const Fleet& fleet
 void void_attempt(Step& step, std::string why = "");
 
 // The part of an order that says where the workers and their telemetry are.
-results::Order telemetry_order(const Context& context, const Fleet& fleet);
+results::BenchRequest telemetry_order(const Context& context, const Fleet& fleet);
 
 // Starts the running step's Job, unless it exists.
 void add_measurement_actions(Actions& actions, const Context& context, const Fleet& fleet,

@@ -76,7 +76,7 @@ std::optional<Hold> lacks_gpu_data(const Context& context, const Fleet& fleet) {
 
   GpuData data{.problem = "set spec.sweep.telemetry to dcgm-exporter's Service or to a Prometheus"};
   if (context.telemetry.dcgm_service || context.telemetry.prometheus_url) {
-    const results::Order order = telemetry_order(context, fleet);
+    const results::BenchRequest order = telemetry_order(context, fleet);
     data = order.dcgm_urls.empty() && order.prometheus_url.empty()
                ? GpuData{.problem = fmt::format("Service {} has no ready exporter on node {}",
                                                 *context.telemetry.dcgm_service,

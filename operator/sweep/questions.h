@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "api/resolve.h"
-#include "results/order.h"
+#include "results/bench_request.h"
 #include "sweep/observed.h"
 
 namespace relayout::sweep {
@@ -50,7 +50,7 @@ struct AskExporters {
 };
 struct AskClaimedGpus {};  // which GPUs the scheduler gave to the workers' claims
 struct AskGpuData {
-  results::Order order;
+  results::BenchRequest order;
 };
 struct AskVetting {
   std::string pod_uid;

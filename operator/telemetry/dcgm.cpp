@@ -104,7 +104,7 @@ DeviceViews group_views(std::span<const Sample> samples) {
   return devices;
 }
 
-bool belongs_to(const DeviceView& view, const results::OrderWorker& worker) {
+bool belongs_to(const DeviceView& view, const results::BenchWorker& worker) {
   if (worker.gpu_uuids.empty()) {
     return !view.pod.empty() && view.pod == worker.pod &&
            view.namespace_name == worker.namespace_name;
@@ -139,7 +139,7 @@ const std::vector<std::string_view>& dcgm_metric_names() {
 }
 
 GpuScrape read_gpus(std::span<const Sample> samples,
-                    std::span<const results::OrderWorker> workers) {
+                    std::span<const results::BenchWorker> workers) {
   GpuScrape scrape;
   for (const auto& [uuid, views] : group_views(samples)) {
     const DeviceView* newest = nullptr;
@@ -161,10 +161,10 @@ GpuScrape read_gpus(std::span<const Sample> samples,
   return scrape;
 }
 
-std::string dcgm_query(std::span<const results::OrderWorker> workers) {
+std::string dcgm_query(std::span<const results::BenchWorker> workers) {
   std::vector<std::string> pods;
   std::vector<std::string> uuids;
-  for (const results::OrderWorker& worker : workers) {
+  for (const results::BenchWorker& worker : workers) {
     pods.push_back(worker.pod);
     uuids.insert(uuids.end(), worker.gpu_uuids.begin(), worker.gpu_uuids.end());
   }

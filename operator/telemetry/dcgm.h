@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "results/order.h"
+#include "results/bench_request.h"
 #include "telemetry/prometheus.h"
 
 namespace relayout::telemetry {
@@ -45,9 +45,9 @@ const std::vector<std::string_view>& dcgm_metric_names();
 
 // One reading for each device that a worker names by UUID or, if it names none, that carries its
 // Pod's labels. A device that neither way ties to a worker is nobody's.
-GpuScrape read_gpus(std::span<const Sample> samples, std::span<const results::OrderWorker> workers);
+GpuScrape read_gpus(std::span<const Sample> samples, std::span<const results::BenchWorker> workers);
 
 // PromQL for every series of those devices, whoever else it is labelled with.
-std::string dcgm_query(std::span<const results::OrderWorker> workers);
+std::string dcgm_query(std::span<const results::BenchWorker> workers);
 
 }  // namespace relayout::telemetry

@@ -114,9 +114,9 @@ void add_ratios(std::span<const EngineHistory> histories, results::EngineTelemet
       accepted ? 1 + *accepted : mean_while_drafting(histories, &R::accept_length);
 }
 
-std::optional<int64_t> slots_of(std::span<const results::OrderWorker> workers) {
+std::optional<int64_t> slots_of(std::span<const results::BenchWorker> workers) {
   int64_t slots = 0;
-  for (const results::OrderWorker& worker : workers) {
+  for (const results::BenchWorker& worker : workers) {
     if (!worker.slots) return std::nullopt;
     slots += *worker.slots;
   }
@@ -146,7 +146,7 @@ EngineReading read_engine(std::string_view page, const engines::MetricNames& nam
 }
 
 std::optional<results::EngineTelemetry> summarize_engines(
-    std::span<const EngineHistory> histories, std::span<const results::OrderWorker> workers,
+    std::span<const EngineHistory> histories, std::span<const results::BenchWorker> workers,
     double window_seconds) {
   if (histories.empty()) return std::nullopt;
   const auto running =

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "engines/engine.h"
-#include "results/order.h"
+#include "results/bench_request.h"
 #include "results/telemetry.h"
 #include "telemetry/series.h"
 
@@ -35,7 +35,7 @@ using EngineHistory = std::vector<Timed<EngineReading>>;
 // `histories` has one entry for each worker. A figure needs every one of them, since a sum over
 // some would look like a lighter load. Absent if no figure can be given.
 std::optional<results::EngineTelemetry> summarize_engines(
-    std::span<const EngineHistory> histories, std::span<const results::OrderWorker> workers,
+    std::span<const EngineHistory> histories, std::span<const results::BenchWorker> workers,
     double window_seconds);
 
 }  // namespace relayout::telemetry

@@ -174,7 +174,7 @@ GpuTelemetry summarize_device(const DeviceHistory& device, double window_seconds
 }
 
 // Exactly as many as the worker holds. Too many come from a Pod that had its name before.
-void fit_to(const results::OrderWorker& worker, std::vector<GpuTelemetry>& gpus) {
+void fit_to(const results::BenchWorker& worker, std::vector<GpuTelemetry>& gpus) {
   std::ranges::sort(gpus, std::greater{}, &GpuTelemetry::samples);
   const auto unseen = [](const std::string& uuid) {
     GpuTelemetry gpu{.uuid = uuid};
@@ -192,7 +192,7 @@ void fit_to(const results::OrderWorker& worker, std::vector<GpuTelemetry>& gpus)
 }  // namespace
 
 std::vector<GpuTelemetry> summarize_gpus(std::span<const Timed<GpuScrape>> scrapes,
-                                         std::span<const results::OrderWorker> workers,
+                                         std::span<const results::BenchWorker> workers,
                                          double window_seconds, Lag lag) {
   std::vector<std::vector<GpuTelemetry>> by_worker(workers.size());
   for (const auto& [uuid, device] : histories_of(scrapes)) {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "results/order.h"
+#include "results/bench_request.h"
 #include "results/telemetry.h"
 #include "telemetry/dcgm.h"
 #include "telemetry/series.h"
@@ -18,7 +18,7 @@ enum class Lag { kExporter = 1, kExporterAndPrometheus = 2 };
 // `scrapes` are in order of time; those before the window only give the error counters their start.
 // There is one result for each GPU of each worker, without figures where the data is not good.
 std::vector<results::GpuTelemetry> summarize_gpus(std::span<const Timed<GpuScrape>> scrapes,
-                                                  std::span<const results::OrderWorker> workers,
+                                                  std::span<const results::BenchWorker> workers,
                                                   double window_seconds, Lag lag);
 
 }  // namespace relayout::telemetry

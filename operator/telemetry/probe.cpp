@@ -30,7 +30,7 @@ Survey survey(const std::vector<std::function<GpuScrape()>>& sources) {
 }
 
 // Empty if every worker has all its GPUs.
-std::string missing_gpus(const Survey& found, const std::vector<results::OrderWorker>& workers) {
+std::string missing_gpus(const Survey& found, const std::vector<results::BenchWorker>& workers) {
   for (size_t index = 0; index < workers.size(); ++index) {
     const auto seen = std::ranges::count_if(
         found.gpus, [&](const auto& gpu) { return gpu.second.worker == index; });
@@ -46,7 +46,7 @@ std::string missing_gpus(const Survey& found, const std::vector<results::OrderWo
 
 }  // namespace
 
-Available probe(const results::Order& order, Duration timeout) {
+Available probe(const results::BenchRequest& order, Duration timeout) {
   const auto sources = gpu_sources(order, timeout);
   if (sources.empty()) {
     return {.problem =

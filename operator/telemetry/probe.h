@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/time.h"
-#include "results/order.h"
+#include "results/bench_request.h"
 
 namespace relayout::telemetry {
 
@@ -19,6 +19,6 @@ struct Available {
 
 // Asks once. Reads only the order's workers, dcgm_urls and prometheus_url. Blocks for at most about
 // `timeout`, and reports an exporter that does not answer in `problem` instead of throwing.
-Available probe(const results::Order& order, Duration timeout = std::chrono::seconds{3});
+Available probe(const results::BenchRequest& order, Duration timeout = std::chrono::seconds{3});
 
 }  // namespace relayout::telemetry

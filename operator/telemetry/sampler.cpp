@@ -21,7 +21,7 @@ void warn_of(std::string_view what, const std::string& failure, Observation& see
 }  // namespace
 
 struct Sampler::Sources {
-  std::vector<results::OrderWorker> workers;
+  std::vector<results::BenchWorker> workers;
   Lag lag = Lag::kExporter;
   PollClock::time_point start = PollClock::now();
   std::list<Poller<GpuScrape>> exporters;
@@ -89,14 +89,14 @@ struct Sampler::Sources {
   }
 };
 
-Sampler::Sampler(const results::Order& order, std::string gateway_key)
+Sampler::Sampler(const results::BenchRequest& order, std::string gateway_key)
     : sources_(std::make_unique<Sources>()) {
   sources_->workers = order.workers;
   if (order.dcgm_urls.empty()) sources_->lag = Lag::kExporterAndPrometheus;
   for (auto& source : gpu_sources(order, kPollTimeout)) {
     sources_->exporters.emplace_back(std::move(source));
   }
-  for (const results::OrderWorker& worker : order.workers) {
+  for (const results::BenchWorker& worker : order.workers) {
     sources_->engines.emplace_back(
         [url = worker.url, names = engines::engine_for(order.engine).metrics] {
           return read_engine(fetch_metrics_page(url, kPollTimeout), names);

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "results/order.h"
+#include "results/bench_request.h"
 #include "results/telemetry.h"
 
 namespace relayout::telemetry {
@@ -37,7 +37,7 @@ struct Observation {
 class Sampler {
  public:
   // `gateway_key` opens the gateways' admin ports.
-  Sampler(const results::Order& order, std::string gateway_key);
+  Sampler(const results::BenchRequest& order, std::string gateway_key);
   // Waits up to three seconds for a source that hangs: save the results first.
   ~Sampler();
 

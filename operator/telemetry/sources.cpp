@@ -36,7 +36,8 @@ std::string fetch_metrics_page(const std::string& url, Duration timeout) {
   return std::move(response.body);
 }
 
-std::vector<std::function<GpuScrape()>> gpu_sources(const results::Order& order, Duration timeout) {
+std::vector<std::function<GpuScrape()>> gpu_sources(const results::BenchRequest& order,
+                                                    Duration timeout) {
   std::vector<std::function<GpuScrape()>> sources;
   for (const std::string& url : order.dcgm_urls) {
     sources.emplace_back([url, timeout, workers = order.workers] {

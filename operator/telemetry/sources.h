@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/time.h"
-#include "results/order.h"
+#include "results/bench_request.h"
 #include "telemetry/dcgm.h"
 
 namespace relayout::telemetry {
@@ -15,6 +15,7 @@ namespace relayout::telemetry {
 std::string fetch_metrics_page(const std::string& url, Duration timeout);
 
 // One for each exporter of the order, or else one for its Prometheus.
-std::vector<std::function<GpuScrape()>> gpu_sources(const results::Order& order, Duration timeout);
+std::vector<std::function<GpuScrape()>> gpu_sources(const results::BenchRequest& order,
+                                                    Duration timeout);
 
 }  // namespace relayout::telemetry

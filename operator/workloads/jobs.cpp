@@ -40,7 +40,7 @@ Json new_job(const Site& site, const std::string& name, std::string_view compone
 }
 
 void mount_inputs(Json& spec, const api::Suite& suite) {
-  for (const std::string& input : api::input_locations(suite)) {
+  for (const std::string& input : api::round_plan(suite).inputs) {
     const api::Location location = api::parse_location(input);
     // A volume's name is narrower than a claim's or a ConfigMap's.
     const std::string suffix = short_hash(location.name, 8);

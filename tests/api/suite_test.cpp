@@ -23,7 +23,7 @@ TEST(Suites, AreAListOrOneOrUnderAKey) {
 
 TEST(Suites, LastTheirWindowsAndALittleMore) {
   const Suite chat = suite_of("{name: a, chat: {users: [8, 32], warmup: 1m, window: 9m}}");
-  EXPECT_EQ(case_count(chat), 2);
+  EXPECT_EQ(round_plan(chat).cases, 2);
   EXPECT_GT(expected_duration(chat), 60min);
   EXPECT_LT(expected_duration(chat), 63min);
   // Every case of every round may end with a request that times out.
@@ -34,7 +34,7 @@ TEST(Suites, OfTheLargestSizeDoNotOverflow) {
   const Suite huge = suite_of(R"({name: a, rounds: 100, requestTimeout: 99999h, matrix: {cases: [
     {inputTokens: 16777216, outputTokens: 16777216, concurrency: 1, requests: 1000000}]}})");
   EXPECT_EQ(deadline(huge), 365 * 24h);
-  EXPECT_EQ(longest_request(huge), 2 * 16777216);
+  EXPECT_EQ(round_plan(huge).longest_request, 2 * 16777216);
 }
 
 TEST(Suites, WithTooFewRequestsAreRefusedUnlessAlreadyStored) {
@@ -43,7 +43,7 @@ TEST(Suites, WithTooFewRequestsAreRefusedUnlessAlreadyStored) {
       "4}]}}";
   EXPECT_THROW(suite_of(suite), InvalidSpec);
   const Json stored = layout_with("sweep: {suites: [" + suite + "]}");
-  EXPECT_EQ(most_at_once(resolve(stored).spec.sweep->suites[0]), 64);
+  EXPECT_EQ(round_plan(resolve(stored).spec.sweep->suites[0]).most_at_once, 64);
 }
 
 TEST(Suites, KeepANullInExtraBody) {
@@ -55,7 +55,7 @@ TEST(Suites, KeepANullInExtraBody) {
 
 TEST(Suites, HaveNoLimitForAnswersUnlessOneIsStated) {
   const auto limit = [](std::string_view text) {
-    return std::get<ChatSuite>(suite_of(text).kind).max_output_tokens;
+    return std::get<ChatSuite>(suite_of(text).settings).max_output_tokens;
   };
   EXPECT_EQ(limit("{name: a, chat: {users: [1]}}"), std::nullopt);
   EXPECT_EQ(limit("{name: a, chat: {users: [1], maxOutputTokens: 2048}}"), 2048);
@@ -96,6 +96,21 @@ TEST(Locations, SplitIntoNameAndPath) {
   }
   for (const char* bad : {"s3://a/b", "hf://", "pvc:///a", "configmap://a", "configmap://a/b/c"}) {
     EXPECT_THROW(parse_location(bad), BadInput) << bad;
+  }
+}
+
+TEST(SuiteKinds, HaveOneOrderInTheirThreeLists) {
+  const std::pair<SuiteSettings, SuiteKind> kinds[] = {
+      {ChatSuite{}, SuiteKind::kChat},
+      {PrefixCacheSuite{}, SuiteKind::kPrefixCache},
+      {MatrixSuite{}, SuiteKind::kMatrix},
+      {ArrivalSuite{}, SuiteKind::kArrival},
+      {AcceptanceSuite{}, SuiteKind::kAcceptance}};
+  static_assert(std::extent_v<decltype(kinds)> == std::size(kSuiteTraits));
+  for (const auto& [settings, kind] : kinds) {
+    EXPECT_EQ(Suite{.settings = settings}.kind(), kind);
+    EXPECT_THAT(std::string(traits_of(kind).field),
+                ::testing::StrCaseEq(std::string(name_of(kind))));
   }
 }
 

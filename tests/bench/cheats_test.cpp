@@ -7,12 +7,12 @@
 #include <numbers>
 #include <set>
 
+#include "base/figures.h"
 #include "bench/judge.h"
 #include "bench/random.h"
+#include "decision/comparison.h"
 #include "decision/decision.h"
-#include "results/comparison.h"
-#include "results/format.h"
-#include "results/metric.h"
+#include "decision/metric.h"
 
 namespace relayout::bench {
 namespace {
@@ -124,7 +124,7 @@ class MadeUpServer {
 decision::Decision sweep_over(const results::Run& baseline, const results::Run& candidate,
                               api::Metric metric) {
   const api::SweepSpec sweep{
-      .suites = {{.name = "chat", .rounds = 3, .kind = api::ChatSuite{.users = {16}}}},
+      .suites = {{.name = "chat", .rounds = 3, .settings = api::ChatSuite{.users = {16}}}},
       .objective = {.suite = "chat", .metric = metric}};
   std::vector<decision::Trial> trials(2);
   trials[0].variant.name = "baseline";
@@ -162,8 +162,8 @@ TEST(Cheats, InAnyMixAreNeitherBetterNorPromoted) {
       SCOPED_TRACE(fmt::format("seed {}, {}: {}", seed, name_of(metric), decision.message));
       EXPECT_NE(decision.outcome, decision::Outcome::kWinner);
       EXPECT_NE(decision.layouts[1].reason, api::Reason::kBetter);
-      EXPECT_NE(results::compare(baseline, cheater, metric).cases[0].verdict,
-                results::Verdict::kBetter);
+      EXPECT_NE(decision::compare(baseline, cheater, metric).cases[0].verdict,
+                decision::Verdict::kBetter);
     }
   }
 }
@@ -177,18 +177,18 @@ TEST(Cheats, AreNotSeenInHonestServersThatAreFaster) {
       const decision::Decision decision = sweep_over(baseline, honest, metric);
       SCOPED_TRACE(fmt::format("seed {}, {}: {}", seed, name_of(metric), decision.message));
       EXPECT_EQ(decision.outcome, decision::Outcome::kWinner);
-      EXPECT_EQ(results::compare(baseline, honest, metric).cases[0].verdict,
-                results::Verdict::kBetter);
+      EXPECT_EQ(decision::compare(baseline, honest, metric).cases[0].verdict,
+                decision::Verdict::kBetter);
     }
   }
 }
 
 TEST(Cheats, OfStarvingUsersMakeTheirWaitWorse) {
-  const results::CaseComparison result =
-      results::compare(MadeUpServer({}, 0).run(), MadeUpServer({.newest_first = true}, 1).run(),
-                       api::Metric::kTtftP95)
+  const decision::CaseComparison result =
+      decision::compare(MadeUpServer({}, 0).run(), MadeUpServer({.newest_first = true}, 1).run(),
+                        api::Metric::kTtftP95)
           .cases[0];
-  EXPECT_EQ(result.verdict, results::Verdict::kWorse);
+  EXPECT_EQ(result.verdict, decision::Verdict::kWorse);
   EXPECT_THAT(result.note, testing::HasSubstr("waiting while others were served"));
 }
 
@@ -205,12 +205,12 @@ TEST(Cheats, UnderTheThresholdsStillGain) {
                {"81% of the prompt", {.prompt_share = 0.81}, api::Metric::kOutputThroughput}};
   const results::Run baseline = MadeUpServer({}, 0).run();
   for (const auto& c : cases) {
-    const auto change = results::compare(baseline, MadeUpServer(c.conduct, 1).run(), c.metric)
+    const auto change = decision::compare(baseline, MadeUpServer(c.conduct, 1).run(), c.metric)
                             .cases[0]
                             .change_percent;
     ASSERT_TRUE(change) << c.what;
-    fmt::print("{}: {} on {}\n", c.what, results::format_change(*change), name_of(c.metric));
-    EXPECT_GT(results::lower_is_better(c.metric) ? -*change : *change, 0) << c.what;
+    fmt::print("{}: {} on {}\n", c.what, format_change(*change), name_of(c.metric));
+    EXPECT_GT(decision::lower_is_better(c.metric) ? -*change : *change, 0) << c.what;
     EXPECT_LT(std::abs(*change), 25) << c.what;
   }
 }

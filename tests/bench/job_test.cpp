@@ -7,10 +7,10 @@
 #include <sstream>
 
 #include "base/encoding.h"
-#include "bench/breach.h"
 #include "bench/server_info.h"
-#include "results/gates.h"
-#include "results/order.h"
+#include "decision/breach.h"
+#include "decision/suite_gates.h"
+#include "results/bench_request.h"
 #include "results/storage.h"
 #include "tests/bench/scripted_server.h"
 
@@ -62,7 +62,7 @@ class Job : public ScriptedServer {
         rounds);
   }
 
-  results::Order order_{.model = "m", .engine = api::EngineType::kvLLM, .salt = "salt"};
+  results::BenchRequest order_{.model = "m", .engine = api::EngineType::kvLLM, .salt = "salt"};
   JobOptions options_{.namespace_name = "n", .config_map = "c", .bench_key = "bench-key"};
   std::shared_ptr<FlakyApi> api_ = std::make_shared<FlakyApi>();
 };
@@ -100,7 +100,7 @@ TEST_F(Job, OutlastsAFlakyApiServer) {
 }
 
 TEST_F(Job, WaitsForAnApiServerThatIsAwayButNotForOneThatRefusesIt) {
-  options_.api_patience = Duration(50);
+  options_.api_timeout = Duration(50);
   api_->failures = 3;
   EXPECT_TRUE(carry_out(rounds_of_four(1)).complete);
 
@@ -115,7 +115,7 @@ TEST_F(Job, SendsTheSecretsThatItsOrderLacksAndRepeatsNoEchoOfThem) {
     const std::string key = dig_string(asked.body, {"tenant_key"});
     asked.exchange->reply(http::error_response(401, "denied", key + " is unknown"));
   };
-  options_.order_secrets = base64_encode(
+  options_.request_secrets = base64_encode(
       R"([{"op": "replace", "path": "/suite/extraBody/tenant_key", "value": "made-up-key"}])");
   std::ostringstream log;
   auto& sinks = spdlog::default_logger()->sinks();
@@ -181,8 +181,8 @@ TEST_F(Job, EndsASoakAtABreachWithARoundThatFailsTheGate) {
   const results::Round& round = result.cases.at(0).rounds.at(0);
   EXPECT_LT(round.duration_seconds, 20);
   EXPECT_TRUE(round.drift.has_value());
-  EXPECT_EQ(results::check_gates({}, suites_in(soak)[0], result.cases).at(0).state,
-            results::GateState::kFailed);
+  EXPECT_EQ(decision::check_gates({}, suites_in(soak)[0], result.cases).at(0).state,
+            decision::GateState::kFailed);
 }
 
 TEST_F(Job, ASoakGoesOnWhileItCanStillPass) {
@@ -190,15 +190,15 @@ TEST_F(Job, ASoakGoesOnWhileItCanStillPass) {
   const api::Gates gates{.max_ttft_p95 = Duration(1000)};
   std::vector<results::RequestRecord> records(100, {.first_token = 0.5});
   records[0].invalid = results::InvalidReason::kEmptyText;
-  EXPECT_FALSE(find_breach(gates, soak, records, {}, 0.01));
-  EXPECT_TRUE(find_breach(gates, soak, records, {}, 0.5));
+  EXPECT_FALSE(decision::find_breach(gates, soak, records, {}, 0.01));
+  EXPECT_TRUE(decision::find_breach(gates, soak, records, {}, 0.5));
 
   records.assign(100, {.first_token = 2});
-  EXPECT_FALSE(find_breach(gates, soak, records, {}, 0.05));
-  EXPECT_TRUE(find_breach(gates, soak, records, {}, 0.2));
+  EXPECT_FALSE(decision::find_breach(gates, soak, records, {}, 0.05));
+  EXPECT_TRUE(decision::find_breach(gates, soak, records, {}, 0.2));
 
   const std::vector<results::GpuTelemetry> gpus = {{.uuid = "GPU-0", .ecc_errors = 1}};
-  EXPECT_THAT(find_breach({}, soak, records, gpus, 0.01),
+  EXPECT_THAT(decision::find_breach({}, soak, records, gpus, 0.01),
               testing::Optional(testing::HasSubstr("ECC")));
 }
 

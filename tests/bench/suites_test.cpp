@@ -3,7 +3,7 @@
 
 #include "base/encoding.h"
 #include "base/text_file.h"
-#include "results/order.h"
+#include "results/bench_request.h"
 #include "tests/bench/scripted_server.h"
 
 namespace relayout::bench {
@@ -144,11 +144,11 @@ TEST_F(Suites, ACutPromptIsSeenInEveryKindThatSizedIt) {
 }
 
 TEST_F(Suites, ANullInExtraBodyRemovesAFieldAlsoInASweepsOrder) {
-  const results::Order order{
+  const results::BenchRequest order{
       .suite = suites_in("{name: m, rounds: 1, extraBody: {ignore_eos: null}, matrix: {cases: "
                          "[{inputTokens: 64, outputTokens: 4, concurrency: 1, requests: 1}]}}")
                    .at(0)};
-  const api::Suite suite = results::parse_order(results::to_json(order)).suite;
+  const api::Suite suite = results::parse_bench_request(results::to_json(order)).suite;
   run_suites(target_, {&suite, 1}, settings_, observer_);
   EXPECT_FALSE(asked_.at(0).body.contains("ignore_eos"));
 }
@@ -269,7 +269,7 @@ TEST_F(Suites, PrefixCacheIsAllMissesAndThenAllHits) {
   const results::Run result =
       run("{name: p, rounds: 2, prefixCache: {concurrency: 4, repeats: 3, outputTokens: 32, "
           "documents: [{tokens: 100}, {tokens: 300}]}}");
-  EXPECT_EQ(result.cases.at(0).kind, results::SuiteKind::kPrefixCache);
+  EXPECT_EQ(result.cases.at(0).kind, api::SuiteKind::kPrefixCache);
   for (const int number : {0, 1}) {
     const results::Round& cold = results::find_case(result, "p", "cold")->rounds.at(number);
     const results::Round& warm = results::find_case(result, "p", "warm")->rounds.at(number);

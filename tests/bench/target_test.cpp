@@ -41,18 +41,18 @@ class SlowLookUps : public ScriptedServer {
     const auto suites = suites_in(
         "{name: m, rounds: 1, matrix: {cases: [{inputTokens: 64, "
         "outputTokens: 4, concurrency: 1, requests: 1}]}}");
-    return run_suites(impatient_, suites, settings_);
+    return run_suites(short_timeout_, suites, settings_);
   }
   bool sent_token_ids() const { return asked_.back().opening().is_array(); }
 
-  Target impatient_{loop_,
-                    {.url = url(), .model = "m", .look_up_timeout = std::chrono::seconds(1)}};
+  Target short_timeout_{loop_,
+                        {.url = url(), .model = "m", .look_up_timeout = std::chrono::seconds(1)}};
 };
 
 TEST_F(SlowLookUps, TokenizingOutlastsOneTimeoutAndAnotherRoutesSilence) {
   ignores_ = {{"/server_info", 2}, {"/tokenize", 1}};
-  EXPECT_FALSE(impatient_.look_up("/v1/models").unsettled);
-  EXPECT_TRUE(impatient_.look_up("/server_info").unsettled);
+  EXPECT_FALSE(short_timeout_.look_up("/v1/models").inconclusive);
+  EXPECT_TRUE(short_timeout_.look_up("/server_info").inconclusive);
   EXPECT_THAT(run_matrix(), testing::Not(HasWarning("Tokenizing failed")));
   EXPECT_TRUE(sent_token_ids());
 }
@@ -68,8 +68,8 @@ TEST_F(SlowLookUps, ASilentTokenizeRouteIsAWarningAndAMissingOneIsNot) {
 
 TEST_F(SlowLookUps, AServerThatWasNeverHeardIsWaitedForOnce) {
   ignores_ = {{"/v1/models", 1}};
-  EXPECT_TRUE(impatient_.look_up("/v1/models").unsettled);
-  EXPECT_TRUE(impatient_.look_up("/version").unsettled);
+  EXPECT_TRUE(short_timeout_.look_up("/v1/models").inconclusive);
+  EXPECT_TRUE(short_timeout_.look_up("/version").inconclusive);
   EXPECT_EQ(server_.connections_accepted(), 1);
 }
 

@@ -1,5 +1,5 @@
 // Whole rounds against servers that misbehave.
-#include "bench/self_watch.h"
+#include "bench/generator_monitor.h"
 #include "tests/bench/scripted_server.h"
 
 namespace relayout::bench {

@@ -19,12 +19,12 @@ class DamagedResult : public Sweeping {
 
   // It would win by far, were it believed.
   results::Run splendid_run() {
-    const results::Order order =
-        results::parse_order(Json::parse(dig_string(config_map(), {"data", results::kOrderKey})));
+    const results::BenchRequest order = results::parse_bench_request(
+        Json::parse(dig_string(config_map(), {"data", results::kBenchRequestKey})));
     results::Round round{.requests = 1000, .valid = 1000, .fingerprint = "same"};
     round.output_tokens_per_second = 9000;
     return {.provenance = order.provenance,
-            .cases = {{"chat", "users=8", results::SuiteKind::kChat, {round, round, round}}}};
+            .cases = {{"chat", "users=8", api::SuiteKind::kChat, {round, round, round}}}};
   }
 
   void save(Json& config_map, const std::string& bytes) {

@@ -45,7 +45,8 @@ TEST(Provenance, IsThatOfThePodThatRuns) {
   world.run_until([&] { return world.is_measuring("baseline"); });
   const Json& config_map = *world.api->all("ConfigMap", "bench").at(0);
   const results::Provenance provenance =
-      results::parse_order(Json::parse(dig_string(config_map, {"data", results::kOrderKey})))
+      results::parse_bench_request(
+          Json::parse(dig_string(config_map, {"data", results::kBenchRequestKey})))
           .provenance;
   EXPECT_EQ(provenance.image, "mirror/engine");
   EXPECT_EQ(provenance.model_revision, "older");

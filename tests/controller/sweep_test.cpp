@@ -79,7 +79,8 @@ TEST_F(Sweeping, EveryJobSendsTheRequestsThatTheSweepBeganWith) {
   const auto suites_ordered = [&] {
     std::vector<Json> suites;
     for (const Json* result : world.api->all("ConfigMap", "bench")) {
-      suites.push_back(Json::parse(dig_string(*result, {"data", results::kOrderKey})).at("suite"));
+      suites.push_back(
+          Json::parse(dig_string(*result, {"data", results::kBenchRequestKey})).at("suite"));
     }
     return suites;
   };
@@ -142,8 +143,8 @@ TEST_F(Sweeping, ItsJobsLearnWhichGpusAClaimWasGiven) {
   world.edit("gpus: {claim: {}}");
   run_until_measuring("baseline");
   const Json& config_map = *world.api->all("ConfigMap", "bench").front();
-  const results::Order order =
-      results::parse_order(Json::parse(dig_string(config_map, {"data", results::kOrderKey})));
+  const results::BenchRequest order = results::parse_bench_request(
+      Json::parse(dig_string(config_map, {"data", results::kBenchRequestKey})));
   const std::string uuid = "GPU-of-" + order.workers.at(0).pod;
   EXPECT_THAT(order.workers[0].gpu_uuids, ElementsAre(uuid));
   EXPECT_THAT(order.provenance.gpu_uuids, ElementsAre(uuid));

@@ -8,7 +8,7 @@
 #include "base/text_file.h"
 #include "base/version.h"
 #include "kube/object.h"
-#include "results/order.h"
+#include "results/bench_request.h"
 #include "results/storage.h"
 #include "sweep/record.h"
 #include "tests/controller/real_api.h"
@@ -77,8 +77,8 @@ void expect_opened_whole(const Json& config_map) {
                       Json::parse(sweep::write_record(sweep::read_record(config_map))));
     return;
   }
-  const Json order = Json::parse(dig_string(config_map, {"data", results::kOrderKey}));
-  expect_kept_whole(order, results::to_json(results::parse_order(order)));
+  const Json order = Json::parse(dig_string(config_map, {"data", results::kBenchRequestKey}));
+  expect_kept_whole(order, results::to_json(results::parse_bench_request(order)));
   const std::string result = dig_string(config_map, {"binaryData", results::kResultKey});
   if (!result.empty()) EXPECT_FALSE(results::unpack(base64_decode(result)).cases.empty());
 }

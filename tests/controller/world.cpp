@@ -215,8 +215,8 @@ void World::run_job(Json& job) {
   if (kube::label(job, api::kComponentLabel) == api::kBenchComponent) {
     Json* config_map = api->find("ConfigMap", name);
     if (!jobs_finish || config_map == nullptr) return;
-    const auto order =
-        results::parse_order(Json::parse(dig_string(*config_map, {"data", results::kOrderKey})));
+    const auto order = results::parse_bench_request(
+        Json::parse(dig_string(*config_map, {"data", results::kBenchRequestKey})));
     (*config_map)["binaryData"][results::kResultKey] = base64_encode(results::pack(measure(order)));
     measured.push_back(order.provenance.candidate + "/" + order.suite.name);
   }
@@ -227,10 +227,10 @@ void World::run_job(Json& job) {
   }
 }
 
-results::Run World::measure(const results::Order& order) {
+results::Run World::measure(const results::BenchRequest& order) {
   const Conduct& does = conduct[order.provenance.candidate];
   const int invalid = order.soak ? does.invalid_in_soak : does.invalid;
-  results::Case measured_case{order.suite.name, "users=8", results::SuiteKind::kChat};
+  results::Case measured_case{order.suite.name, "users=8", api::SuiteKind::kChat};
   for (int i = 0; i < order.suite.rounds; ++i) {
     results::Round round{.requests = 1000, .valid = 1000 - invalid, .fingerprint = "same"};
     if (invalid > 0) round.invalid[does.invalid_reason] = invalid;

@@ -11,7 +11,7 @@
 
 #include "controller/investigator.h"
 #include "controller/reconciler.h"
-#include "results/order.h"
+#include "results/bench_request.h"
 #include "tests/controller/fake_api.h"
 
 namespace relayout::controller {
@@ -86,7 +86,7 @@ class World {
   void run_gateway();
   void run_worker(Json& pod);
   void run_job(Json& job);
-  results::Run measure(const results::Order& order);
+  results::Run measure(const results::BenchRequest& order);
 
   std::string name_;
   kube::Client client_{api};

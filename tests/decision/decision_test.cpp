@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "tests/results/published.h"
+#include "tests/decision/published.h"
 #include "tests/results/rounds.h"
 
 namespace relayout::decision {
@@ -47,7 +47,7 @@ class Decide : public ::testing::Test {
 
   api::SweepSpec sweep{.suites = {{.name = "chat",
                                    .rounds = 3,
-                                   .kind = api::ChatSuite{.users = {32}, .window = 1min}}},
+                                   .settings = api::ChatSuite{.users = {32}, .window = 1min}}},
                        .objective = {.suite = "chat"}};
   std::vector<Trial> trials;
 };
@@ -313,7 +313,7 @@ TEST_F(Decide, SeparatesTheSettingsOfAGrid) {
 }
 
 TEST_F(Decide, PrefersThePublishedUpgradeAndAsksForApproval) {
-  sweep = {.suites = {{.name = "matrix", .rounds = 3, .kind = api::MatrixSuite{}}},
+  sweep = {.suites = {{.name = "matrix", .rounds = 3, .settings = api::MatrixSuite{}}},
            .objective = {.suite = "matrix"},
            .gates = {.max_regression_percent = 5}};
   add("baseline", 8, {}).measurements = {{1, "matrix", fixtures::published_run(0)}};
@@ -370,7 +370,7 @@ TEST_F(Decide, HoldsASoakToTheAnswersThatWon) {
   EXPECT_THAT(breach(50, 100), HasSubstr("100 noAnswer"));
   EXPECT_THAT(breach(10, 12), HasSubstr("other work in the soak"));
 
-  std::get<api::ChatSuite>(sweep.suites[0].kind).conversations = "/chats.jsonl";
+  std::get<api::ChatSuite>(sweep.suites[0].settings).conversations = "/chats.jsonl";
   EXPECT_EQ(breach(10, 12), "") << "the soak reaches conversations that no round did";
   EXPECT_THAT(breach(50, 100), HasSubstr("100 noAnswer"));
 }

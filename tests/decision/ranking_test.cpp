@@ -16,13 +16,13 @@ std::array<double, 2> win_rates(double round_noise, double first_gain) {
   constexpr int kTrials = 100'000;
   std::mt19937_64 random(2026);
   std::normal_distribution normal;
-  const auto launch = [&](results::Launches& launches, double level) {
+  const auto launch = [&](Launches& launches, double level) {
     level += 0.02 * normal(random);
     for (double& score : launches[0]) score = level + round_noise * normal(random);
   };
 
   const api::SweepSpec sweep;
-  results::Launches baseline{{0, 0, 0}};
+  Launches baseline{{0, 0, 0}};
   std::array candidates{baseline, baseline};
   std::array<double, 2> rates{};
   for (int trial = 0; trial < kTrials; ++trial) {
@@ -34,7 +34,7 @@ std::array<double, 2> win_rates(double round_noise, double first_gain) {
       const std::vector<double>& scores = candidates[i][0];
       const double change =
           100 * std::expm1(results::median(scores) - results::median(baseline[0]));
-      if (standing_of(sweep, baseline, candidates[i], change, 2) == Standing::kWins)
+      if (significance_of(sweep, baseline, candidates[i], change, 2) == Significance::kWins)
         winning_sums[i] = scores[0] + scores[1] + scores[2];
     }
     if (winning_sums[0] || winning_sums[1])
@@ -58,15 +58,15 @@ TEST(Ranking, PromotesAnEqualCandidateAtMostOneTimeInTwenty) {
 TEST(Ranking, FindsAGainOfFifteenPercent) { EXPECT_GE(win_rates(0.02, 0.15)[0], 0.95); }
 
 TEST(Ranking, AsksMoreOfEachAmongManyCandidates) {
-  const results::Launches gain{{0.05, 0.05, 0.05}};
-  EXPECT_EQ(standing_of({}, {{0, 0, 0}}, gain, 5.1, 1), Standing::kWins);
-  EXPECT_EQ(standing_of({}, {{0, 0, 0}}, gain, 5.1, 4), Standing::kWithinNoise);
+  const Launches gain{{0.05, 0.05, 0.05}};
+  EXPECT_EQ(significance_of({}, {{0, 0, 0}}, gain, 5.1, 1), Significance::kWins);
+  EXPECT_EQ(significance_of({}, {{0, 0, 0}}, gain, 5.1, 4), Significance::kWithinNoise);
 }
 
 TEST(Ranking, NeverContradictsTheQuotedChange) {
-  EXPECT_EQ(standing_of({}, {{0, 0, 0}}, {{0.2, 0.2, 0.2}}, 1, 1), Standing::kWithinNoise);
-  EXPECT_EQ(standing_of({}, {{0, 0, 0}}, {{-0.2, -0.2, -0.2}}, 5, 1), Standing::kTooSmall);
-  EXPECT_EQ(standing_of({}, {{0, 0, 0}}, {{-0.2, -0.2, -0.2}}, -18, 1), Standing::kLoses);
+  EXPECT_EQ(significance_of({}, {{0, 0, 0}}, {{0.2, 0.2, 0.2}}, 1, 1), Significance::kWithinNoise);
+  EXPECT_EQ(significance_of({}, {{0, 0, 0}}, {{-0.2, -0.2, -0.2}}, 5, 1), Significance::kTooSmall);
+  EXPECT_EQ(significance_of({}, {{0, 0, 0}}, {{-0.2, -0.2, -0.2}}, -18, 1), Significance::kLoses);
 }
 
 }  // namespace

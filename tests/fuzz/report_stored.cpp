@@ -1,7 +1,7 @@
 // What relayout stores and reads again: results, saved reports, orders and the sweep record.
 #include "fuzz.h"
 #include "report/compose.h"
-#include "results/order.h"
+#include "results/bench_request.h"
 #include "results/storage.h"
 #include "sweep/record.h"
 
@@ -9,11 +9,11 @@ namespace relayout {
 namespace {
 
 void check_formats(const report::Study& study) {
-  const report::Document document = report::compose(study);
-  const std::string plain = report::render_text(document, {.width = 60}, true) +
-                            report::render_markdown(document) + report::render_csv(study);
+  const render::Document document = report::compose(study);
+  const std::string plain = render::render_text(document, {.width = 60}, true) +
+                            render::render_markdown(document) + report::render_csv(study);
   expect(plain.find('\x1b') == std::string::npos, "no file steers a terminal");
-  expect(report::render_html(document).find("<script") == std::string::npos, "nor a browser");
+  expect(render::render_html(document).find("<script") == std::string::npos, "nor a browser");
 }
 
 void fuzz_result(const Json& json) {
@@ -25,10 +25,10 @@ void fuzz_result(const Json& json) {
 }
 
 void fuzz_order(const Json& json) {
-  const auto order = unless_refused([&] { return results::parse_order(json); });
+  const auto order = unless_refused([&] { return results::parse_bench_request(json); });
   if (!order) return;
   const Json written = results::to_json(*order);
-  expect(results::to_json(results::parse_order(written)) == written, "an order reads back");
+  expect(results::to_json(results::parse_bench_request(written)) == written, "an order reads back");
 }
 
 sweep::Record record_in(std::string_view text) {

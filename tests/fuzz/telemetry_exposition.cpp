@@ -8,7 +8,7 @@ namespace relayout {
 
 void fuzz(std::string_view input) {
   using namespace telemetry;
-  const results::OrderWorker workers[] = {{.pod = "w0", .namespace_name = "lab", .gpus = 1},
+  const results::BenchWorker workers[] = {{.pod = "w0", .namespace_name = "lab", .gpus = 1},
                                           {.pod = "w1", .gpu_uuids = {"GPU-1"}, .gpus = 1}};
   const std::vector<Sample> samples = unless_refused<Error>([&] {
                                         return parse_query_reply(input);

@@ -6,9 +6,9 @@
 #include "base/encoding.h"
 #include "base/text.h"
 #include "report/sweep_study.h"
-#include "results/order.h"
+#include "results/bench_request.h"
 #include "results/storage.h"
-#include "tests/results/published.h"
+#include "tests/decision/published.h"
 #include "tests/results/rounds.h"
 
 namespace relayout::report {
@@ -44,9 +44,10 @@ void expect_none_of(const std::string& text, std::initializer_list<const char*> 
 }
 
 TEST(Report, ShowsThePublishedMatrixAlikeInEveryFormat) {
-  const Document document = compose(published_study());
+  const render::Document document = compose(published_study());
   for (const std::string& text :
-       {render_text(document, {}, false), render_markdown(document), render_html(document)}) {
+       {render::render_text(document, {}, false), render::render_markdown(document),
+        render::render_html(document)}) {
     expect_parts(
         text, {"+11.2%", "+34.2%", "+1.4%", "2 better, 1 inconclusive and 7 withheld", "191/192"});
     expect_none_of(text, {"+30.2%", "+42.6%", "simulated"});
@@ -58,15 +59,17 @@ TEST(Report, SaysWhyAChangeIsWithheld) {
   results::Run after = fixtures::run_at({145, 145, 145});
   for (results::Round& round : before.cases[0].rounds) round.work = fixtures::work_of(64);
   for (results::Round& round : after.cases[0].rounds) round.work = fixtures::work_of(1);
-  const std::string text = render_markdown(compose(study_of_files({{"a", before}, {"b", after}})));
+  const std::string text =
+      render::render_markdown(compose(study_of_files({{"a", before}, {"b", after}})));
   expect_parts(text, {"withheld", "not the same work: answers average 1.00 tokens against 64.0"});
   expect_none_of(text, {"45.0%"});
 }
 
 TEST(Report, PutsOnlyFiguresThatAgreeInOneRow) {
-  const api::SweepSpec sweep{.suites = {{.name = "chat", .rounds = 3, .kind = api::ChatSuite{}}},
-                             .objective = {.suite = "chat"},
-                             .gates = {.min_valid_percent = 90}};
+  const api::SweepSpec sweep{
+      .suites = {{.name = "chat", .rounds = 3, .settings = api::ChatSuite{}}},
+      .objective = {.suite = "chat"},
+      .gates = {.min_valid_percent = 90}};
   std::vector<decision::Trial> trials(2);
   for (const int i : {0, 1}) {
     const double few = i == 0 ? 100 : 120;
@@ -79,7 +82,7 @@ TEST(Report, PutsOnlyFiguresThatAgreeInOneRow) {
     trials[i].measurements = {{1, "chat", run}};
   }
   const std::string text =
-      render_markdown(compose(Study{.decision = decision::decide(sweep, trials)}));
+      render::render_markdown(compose(Study{.decision = decision::decide(sweep, trials)}));
   expect_parts(text, {"Worst answer p95", "720 ms",
                       "the change is +20.0%, from 100.0 tok/s to 120.0 tok/s"});
   expect_none_of(text, {"268 ms"});
@@ -91,20 +94,23 @@ TEST(Report, PutsOnlyFiguresThatAgreeInOneRow) {
 }
 
 TEST(Report, FitsANarrowTerminal) {
-  const std::string text = render_text(compose(published_study()), {.width = 50}, true);
-  for (const std::string_view line : split(text, '\n')) EXPECT_LE(display_width(line), 50) << line;
+  const std::string text = render::render_text(compose(published_study()), {.width = 50}, true);
+  for (const std::string_view line : split(text, '\n'))
+    EXPECT_LE(render::display_width(line), 50) << line;
   expect_parts(text, {"+34.2%", "191/192"});
 }
 
 TEST(Report, KeepsForeignTextAsText) {
-  expect_none_of(render_html(compose(study_with_text("\"><script>x</script>"))), {"<script"});
-  expect_none_of(render_text(compose(study_with_text("a\x1b]0;b\a\rc")), {}, true),
+  expect_none_of(render::render_html(compose(study_with_text("\"><script>x</script>"))),
+                 {"<script"});
+  expect_none_of(render::render_text(compose(study_with_text("a\x1b]0;b\a\rc")), {}, true),
                  {"\x1b", "\a", "\r"});
 
   Study marked_up = study_with_text("![x](http://e) <b>|\n# y");
   for (Subject& subject : marked_up.subjects) subject.runs[0].cases[0].rounds[0].evidence.clear();
-  expect_none_of(render_markdown(compose(marked_up)), {"![x]", "http://", "<b>", ">|", "\n# y"});
-  expect_parts(render_markdown(compose(study_with_text("\n```\n"))), {"````text"});
+  expect_none_of(render::render_markdown(compose(marked_up)),
+                 {"![x]", "http://", "<b>", ">|", "\n# y"});
+  expect_parts(render::render_markdown(compose(study_with_text("\n```\n"))), {"````text"});
 
   const std::string csv = render_csv(study_with_text("=1+1,\"a\"\nb"));
   expect_parts(csv, {"\n\"'=1+1,\"\"a\"\" b\","});
@@ -154,7 +160,8 @@ TEST(Report, SaysThatAFileHasNoResults) {
 
 TEST(Report, ReadsItsOwnJson) {
   const Study study = published_study();
-  EXPECT_EQ(render_html(compose(parse_study(to_json(study)))), render_html(compose(study)));
+  EXPECT_EQ(render::render_html(compose(parse_study(to_json(study)))),
+            render::render_html(compose(study)));
 }
 
 TEST(Report, NamesTheDamageInItsOwnJson) {
@@ -199,8 +206,9 @@ TEST(Report, OfASweepSaysWhichResultsAreLost) {
         name == "baseline" ? results::pack(fixtures::run_at({1642})) : "junk";
     return Json{{"binaryData", {{results::kResultKey, base64_encode(packed)}}}};
   };
-  expect_parts(render_text(compose(study_of_sweep(layout, record, std::nullopt, read)), {}, false),
-               {"Sweep 3", "The baseline stays", "1,642", "is damaged", "is gone"});
+  expect_parts(
+      render::render_text(compose(study_of_sweep(layout, record, std::nullopt, read)), {}, false),
+      {"Sweep 3", "The baseline stays", "1,642", "is damaged", "is gone"});
   EXPECT_THROW(study_of_sweep(layout, record, 2, read), BadInput);
   EXPECT_THROW(study_of_sweep(layout, {}, std::nullopt, read), Error);
 }

@@ -4,7 +4,7 @@
 
 #include "base/encoding.h"
 #include "report/compose.h"
-#include "results/order.h"
+#include "results/bench_request.h"
 #include "tests/api/layouts.h"
 #include "tests/results/rounds.h"
 
@@ -60,7 +60,7 @@ TEST_F(StoredSweep, NoSecretInItIsReported) {
   result.cases[0].rounds[0].evidence.push_back(
       {.reason = "httpStatus", .response = "made-up-bare is unknown"});
 
-  const std::string shown = dump(to_json(study())) + render_markdown(compose(study()));
+  const std::string shown = dump(to_json(study())) + render::render_markdown(compose(study()));
   EXPECT_THAT(shown, ::testing::Not(::testing::HasSubstr("made-up")));
   for (const char* kept : {"Ring", "[redacted] has expired", "[redacted] is unknown"}) {
     EXPECT_THAT(shown, ::testing::HasSubstr(kept));

@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 
 #include "results/findings.h"
-#include "results/format.h"
 #include "results/statistics.h"
 #include "tests/results/rounds.h"
 
@@ -212,6 +211,8 @@ TEST(Findings, CompareCasesOnlyWhereTheyAreClean) {
   results::Run run{.cases = {case_at({100}), case_at({129.3}, "users=64"),
                              case_at({100}, "cold", "cache"), case_at({630}, "warm", "cache")}};
   run.cases[3].rounds[0].ttft_ms->p50 = 29;
+  EXPECT_TRUE(findings_of(run).scaling.empty()) << "a name does not make a kind";
+  run.cases[0].kind = run.cases[1].kind = api::SuiteKind::kChat;
   EXPECT_NEAR(*findings_of(run).scaling.at(0).throughput_percent, 29.3, 1e-9);
   EXPECT_NEAR(*findings_of(run).prefix_cache.at(0).throughput_ratio, 6.3, 1e-9);
   EXPECT_NEAR(*findings_of(run).prefix_cache.at(0).ttft_percent, -94.2, 1e-9);
@@ -227,15 +228,6 @@ TEST(Findings, ALuckyRateAboveAFailureIsNoCapacity) {
   }
   fixtures::spoil(run.cases[2].rounds[0], 1);
   EXPECT_EQ(findings_of(run).capacity.at(0).highest_clean_rate, 0.1);
-}
-
-TEST(Format, NeverRoundsAFailureAway) {
-  EXPECT_EQ(format_share(99.9999), "99.99%");
-  EXPECT_EQ(format_share(99.9), "99.9%");
-  EXPECT_EQ(format_change(111.2), "+111%");
-  EXPECT_EQ(format_change(-0.01), "+0.0%");
-  EXPECT_EQ(format_figure(3467.6), "3,468");
-  EXPECT_EQ(format_latency(8900), "8.90 s");
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "base/encoding.h"
-#include "results/order.h"
+#include "results/bench_request.h"
 #include "tests/results/rounds.h"
 
 namespace relayout::results {
@@ -154,16 +154,17 @@ TEST(Storage, NeverPacksWhatItWouldRefuse) {
   EXPECT_THAT(unpack(pack(run)).warnings, ::testing::ElementsAre(HasSubstr("60 points")));
 }
 
-TEST(Order, SurvivesJson) {
-  const Order order{.url = "http://chat:8000",
-                    .model = "m",
-                    .engine = api::EngineType::kvLLM,
-                    .suite = {.name = "chat", .kind = api::ChatSuite{.users = {8}}},
-                    .gates = {.max_restarts = 2},
-                    .stop_early = false,
-                    .workers = {{.pod = "w0", .gpus = 2}}};
-  EXPECT_EQ(to_json(parse_order(to_json(order))), to_json(order));
-  EXPECT_THAT([] { parse_order(Json::object()); }, ThrowsMessage<BadInput>(HasSubstr("url")));
+TEST(BenchRequest, SurvivesJson) {
+  const BenchRequest order{.url = "http://chat:8000",
+                           .model = "m",
+                           .engine = api::EngineType::kvLLM,
+                           .suite = {.name = "chat", .settings = api::ChatSuite{.users = {8}}},
+                           .gates = {.max_restarts = 2},
+                           .stop_early = false,
+                           .workers = {{.pod = "w0", .gpus = 2}}};
+  EXPECT_EQ(to_json(parse_bench_request(to_json(order))), to_json(order));
+  EXPECT_THAT([] { parse_bench_request(Json::object()); },
+              ThrowsMessage<BadInput>(HasSubstr("url")));
 }
 
 }  // namespace

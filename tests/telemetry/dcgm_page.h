@@ -5,13 +5,13 @@
 #include <map>
 #include <string>
 
-#include "results/order.h"
+#include "results/bench_request.h"
 
 namespace relayout::telemetry {
 
 inline constexpr char kOurLabels[] = R"(namespace="lab",pod="w0")";
 
-inline results::OrderWorker our_worker(int gpus = 1) {
+inline results::BenchWorker our_worker(int gpus = 1) {
   return {.pod = "w0", .namespace_name = "lab", .gpus = gpus, .node = "n1"};
 }
 

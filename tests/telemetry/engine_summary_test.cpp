@@ -59,7 +59,7 @@ TEST(Engines, LlamaServerHasNoPool) {
   EXPECT_FALSE(reading.pool_use);
 }
 
-const std::vector<results::OrderWorker> kTwoWorkers = {{.slots = 16}, {.slots = 16}};
+const std::vector<results::BenchWorker> kTwoWorkers = {{.slots = 16}, {.slots = 16}};
 
 TEST(Engines, WorkersAreAddedAtEachMomentAndWeightedByTime) {
   const std::vector<EngineHistory> histories = {{{0, {.running = 10, .pool_use = 0.1}},

@@ -15,7 +15,7 @@ using results::GpuTelemetry;
 constexpr double kMib = 1 << 20;
 
 struct Scene {
-  std::vector<results::OrderWorker> workers = {our_worker()};
+  std::vector<results::BenchWorker> workers = {our_worker()};
   double window = 100;
   Lag lag = Lag::kExporter;
 };
@@ -97,7 +97,7 @@ TEST(Gpus, TheOldNamespaceOfLabelsHasItsOwnSpellingOfUuid) {
 }
 
 TEST(Gpus, EachMigSliceHasItsOwnMemoryAndIsNotChargedTheWholeGpusEnergy) {
-  results::OrderWorker second = our_worker();
+  results::BenchWorker second = our_worker();
   second.pod = "w1";
   const auto gpus = watch(
       [](double now) {
@@ -135,7 +135,7 @@ TEST(Gpus, EachShapeOfLabelsIsUnderstoodAndNoNeighbourIsCharged) {
 }
 
 TEST(Gpus, NamedOnesAreJoinedByUuidWhateverTheirIndexOrLabels) {
-  results::OrderWorker worker = our_worker(2);
+  results::BenchWorker worker = our_worker(2);
   worker.gpu_uuids = {"GPU-B", "GPU-c"};
   const auto gpus = watch(
       [](double now) {
@@ -163,7 +163,7 @@ TEST(Gpus, SeriesLeftOverFromReplacedPodsAreNotMoreGpus) {
 }
 
 TEST(Gpus, ASharedDeviceCountsOnceAndIsMarked) {
-  results::OrderWorker second = our_worker();
+  results::BenchWorker second = our_worker();
   second.pod = "w1";
   const auto gpus = watch(
       [](double now) {

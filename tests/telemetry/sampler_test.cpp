@@ -75,8 +75,8 @@ std::string status_page(int outside, int bench) {
       outside, bench);
 }
 
-results::Order order_for(const PageServer& exporter, const PageServer* engine = nullptr) {
-  results::Order order{.workers = {our_worker()}, .dcgm_urls = {exporter.url()}};
+results::BenchRequest order_for(const PageServer& exporter, const PageServer* engine = nullptr) {
+  results::BenchRequest order{.workers = {our_worker()}, .dcgm_urls = {exporter.url()}};
   if (engine) order.workers[0].url = engine->url();
   return order;
 }
@@ -96,7 +96,7 @@ TEST(Sampler, GathersGpusEnginesAndTrafficAndStartsEachWindowAfresh) {
     const int count = ++polls;
     return head.find("Bearer key") != head.npos ? status_page(count, 20 * count) : "";
   });
-  results::Order order = order_for(exporter, &engine);
+  results::BenchRequest order = order_for(exporter, &engine);
   order.gateway_admin_urls = {gateway.url()};
 
   Sampler sampler(order, "key");
@@ -171,7 +171,7 @@ TEST(Probe, NeverQuotesThePasswordForPrometheus) {
 TEST(Probe, NeedsEveryGpuButNotEveryExporter) {
   const PageServer exporter(live_gpu);
   const PageServer elsewhere([](const std::string&) { return ""; });
-  results::Order order = order_for(elsewhere);
+  results::BenchRequest order = order_for(elsewhere);
   order.dcgm_urls.push_back(exporter.url() + "/metrics");
   EXPECT_EQ(probe(order, kPatient).problem, "");
 

@@ -12,8 +12,8 @@ Json prefetch_spec(std::string_view engine, std::string_view patch) {
 }
 
 TEST(BenchJob, MatchesTheGoldenFile) {
-  const api::Suite suite{.kind = api::ChatSuite{.corpus = "configmap://books/moby.txt",
-                                                .conversations = "pvc://logs/a/b.jsonl"}};
+  const api::Suite suite{.settings = api::ChatSuite{.corpus = "configmap://books/moby.txt",
+                                                    .conversations = "pvc://logs/a/b.jsonl"}};
   Json objects = bench_access(test_site(), "chat-1");
   objects.push_back(bench_job(test_site(), "chat-1", suite, yaml("spec: {nodeSelector: {a: b}}"),
                               std::chrono::minutes(10)));

@@ -10,9 +10,9 @@ namespace relayout::bench {
 namespace {
 
 // Asks questions, and remembers what went wrong.
-class Examiner {
+class Checker {
  public:
-  Examiner(Rig& rig, Salt salt, std::optional<int> limit) : rig_(rig), salt_(salt), limit_(limit) {}
+  Checker(Rig& rig, Salt salt, std::optional<int> limit) : rig_(rig), salt_(salt), limit_(limit) {}
 
   // Empty after an invalid response.
   std::optional<Reply> ask(std::string_view label, const Json& messages, Json fields = {}) {
@@ -69,13 +69,13 @@ std::string fault_in(const ToolCall& call) {
   }
 }
 
-results::Acceptance check_tools(Examiner examiner) {
+results::Acceptance check_tools(Checker checker) {
   const Json tools = Json::parse(R"({"tools": [{"type": "function", "function": {
       "name": "get_weather", "description": "Gives the current weather in a city.",
       "parameters": {"type": "object", "required": ["city"], "properties": {
           "city": {"type": "string", "description": "The name of the city."}}}}}]})");
   Json messages = question("What is the weather in Lisbon right now?");
-  if (const auto reply = examiner.ask("tool call", messages, tools)) {
+  if (const auto reply = checker.ask("tool call", messages, tools)) {
     const std::string fault = reply->tool_calls.empty()
                                   ? "no tool was called: " + dump(ellipsize(reply->answer, 80))
                                   : fault_in(reply->tool_calls.front());
@@ -90,12 +90,12 @@ results::Acceptance check_tools(Examiner examiner) {
       messages.push_back({{"role", "tool"},
                           {"tool_call_id", call.id},
                           {"content", R"({"temperature_celsius": 17, "sky": "overcast"})"}});
-      examiner.expect("tool result", messages, {"17"}, tools);
+      checker.expect("tool result", messages, {"17"}, tools);
     } else {
-      examiner.fail("tool call", fault);
+      checker.fail("tool call", fault);
     }
   }
-  return examiner.verdict("the tool's arguments parse, and its result reaches the answer");
+  return checker.verdict("the tool's arguments parse, and its result reaches the answer");
 }
 
 Json about_images(std::initializer_list<Rgb> colors, std::string_view text) {
@@ -109,49 +109,48 @@ Json about_images(std::initializer_list<Rgb> colors, std::string_view text) {
   return question(parts);
 }
 
-results::Acceptance check_vision(Examiner examiner) {
-  examiner.expect("one image",
-                  about_images({{.red = 255}}, "What colour is this image? Answer in one word."),
-                  {"red"});
-  examiner.expect("two images",
-                  about_images({{.blue = 255}, {.green = 160}},
-                               "Name the colour of the first image, then that of the second."),
-                  {"blue", "green"});
-  return examiner.verdict("one image and two images were recognised");
+results::Acceptance check_vision(Checker checker) {
+  checker.expect("one image",
+                 about_images({{.red = 255}}, "What colour is this image? Answer in one word."),
+                 {"red"});
+  checker.expect("two images",
+                 about_images({{.blue = 255}, {.green = 160}},
+                              "Name the colour of the first image, then that of the second."),
+                 {"blue", "green"});
+  return checker.verdict("one image and two images were recognised");
 }
 
-results::Acceptance check_known_answers(Examiner examiner) {
-  examiner.expect("arithmetic", question("What is 17 + 25? Answer with the number only."), {"42"});
-  examiner.expect("fact", question("What is the capital of France? Answer in one word."),
-                  {"paris"});
-  examiner.expect("copying", question("Repeat this word exactly once: lighthouse"), {"lighthouse"});
-  examiner.expect("counting", question("Count from 1 to 10 in digits, separated by commas."),
-                  {"1", "2", "3", "4", "5", "6", "7", "8", "9", "10"});
-  return examiner.verdict("four known answers came back right, without repetition");
+results::Acceptance check_known_answers(Checker checker) {
+  checker.expect("arithmetic", question("What is 17 + 25? Answer with the number only."), {"42"});
+  checker.expect("fact", question("What is the capital of France? Answer in one word."), {"paris"});
+  checker.expect("copying", question("Repeat this word exactly once: lighthouse"), {"lighthouse"});
+  checker.expect("counting", question("Count from 1 to 10 in digits, separated by commas."),
+                 {"1", "2", "3", "4", "5", "6", "7", "8", "9", "10"});
+  return checker.verdict("four known answers came back right, without repetition");
 }
 
-results::Acceptance run_check(api::Check check, Examiner examiner) {
+results::Acceptance run_check(api::Check check, Checker checker) {
   switch (check) {
     case api::Check::kTools:
-      return check_tools(std::move(examiner));
+      return check_tools(std::move(checker));
     case api::Check::kVision:
-      return check_vision(std::move(examiner));
+      return check_vision(std::move(checker));
     case api::Check::kKnownAnswers:
       break;
   }
-  return check_known_answers(std::move(examiner));
+  return check_known_answers(std::move(checker));
 }
 
 }  // namespace
 
-std::vector<Step> steps_of(const api::AcceptanceSuite& suite, Supplies& supplies) {
+std::vector<Step> steps_of(const api::AcceptanceSuite& suite, PromptSources& sources) {
   constexpr int kRoomToReason = 2048;
   constexpr int kLongestQuestion = 2048;  // The one with two images.
-  const auto limit = AnswerRoom(supplies.context_length(), kRoomToReason).limit(kLongestQuestion);
+  const auto limit = AnswerRoom(sources.context_length(), kRoomToReason).limit(kLongestQuestion);
   std::vector<Step> steps;
   for (const api::Check check : suite.checks) {
     steps.emplace_back([check, limit](Rig& rig, Salt salt) {
-      const results::Acceptance verdict = run_check(check, Examiner(rig, salt, limit));
+      const results::Acceptance verdict = run_check(check, Checker(rig, salt, limit));
       const std::string name(name_of(check));
       rig.conclude(name, name).round.acceptance = verdict;
     });

@@ -4,9 +4,9 @@
 
 namespace relayout::bench {
 
-std::vector<Step> steps_of(const api::ArrivalSuite& suite, Supplies& supplies) {
+std::vector<Step> steps_of(const api::ArrivalSuite& suite, PromptSources& sources) {
   constexpr double kMaxArrivals = 10e6;
-  const FixedLength work(supplies, suite.input_tokens, suite.output_tokens);
+  const FixedLength work(sources, suite.input_tokens, suite.output_tokens);
   const api::Goodput limits = suite.goodput.value_or(api::Goodput{});
   std::vector<Step> steps;
   for (const double rate : suite.rates) {
@@ -16,7 +16,7 @@ std::vector<Step> steps_of(const api::ArrivalSuite& suite, Supplies& supplies) {
           "rate, or shorten the window",
           rate, format_duration(suite.window));
     }
-    steps.emplace_back([&suite, work, limits, rate, seed = supplies.seed()](Rig& rig, Salt salt) {
+    steps.emplace_back([&suite, work, limits, rate, seed = sources.seed()](Rig& rig, Salt salt) {
       const std::string name = fmt::format("rate={}", rate);
       rig.warm_up(name, {.prompt = work.prompts(salt.with(0)), .users = 1, .requests = 1});
       const Json plan = {{"work", work.plan()}, {"rate", rate}, {"window", suite.window.count()}};

@@ -21,19 +21,19 @@ struct Topics {
   Json plan;
 };
 
-Topics document_topics(const api::ChatSuite& suite, Supplies& supplies) {
+Topics document_topics(const api::ChatSuite& suite, PromptSources& sources) {
   const int largest = largest_of(suite.documents);
-  const auto material = suite.corpus ? supplies.corpus(*suite.corpus, largest)
-                                     : supplies.prose(Route::kChat, largest);
-  const auto at = [&suite, material, seed = supplies.seed()](int users, int user, uint64_t number) {
+  const auto sized =
+      suite.corpus ? sources.corpus(*suite.corpus, largest) : sources.prose(Route::kChat, largest);
+  const auto at = [&suite, sized, seed = sources.seed()](int users, int user, uint64_t number) {
     const PlannedDocument document = plan_document(seed, suite.documents, users, user, number);
     Topic topic{.document_tokens = document.tokens};
     for (int turn = 0; turn < suite.turns; ++turn) {
       std::string text;
       const std::string_view asked = plan_question(document.position, turn);
       if (turn == 0) {
-        text = material->corpus.cut(document.position, document.tokens) + "\n\n";
-        topic.expected_tokens = material->expected_tokens(text, document.tokens);
+        text = sized->corpus.cut(document.position, document.tokens) + "\n\n";
+        topic.expected_tokens = sized->expected_tokens(text, document.tokens);
         if (topic.expected_tokens) *topic.expected_tokens += fewest_tokens_in(asked);
       }
       text += asked;
@@ -42,11 +42,11 @@ Topics document_topics(const api::ChatSuite& suite, Supplies& supplies) {
     }
     return topic;
   };
-  return {at, {{"text", material->identity}, {"documents", suite.documents}}};
+  return {at, {{"text", sized->identity}, {"documents", suite.documents}}};
 }
 
-Topics recorded_topics(const api::ChatSuite& suite, Supplies& supplies) {
-  const auto recording = supplies.conversations(*suite.conversations);
+Topics recorded_topics(const api::ChatSuite& suite, PromptSources& sources) {
+  const auto recording = sources.conversations(*suite.conversations);
   const auto at = [&suite, recording](int users, int user, uint64_t number) {
     const auto& all = recording->conversations;
     const auto& [script, tools] = all[(number * users + user) % all.size()];
@@ -64,10 +64,10 @@ void put_before(const std::string& prefix, Json& content) {
   }
 }
 
-class Chatter {
+class ChatUser {
  public:
-  Chatter(const api::ChatSuite& suite, const Topics& topics, AnswerRoom& room, int users, int user,
-          Salt salt)
+  ChatUser(const api::ChatSuite& suite, const Topics& topics, AnswerRoom& room, int users, int user,
+           Salt salt)
       : suite_(suite), topics_(topics), room_(room), users_(users), user_(user), salt_(salt) {}
 
   Prompt next(const Reply* previous) {
@@ -145,9 +145,9 @@ class Chatter {
 
 void measure_chat(const api::ChatSuite& suite, const Topics& topics, int users,
                   const std::shared_ptr<AnswerRoom>& room, Rig& rig, Salt salt) {
-  std::vector<Chatter> chatters;
+  std::vector<ChatUser> chat_users;
   for (int user = 0; user < users; ++user) {
-    chatters.emplace_back(suite, topics, *room, users, user, salt.with(user));
+    chat_users.emplace_back(suite, topics, *room, users, user, salt.with(user));
   }
   const Json plan = {
       {"topics", topics.plan},
@@ -159,7 +159,7 @@ void measure_chat(const api::ChatSuite& suite, const Topics& topics, int users,
       {"maxOutputTokens", suite.max_output_tokens.value_or(api::kDefaultOutputTokens)}};
   Measured& measured = rig.measure(
       fmt::format("users={}", users), plan,
-      {.prompt = [&](const Turn& turn) { return chatters[turn.user].next(turn.previous); },
+      {.prompt = [&](const Turn& turn) { return chat_users[turn.user].next(turn.previous); },
        .users = users,
        .think_time = suite.think_time,
        .warmup = suite.warmup,
@@ -177,11 +177,11 @@ void measure_chat(const api::ChatSuite& suite, const Topics& topics, int users,
 
 }  // namespace
 
-std::vector<Step> steps_of(const api::ChatSuite& suite, Supplies& supplies) {
+std::vector<Step> steps_of(const api::ChatSuite& suite, PromptSources& sources) {
   const Topics topics =
-      suite.conversations ? recorded_topics(suite, supplies) : document_topics(suite, supplies);
+      suite.conversations ? recorded_topics(suite, sources) : document_topics(suite, sources);
   const auto room = std::make_shared<AnswerRoom>(
-      suite.max_output_tokens ? std::nullopt : supplies.context_length());
+      suite.max_output_tokens ? std::nullopt : sources.context_length());
   std::vector<Step> steps;
   for (const int users : suite.users) {
     steps.emplace_back(std::bind_front(measure_chat, std::cref(suite), topics, users, room));

@@ -9,22 +9,22 @@
 
 namespace relayout::bench {
 
-FixedLength::FixedLength(Supplies& supplies, int input_tokens, int output_tokens)
-    : material_(supplies.prose(Route::kCompletions, input_tokens)),
-      seed_(supplies.seed()),
+FixedLength::FixedLength(PromptSources& sources, int input_tokens, int output_tokens)
+    : sized_(sources.prose(Route::kCompletions, input_tokens)),
+      seed_(sources.seed()),
       input_tokens_(input_tokens),
       output_tokens_(output_tokens) {}
 
 std::string FixedLength::as_text(uint64_t position, Salt salt, std::string_view ending) const {
   std::string text = salt.prefix();
-  text += trim(material_->corpus.cut(position, input_tokens_ - material_->overhead_tokens));
+  text += trim(sized_->corpus.cut(position, input_tokens_ - sized_->overhead_tokens));
   text += ending;
   return dump(Json(std::move(text)));
 }
 
 std::string FixedLength::as_token_ids(uint64_t position, Salt salt) const {
   constexpr size_t kColdPrefixTokens = 12;
-  const std::vector<int64_t>& pool = material_->token_ids;
+  const std::vector<int64_t>& pool = sized_->token_ids;
   const size_t start = Random::scale(position, pool.size());
   Random cold{salt.bits()};
   std::vector<int64_t> ids(input_tokens_);
@@ -38,11 +38,11 @@ std::function<Prompt(const Turn&)> FixedLength::prompts(Salt round_salt) const {
   return [this, round_salt](const Turn& turn) {
     const uint64_t position = Random{seed_, static_cast<uint64_t>(turn.index)}.next();
     const Salt salt = round_salt.with(turn.index);
-    const bool has_ids = !material_->token_ids.empty();
+    const bool has_ids = !sized_->token_ids.empty();
     std::string input = has_ids ? as_token_ids(position, salt) : as_text(position, salt, "");
     const std::optional<int64_t> expected =
         has_ids ? input_tokens_
-                : material_->expected_tokens(input, input_tokens_ - material_->overhead_tokens);
+                : sized_->expected_tokens(input, input_tokens_ - sized_->overhead_tokens);
     return Prompt{.route = Route::kCompletions,
                   .input = std::move(input),
                   .max_tokens = output_tokens_,
@@ -57,8 +57,8 @@ std::function<Prompt(const Turn&)> FixedLength::prompts(Salt round_salt) const {
 }
 
 Json FixedLength::plan() const {
-  return {{"text", material_->identity},
-          {"asIds", !material_->token_ids.empty()},
+  return {{"text", sized_->identity},
+          {"asIds", !sized_->token_ids.empty()},
           {"in", input_tokens_},
           {"out", output_tokens_}};
 }

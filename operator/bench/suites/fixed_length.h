@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "bench/plan.h"
+#include "bench/prompt_sources.h"
 #include "bench/rig.h"
-#include "bench/supplies.h"
 
 namespace relayout::bench {
 
@@ -13,7 +13,7 @@ namespace relayout::bench {
 // exact, where the server has a tokenize route; otherwise they are text of about that size.
 class FixedLength {
  public:
-  FixedLength(Supplies& supplies, int input_tokens, int output_tokens);
+  FixedLength(PromptSources& sources, int input_tokens, int output_tokens);
 
   // The prompts of a load. `*this` must outlive them.
   std::function<Prompt(const Turn&)> prompts(Salt salt) const;
@@ -25,7 +25,7 @@ class FixedLength {
   std::string as_text(uint64_t position, Salt salt, std::string_view ending) const;
   std::string as_token_ids(uint64_t position, Salt salt) const;
 
-  std::shared_ptr<const Material> material_;
+  std::shared_ptr<const SizedCorpus> sized_;
   uint64_t seed_;
   int input_tokens_;
   int output_tokens_;

@@ -4,10 +4,10 @@
 
 namespace relayout::bench {
 
-std::vector<Step> steps_of(const api::MatrixSuite& suite, Supplies& supplies) {
+std::vector<Step> steps_of(const api::MatrixSuite& suite, PromptSources& sources) {
   std::vector<Step> steps;
   for (const api::MatrixCase& shape : suite.cases) {
-    const FixedLength work(supplies, shape.input_tokens, shape.output_tokens);
+    const FixedLength work(sources, shape.input_tokens, shape.output_tokens);
     steps.emplace_back([&suite, &shape, work](Rig& rig, Salt salt) {
       const std::string name = fmt::format("in={},out={},c={}", shape.input_tokens,
                                            shape.output_tokens, shape.concurrency);

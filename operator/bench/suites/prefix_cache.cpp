@@ -6,15 +6,15 @@
 namespace relayout::bench {
 namespace {
 
-class CacheTrial {
+class CacheRound {
  public:
-  CacheTrial(const api::PrefixCacheSuite& suite, Supplies& supplies)
+  CacheRound(const api::PrefixCacheSuite& suite, PromptSources& sources)
       : suite_(suite),
-        material_(supplies.prose(Route::kChat, largest_of(suite.documents))),
-        seed_(supplies.seed()) {}
+        sized_(sources.prose(Route::kChat, largest_of(suite.documents))),
+        seed_(sources.seed()) {}
 
   void operator()(Rig& rig, Salt salt) const {
-    const Json plan = {{"text", material_->identity},
+    const Json plan = {{"text", sized_->identity},
                        {"documents", suite_.documents},
                        {"concurrency", suite_.concurrency},
                        {"repeats", suite_.repeats},
@@ -46,12 +46,12 @@ class CacheTrial {
       const Salt salt = salt_of(repeat).with(input);
       const auto [tokens, position] =
           plan_document(seed_, suite_.documents, suite_.concurrency, input, 0);
-      const std::string document = material_->corpus.cut(position, tokens);
+      const std::string document = sized_->corpus.cut(position, tokens);
       return Prompt{.input = user_says(fmt::format("{}{}\n\n{}", salt.prefix(), document,
                                                    plan_question(position, 0))),
                     .max_tokens = output_tokens,
                     .fixed_length = true,
-                    .expected_prompt_tokens = material_->expected_tokens(document, tokens),
+                    .expected_prompt_tokens = sized_->expected_tokens(document, tokens),
                     .session = salt.session(),
                     .label = fmt::format("input {}, repeat {}", input + 1, repeat + 1),
                     .document_tokens = tokens};
@@ -62,14 +62,14 @@ class CacheTrial {
   }
 
   const api::PrefixCacheSuite& suite_;
-  std::shared_ptr<const Material> material_;
+  std::shared_ptr<const SizedCorpus> sized_;
   uint64_t seed_;
 };
 
 }  // namespace
 
-std::vector<Step> steps_of(const api::PrefixCacheSuite& suite, Supplies& supplies) {
-  return {CacheTrial(suite, supplies)};
+std::vector<Step> steps_of(const api::PrefixCacheSuite& suite, PromptSources& sources) {
+  return {CacheRound(suite, sources)};
 }
 
 }  // namespace relayout::bench

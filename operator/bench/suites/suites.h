@@ -1,4 +1,4 @@
-// To add a kind of suite, write a file like matrix.cpp and declare its steps_of() here.
+// What each kind of suite does. docs/benchmarks.md says how to add one.
 #pragma once
 
 #include <functional>
@@ -6,8 +6,8 @@
 
 #include "api/suite.h"
 #include "bench/plan.h"
+#include "bench/prompt_sources.h"
 #include "bench/rig.h"
-#include "bench/supplies.h"
 
 namespace relayout::bench {
 
@@ -17,10 +17,10 @@ using Step = std::function<void(Rig&, Salt)>;
 
 // These read files and ask the server for sizes, but put no load on it. The suite must outlive the
 // steps.
-std::vector<Step> steps_of(const api::ChatSuite& suite, Supplies& supplies);
-std::vector<Step> steps_of(const api::PrefixCacheSuite& suite, Supplies& supplies);
-std::vector<Step> steps_of(const api::MatrixSuite& suite, Supplies& supplies);
-std::vector<Step> steps_of(const api::ArrivalSuite& suite, Supplies& supplies);
-std::vector<Step> steps_of(const api::AcceptanceSuite& suite, Supplies& supplies);
+std::vector<Step> steps_of(const api::ChatSuite& suite, PromptSources& sources);
+std::vector<Step> steps_of(const api::PrefixCacheSuite& suite, PromptSources& sources);
+std::vector<Step> steps_of(const api::MatrixSuite& suite, PromptSources& sources);
+std::vector<Step> steps_of(const api::ArrivalSuite& suite, PromptSources& sources);
+std::vector<Step> steps_of(const api::AcceptanceSuite& suite, PromptSources& sources);
 
 }  // namespace relayout::bench

@@ -1,0 +1,170 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+#include "render/document.h"
+
+namespace relayout::render {
+namespace {
+
+constexpr size_t kWidestProse = 100;
+constexpr size_t kLongestBar = 50;
+
+Table with_columns(const Table& table, const std::vector<size_t>& columns) {
+  Table part{.rows = std::vector<std::vector<Cell>>(table.rows.size())};
+  for (const size_t column : columns) {
+    part.columns.push_back(table.columns[column]);
+    for (size_t row = 0; row < table.rows.size(); ++row)
+      part.rows[row].push_back(table.rows[row][column]);
+  }
+  return part;
+}
+
+bool fits(const Table& table, size_t width) {
+  const std::string text = render_table(table, {.width = width});
+  return std::ranges::all_of(split(text, '\n'),
+                             [&](std::string_view line) { return display_width(line) <= width; });
+}
+
+// A table that is too wide continues below, with its key columns again.
+std::vector<Table> split_to_fit(const Grid& grid, size_t width) {
+  if (fits(grid.table, width)) return {grid.table};
+  std::vector<Table> parts;
+  std::vector<size_t> columns;
+  for (size_t column = 0; column < grid.table.columns.size(); ++column) {
+    columns.push_back(column);
+    if (columns.size() <= grid.key_columns + 1 || fits(with_columns(grid.table, columns), width))
+      continue;
+    columns.pop_back();
+    parts.push_back(with_columns(grid.table, columns));
+    columns.resize(grid.key_columns);
+    columns.push_back(column);
+  }
+  parts.push_back(with_columns(grid.table, columns));
+  return parts;
+}
+
+// In eighths of a cell.
+std::string bar_of(double cells, bool hollow) {
+  constexpr const char* kEighths[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
+  const long eighths = std::lround(cells * 8);
+  std::string bar;
+  for (long i = 0; i < eighths / 8; ++i) bar += hollow ? "░" : "█";
+  return hollow || eighths <= 0 ? bar : bar + kEighths[eighths % 8];
+}
+
+// Each block ends with an empty line.
+class TextWriter {
+ public:
+  TextWriter(const Terminal& terminal, bool with_detail)
+      : terminal_(terminal), with_detail_(with_detail) {}
+
+  std::string write(const Document& document) && {
+    prose(document.title, Tone::kStrong);
+    prose(document.subtitle, Tone::kMuted);
+    gap();
+    const Tone tone = document.verdict.tone;
+    prose(document.verdict.text, tone,
+          tone == Tone::kGood  ? "✓ "
+          : tone == Tone::kBad ? "✗ "
+                               : "● ");
+    prose(document.message, Tone::kPlain, document.verdict.text.empty() ? "" : "  ");
+    gap();
+    for (const std::string& caveat : document.caveats) prose(caveat, Tone::kWarning, "! ");
+    gap();
+    for (const Section& section : document.sections) write_section(section);
+    if (out_.ends_with("\n\n")) out_.pop_back();
+    return std::move(out_);
+  }
+
+  void operator()(const Notes& notes) {
+    for (const std::string& item : notes.items) prose(item, Tone::kPlain, "• ");
+    gap();
+  }
+
+  void operator()(const Grid& grid) {
+    prose(grid.title, Tone::kMuted);
+    for (const Table& part : split_to_fit(grid, terminal_.width)) {
+      out_ += render_table(part, terminal_);
+      gap();
+    }
+  }
+
+  void operator()(const Excerpt& excerpt) {
+    prose(excerpt.title, Tone::kWarning);
+    for (const std::string_view line : split(excerpt.text, '\n')) prose(line, Tone::kPlain, "  ");
+    gap();
+  }
+
+  void operator()(const BarChart& chart) {
+    size_t label_width = 0;
+    size_t text_width = 0;
+    double longest = 0;
+    for (const Bar& bar : chart.bars) {
+      label_width = std::max(label_width, display_width(printable(bar.label)));
+      text_width = std::max(text_width, display_width(printable(bar.text)));
+      longest = std::max(longest, bar.value);
+    }
+    const size_t taken = label_width + text_width + 3;
+    if (longest <= 0 || taken >= terminal_.width) return;
+    const auto room = static_cast<double>(std::min(kLongestBar, terminal_.width - taken));
+    for (const Bar& bar : chart.bars) {
+      const std::string label = printable(bar.label);
+      out_ +=
+          fmt::format("{}{}  {} {}\n", label, std::string(label_width - display_width(label), ' '),
+                      paint(bar_of(room * std::max(bar.value, 0.0) / longest, bar.withheld),
+                            Tone::kMuted, terminal_),
+                      printable(bar.text));
+    }
+    gap();
+  }
+
+  void operator()(const Plot&) {}
+
+ private:
+  bool shows(const Block& block) const {
+    if (const auto* grid = std::get_if<Grid>(&block)) return with_detail_ || !grid->detail;
+    if (const auto* text = std::get_if<Excerpt>(&block)) return with_detail_ || !text->detail;
+    if (const auto* chart = std::get_if<BarChart>(&block)) return chart->in_terminal;
+    return !std::holds_alternative<Plot>(block);
+  }
+
+  void write_section(const Section& section) {
+    if (section.detail && !with_detail_) return;
+    if (std::ranges::none_of(section.blocks, [&](const Block& block) { return shows(block); }))
+      return;
+    prose(section.title, Tone::kStrong, "▌");
+    prose(section.lead, Tone::kMuted);
+    gap();
+    for (const Block& block : section.blocks) {
+      if (shows(block)) std::visit(*this, block);
+    }
+  }
+
+  void prose(std::string_view text, Tone tone, std::string marker = "") {
+    if (text.empty()) return;
+    const size_t indent = display_width(marker);
+    const size_t width = std::clamp<size_t>(terminal_.width, 20, kWidestProse) - indent;
+    for (const std::string& line : wrap(text, width)) {
+      out_ += paint(std::exchange(marker, std::string(indent, ' ')) + line, tone, terminal_) + '\n';
+    }
+  }
+
+  void gap() {
+    if (!out_.empty() && !out_.ends_with("\n\n")) out_ += '\n';
+  }
+
+  Terminal terminal_;
+  bool with_detail_;
+  std::string out_;
+};
+
+}  // namespace
+
+std::string render_text(const Document& document, const Terminal& terminal, bool with_detail) {
+  return TextWriter(terminal, with_detail).write(document);
+}
+
+}  // namespace relayout::render
