@@ -21,6 +21,12 @@ foreach(folder IN LISTS folders)
                        DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
 endforeach()
 
+# Its cheats are followed from their streams to the verdict.
+target_link_libraries(bench_test PRIVATE relayout_decision)
+
+# Forecasts are checked as people read them.
+target_link_libraries(forecast_test PRIVATE relayout_cli)
+
 # tests/fuzz/FOLDER_NAME.cpp becomes the program fuzz_FOLDER_NAME. Without libFuzzer it is still
 # compiled, so that it cannot rot.
 file(GLOB fuzzers CONFIGURE_DEPENDS "fuzz/*.cpp")
@@ -36,3 +42,4 @@ foreach(source IN LISTS fuzzers)
   endif()
   target_link_libraries(fuzz_${name} PRIVATE relayout_${folder})
 endforeach()
+target_link_libraries(fuzz_report_stored PRIVATE relayout_planner)

@@ -20,7 +20,7 @@ std::string gpus_needed(const WorkerSpec& workers) {
 }
 
 std::string way_to_fit(const WorkerSpec& workers, int gpus) {
-  const int replicas = gpus / workers.layout.tensor_parallel;
+  const int replicas = gpus / workers.topology().gpus_per_replica();
   return replicas > 0 ? "use " + count_of(replicas, "replica") : "lower tensorParallel";
 }
 

@@ -176,4 +176,9 @@ Json without_defaults(const Json& raw_spec) {
   return spec;
 }
 
+Resolved resolve_stored(Json object, const Json& spec) {
+  object["spec"] = spec;
+  return resolve(object);
+}
+
 }  // namespace relayout::api

@@ -32,6 +32,8 @@ struct Resolved {
 // Checks a whole object, fills in defaults and expands candidates. Throws InvalidSpec. What an
 // engine cannot express is left to engines::check().
 Resolved resolve(const Json& object);
+// A spec that was stored, under the name of the ServingLayout `object`.
+Resolved resolve_stored(Json object, const Json& spec);
 
 // The path, for a Problem, at which a variant's `setting` ("layout.engram") is or would be written.
 std::string field_of(const Variant& variant, std::string_view setting);

@@ -121,6 +121,15 @@ struct Gpus {
 };
 BOOST_DESCRIBE_STRUCT(Gpus, (), (budget, resource_name, claim, resources_per_gpu))
 
+// How a layout's GPUs are divided. A replica is a group of Pods that serves and stops as one.
+struct Topology {
+  int replicas = 1;
+  int pods_per_replica = 1;
+  int gpus_per_pod = 1;
+
+  int gpus_per_replica() const { return pods_per_replica * gpus_per_pod; }
+};
+
 // One effective layout: all that its worker Pods are made from, with nothing left to derive.
 struct WorkerSpec {
   Model model;
@@ -130,7 +139,10 @@ struct WorkerSpec {
   // An object or null.
   Json pod_template;
 
-  int gpu_total() const { return layout.replicas * layout.tensor_parallel; }
+  Topology topology() const {
+    return {.replicas = layout.replicas, .gpus_per_pod = layout.tensor_parallel};
+  }
+  int gpu_total() const { return layout.replicas * topology().gpus_per_replica(); }
   // "4×TP2".
   std::string shape() const;
 };

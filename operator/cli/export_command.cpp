@@ -28,12 +28,12 @@ Json portable_metadata(const Json& layout) {
 }
 
 Json promoted_overrides(const Cluster& cluster, const Json& layout) {
-  const std::optional<sweep::Record> record = stored_record(cluster, layout);
+  const std::optional<planner::Record> record = stored_record(cluster, layout);
   if (record && record->promotion) return record->promotion->overrides;
   // Applying the plain spec would undo a promotion that still serves.
   if (kube::condition_is_true(layout, "Promoted")) {
     throw Error("{} has a promoted candidate, but the ConfigMap {} does not record it; try again",
-                kube::key_of(layout), sweep::record_name(kube::name(layout)));
+                kube::key_of(layout), planner::record_name(kube::name(layout)));
   }
   std::cerr << "note: no candidate is promoted, so this is the spec without its sweep\n";
   return Json::object();

@@ -3,10 +3,10 @@
 #include "cli/cluster_options.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "cli/forecast_text.h"
 #include "cli/manifest_file.h"
 #include "cli/stored_record.h"
 #include "cli/terminal.h"
-#include "report/forecast.h"
 
 namespace relayout::cli {
 namespace {
@@ -30,39 +30,39 @@ std::optional<std::vector<Json>> visible_nodes(kube::Client& client) {
   }
 }
 
-std::optional<sweep::Record> record_in(const Cluster& cluster, const api::Resolved& layout) {
+std::optional<planner::Record> record_in(const Cluster& cluster, const api::Resolved& layout) {
   const std::string& where =
       layout.namespace_name.empty() ? cluster.namespace_name : layout.namespace_name;
   const auto object = cluster.client->get(kube::kServingLayouts, where, layout.name);
   return object ? stored_record(cluster, *object) : std::nullopt;
 }
 
-std::vector<report::Forecast> make_forecasts(const PlanFlags& flags) {
+std::vector<forecast::Forecast> make_forecasts(const PlanFlags& flags) {
   const Duration launch_time = duration_of_flag("--launch-time", flags.launch_time);
   const std::vector<Manifest> manifests = load_manifests(flags.file, flags.cluster.namespace_name);
   std::optional<Cluster> cluster;
-  std::optional<report::ClusterFacts> facts;
+  std::optional<forecast::ClusterFacts> facts;
   if (flags.use_cluster || !flags.cluster.context.empty() || !flags.cluster.kubeconfig.empty()) {
     cluster = flags.cluster.connect();
-    facts = report::ClusterFacts{.nodes = visible_nodes(*cluster->client)};
+    facts = forecast::ClusterFacts{.nodes = visible_nodes(*cluster->client)};
   }
-  std::vector<report::Forecast> forecasts;
+  std::vector<forecast::Forecast> forecasts;
   for (const Manifest& manifest : manifests) {
     if (cluster) facts->record = record_in(*cluster, manifest.resolved);
-    forecasts.push_back(report::forecast(manifest.resolved, launch_time, facts));
+    forecasts.push_back(forecast::forecast(manifest.resolved, launch_time, facts));
   }
   return forecasts;
 }
 
 void run_plan(const PlanFlags& flags) {
-  const std::vector<report::Forecast> forecasts = make_forecasts(flags);
+  const std::vector<forecast::Forecast> forecasts = make_forecasts(flags);
   if (flags.output == "json") {
     std::cout << dump({{"layouts", forecasts}}, 2) << "\n";
     return;
   }
-  for (const report::Forecast& forecast : forecasts) {
+  for (const forecast::Forecast& forecast : forecasts) {
     std::cout << (&forecast == &forecasts.front() ? "" : "\n")
-              << report::render_forecast(forecast, output_terminal());
+              << render_forecast(forecast, output_terminal());
   }
 }
 

@@ -6,10 +6,10 @@
 #include "cli/flags.h"
 #include "cli/result_file.h"
 #include "cli/stored_record.h"
+#include "cli/sweep_study.h"
 #include "kube/object.h"
 #include "report/compose.h"
 #include "report/redacted_study.h"
-#include "report/sweep_study.h"
 
 namespace relayout::cli {
 namespace {
@@ -53,7 +53,7 @@ report::Study study_from_cluster(const ReportFlags& flags) {
     throw Error("{} has no results yet; `relayout status {}` says what it waits for",
                 kube::key_of(layout), flags.name);
   }
-  return report::study_of_sweep(layout, *record, flags.sweep, read_owned);
+  return study_of_sweep(layout, *record, flags.sweep, read_owned);
 }
 
 std::string render_study(const report::Study& study, const ReportFlags& flags) {

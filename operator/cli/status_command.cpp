@@ -7,9 +7,9 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/follow_layout.h"
+#include "cli/status_view.h"
 #include "cli/terminal.h"
 #include "kube/object.h"
-#include "report/status_view.h"
 
 namespace relayout::cli {
 namespace {
@@ -24,7 +24,7 @@ struct StatusFlags {
 };
 
 std::string status_screen(const Json& layout) {
-  return report::render_status(layout, wall_clock(), output_terminal());
+  return render_status(layout, wall_clock(), output_terminal());
 }
 
 // Shows each new state: redrawn in place on a terminal, and otherwise as the lines that changed.
@@ -38,7 +38,7 @@ class StatusFeed {
     } else if (const auto window = window_of(STDOUT_FILENO)) {
       redraw(status_screen(layout), window->rows, is_last);
     } else {
-      append(report::status_lines(layout), format_time(wall_clock()) + " ");
+      append(status_lines(layout), format_time(wall_clock()) + " ");
     }
     std::cout.flush();
   }
@@ -75,8 +75,9 @@ class StatusFeed {
 };
 
 std::string why_it_failed(const Json& layout) {
-  return report::condition_line(
-      layout, kube::condition_is_true(layout, "Stalled") ? "Stalled" : "Benchmarked");
+  using enum api::ConditionType;
+  return condition_line(
+      layout, api::read_status(layout).condition(kStalled).holds() ? kStalled : kBenchmarked);
 }
 
 void run_status(const StatusFlags& flags) {
@@ -94,7 +95,7 @@ void run_status(const StatusFlags& flags) {
     latest = layout;
     if (flags.watch) feed.show(layout, false);
     // A failed stream means that the reader has left.
-    return !std::cout || (flags.wait && report::standing_of(layout) != report::Standing::kUnderway);
+    return !std::cout || (flags.wait && progress_of(layout) != Progress::kUnderway);
   };
   if (flags.watch || flags.wait) follow_layout(cluster, Json(latest), timeout, is_done);
 
@@ -104,12 +105,12 @@ void run_status(const StatusFlags& flags) {
     std::cout << (as_json ? dump(dig(latest, {"status"}), 2) + "\n" : status_screen(latest));
   }
   if (!flags.wait) return;
-  switch (report::standing_of(latest)) {
-    case report::Standing::kDone:
+  switch (progress_of(latest)) {
+    case Progress::kDone:
       return;
-    case report::Standing::kFailed:
+    case Progress::kFailed:
       throw Error("{}: {}", kube::key_of(latest), why_it_failed(latest));
-    case report::Standing::kUnderway:
+    case Progress::kUnderway:
       throw Error("{} has not finished{}", kube::key_of(latest),
                   timeout ? " within " + flags.timeout : "");
   }

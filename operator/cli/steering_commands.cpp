@@ -8,21 +8,23 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/follow_layout.h"
+#include "cli/status_view.h"
 #include "cli/stored_record.h"
 #include "kube/object.h"
-#include "report/status_view.h"
 
 namespace relayout::cli {
 namespace {
 
+using api::ConditionType;
+
 // What keeps a command from having any effect, such as "has no sweep in progress".
-using Obstacle = std::optional<std::string>;
+using Blocker = std::optional<std::string>;
 
 struct Steering {
   const char* name;
   const char* annotation;
   const char* description;
-  Obstacle (*obstacle)(const Json& layout, const sweep::Record& record);
+  Blocker (*blocker)(const Json& layout, const planner::Record& record);
 };
 
 struct SteeringFlags {
@@ -32,20 +34,25 @@ struct SteeringFlags {
   ClusterOptions cluster;
 };
 
-Obstacle refused_spec(const Json& layout) {
-  const std::string reason = dig_string(kube::condition(layout, "Stalled"), {"reason"});
-  if (reason != "InvalidSpec" && reason != "PromotionConflict") return std::nullopt;
-  return "needs its spec settled first; " + report::condition_line(layout, "Stalled");
+Blocker refused_spec(const Json& layout) {
+  const auto reason = api::read_status(layout).condition(ConditionType::kStalled).reason;
+  if (reason != api::ConditionReason::kInvalidSpec &&
+      reason != api::ConditionReason::kPromotionConflict) {
+    return std::nullopt;
+  }
+  return "needs its spec settled first; " + condition_line(layout, ConditionType::kStalled);
 }
 
-Obstacle against_approve(const Json& layout, const sweep::Record& record) {
+Blocker against_approve(const Json& layout, const planner::Record& record) {
   const sweep::Sweep* sweep = record.sweep();
   if (sweep == nullptr) return "has no sweep, so nothing awaits approval";
-  if (!sweep->has_ended()) return "has no winner that awaits approval: its sweep is still running";
-  if (sweep->verdict != sweep::Verdict::kAwaitingApproval) {
-    return "has no winner that awaits approval; " + report::condition_line(layout, "Promoted");
+  if (sweep->ended() == nullptr)
+    return "has no winner that awaits approval: its sweep is still running";
+  if (!sweep->has_verdict(sweep::Verdict::kAwaitingApproval)) {
+    return "has no winner that awaits approval; " +
+           condition_line(layout, ConditionType::kPromoted);
   }
-  if (dig(layout, {"status", "sweep", "outdated"}) == true) {
+  if (const auto status = api::read_status(layout).sweep; status && status->outdated) {
     return "was edited after its sweep, so those results no longer hold; rerun it";
   }
   if (dig_string(layout, {"spec", "sweep", "promotion"}) == "Never") {
@@ -54,24 +61,25 @@ Obstacle against_approve(const Json& layout, const sweep::Record& record) {
   return refused_spec(layout);
 }
 
-Obstacle against_abort(const Json&, const sweep::Record& record) {
-  if (record.sweep() == nullptr || record.sweep()->has_ended()) return "has no sweep in progress";
+Blocker against_abort(const Json&, const planner::Record& record) {
+  if (record.sweep() == nullptr || record.sweep()->ended() != nullptr)
+    return "has no sweep in progress";
   return std::nullopt;
 }
 
-Obstacle against_rerun(const Json& layout, const sweep::Record& record) {
+Blocker against_rerun(const Json& layout, const planner::Record& record) {
   if (dig(layout, {"spec", "sweep"}).is_null() && !record.rejection) {
     return "has no spec.sweep to run, and no failed rollout to try again";
   }
   return refused_spec(layout);
 }
 
-Obstacle against_revert(const Json&, const sweep::Record& record) {
+Blocker against_revert(const Json&, const planner::Record& record) {
   if (!record.promotion) return "has no promotion to undo";
   return std::nullopt;
 }
 
-constexpr std::array<Steering, 4> kSteerings{{
+constexpr std::array<Steering, 4> kSteeringCommands{{
     {"approve", api::kApproveAnnotation, "Promote the winner that awaits approval",
      against_approve},
     {"abort", api::kAbortAnnotation, "End the sweep, and return to what served before it",
@@ -83,8 +91,8 @@ constexpr std::array<Steering, 4> kSteerings{{
 }};
 
 // An approval names its sweep, so that it cannot promote on results that came after it.
-std::string fresh_value(const Steering& steering, const sweep::Record& record) {
-  const bool is_approval = steering.obstacle == against_approve;
+std::string fresh_value(const Steering& steering, const planner::Record& record) {
+  const bool is_approval = steering.blocker == against_approve;
   return (is_approval ? record.sweep()->id : format_time(wall_clock())) + "/" +
          random_key().substr(0, 8);
 }
@@ -103,9 +111,11 @@ std::optional<Json> await_layout(const Cluster& cluster, const Json& layout, Dur
 void print_outcome(const Json& layout, const Steering& steering) {
   std::cout << fmt::format("{}: the operator has handled {}\n", kube::key_of(layout),
                            steering.name);
-  for (const std::string_view type : {"Benchmarked", "Promoted", "Stalled"}) {
-    if (type == "Stalled" && !kube::condition_is_true(layout, type)) continue;
-    if (const std::string line = report::condition_line(layout, type); !line.empty())
+  for (const auto type :
+       {ConditionType::kBenchmarked, ConditionType::kPromoted, ConditionType::kStalled}) {
+    if (type == ConditionType::kStalled && !api::read_status(layout).condition(type).holds())
+      continue;
+    if (const std::string line = condition_line(layout, type); !line.empty())
       std::cout << line << '\n';
   }
 }
@@ -117,16 +127,16 @@ void run_steering(const Steering& steering, const SteeringFlags& flags) {
 
   // Straight after an apply, the status still describes the spec before it.
   const auto before =
-      await_layout(cluster, cluster.get_layout(flags.name), timeout, report::status_is_current);
+      await_layout(cluster, cluster.get_layout(flags.name), timeout, status_is_current);
   if (!before) {
     throw Error(
         "the operator has not seen the latest change to {} within {}, so nothing was sent; is it "
         "running?",
         key, flags.timeout);
   }
-  const sweep::Record record = stored_record(cluster, *before).value_or(sweep::Record{});
-  if (const Obstacle obstacle = steering.obstacle(*before, record))
-    throw Error("{} {}", key, *obstacle);
+  const planner::Record record = stored_record(cluster, *before).value_or(planner::Record{});
+  if (const Blocker blocker = steering.blocker(*before, record))
+    throw Error("{} {}", key, *blocker);
 
   const std::string value = fresh_value(steering, record);
   Json patch;
@@ -135,7 +145,8 @@ void run_steering(const Steering& steering, const SteeringFlags& flags) {
   const Json patched =
       cluster.client->merge_patch(kube::kServingLayouts, cluster.namespace_name, flags.name, patch);
   const auto after = await_layout(cluster, patched, timeout, [&](const Json& layout) {
-    if (dig_string(layout, {"status", "lastHandled", steering.name}) == value) return true;
+    auto handled = api::read_status(layout).last_handled;
+    if (handled && (*handled)[steering.name] == value) return true;
     if (kube::annotation(layout, steering.annotation) == value) return false;
     throw Error("{} on {} was changed by someone else meanwhile", steering.annotation, key);
   });
@@ -145,8 +156,8 @@ void run_steering(const Steering& steering, const SteeringFlags& flags) {
         "annotate -n {} slay {} {}-`",
         steering.name, flags.timeout, cluster.namespace_name, flags.name, steering.annotation);
   }
-  if (steering.obstacle == against_approve &&
-      dig_string(*after, {"status", "sweep", "id"}) != record.sweep()->id) {
+  if (steering.blocker == against_approve &&
+      api::read_status(*after).sweep.value_or(api::SweepStatus{}).id != record.sweep()->id) {
     throw Error("{} has started another sweep meanwhile, so the approval did not count", key);
   }
   if (flags.output == "json") {
@@ -159,7 +170,7 @@ void run_steering(const Steering& steering, const SteeringFlags& flags) {
 }  // namespace
 
 void add_steering_commands(CLI::App& app) {
-  for (const Steering& steering : kSteerings) {
+  for (const Steering& steering : kSteeringCommands) {
     auto flags = std::make_shared<SteeringFlags>();
     CLI::App& command = *app.add_subcommand(steering.name, steering.description);
     command.add_option("NAME", flags->name, "The ServingLayout")->required();

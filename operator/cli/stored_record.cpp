@@ -4,11 +4,11 @@
 
 namespace relayout::cli {
 
-std::optional<sweep::Record> stored_record(const Cluster& cluster, const Json& layout) {
+std::optional<planner::Record> stored_record(const Cluster& cluster, const Json& layout) {
   const std::optional<Json> config_map = cluster.client->get(
-      kube::kConfigMaps, kube::namespace_name(layout), sweep::record_name(kube::name(layout)));
+      kube::kConfigMaps, kube::namespace_name(layout), planner::record_name(kube::name(layout)));
   if (!config_map || !kube::is_controlled_by(*config_map, layout)) return std::nullopt;
-  return sweep::read_record(*config_map);
+  return planner::read_record(*config_map);
 }
 
 }  // namespace relayout::cli

@@ -18,7 +18,8 @@
 namespace relayout::controller {
 namespace {
 
-void add_replica(sweep::Traffic& traffic, const telemetry::GatewayStatus& status, bool departing) {
+void add_replica(cluster::Traffic& traffic, const telemetry::GatewayStatus& status,
+                 bool departing) {
   std::set<std::string> routed;
   for (const auto& worker : status.workers) {
     if (worker.routed) routed.insert(worker.name);
@@ -38,17 +39,18 @@ class ClusterInvestigator : public Investigator {
  public:
   explicit ClusterInvestigator(kube::Client& client) : client_(client) {}
 
-  void answer(const sweep::Question& question, const sweep::Observed& seen,
-              sweep::Answers& answers) override {
+  void answer(const cluster::Question& question, const cluster::Observed& seen,
+              cluster::Answers& answers) override {
     std::visit([&](const auto& asked) { find_out(asked, seen, answers); }, question);
   }
 
  private:
-  void find_out(const sweep::AskTraffic&, const sweep::Observed& seen, sweep::Answers& answers) {
-    sweep::Traffic& traffic = answers.traffic.emplace();
+  void find_out(const cluster::AskTraffic&, const cluster::Observed& seen,
+                cluster::Answers& answers) {
+    cluster::Traffic& traffic = answers.traffic.emplace();
     if (seen.gateways.empty()) return;
     const std::string key = Writer{client_, seen.layout}.admin_key();
-    for (const sweep::Pod& pod : seen.gateways) {
+    for (const cluster::Pod& pod : seen.gateways) {
       // On a lost node a Pod outlasts its grace period, but its streams do not.
       if (pod.ip.empty() || pod.ended || (pod.gone_by && *pod.gone_by < wall_clock())) continue;
       const bool departing = pod.terminating || !pod.ready;
@@ -62,14 +64,14 @@ class ClusterInvestigator : public Investigator {
                                         api::kGatewayAdminPort, pod.name);
         } else if (dynamic_cast<const kube::NoListener*>(&error) == nullptr) {
           // It may still be relaying any worker's streams; the drain deadline bounds the wait.
-          for (const sweep::Pod& worker : seen.workers) traffic.in_use.insert(worker.name);
+          for (const cluster::Pod& worker : seen.workers) traffic.in_use.insert(worker.name);
         }
       }
     }
   }
 
-  void find_out(const sweep::AskUnusableNodes& asked, const sweep::Observed&,
-                sweep::Answers& answers) {
+  void find_out(const cluster::AskUnusableNodes& asked, const cluster::Observed&,
+                cluster::Answers& answers) {
     std::vector<std::string>& unusable = answers.unusable_nodes[asked.nodes].emplace();
     for (const std::string& name : asked.nodes) {
       const std::optional<Json> node = client_.get(kube::kNodes, "", name);
@@ -80,8 +82,8 @@ class ClusterInvestigator : public Investigator {
     }
   }
 
-  void find_out(const sweep::AskGpuNodes& asked, const sweep::Observed& seen,
-                sweep::Answers& answers) {
+  void find_out(const cluster::AskGpuNodes& asked, const cluster::Observed& seen,
+                cluster::Answers& answers) {
     std::set<std::string> nodes;
     const auto keep = [&](const Json& object) {
       if (std::string node = node_with_gpus(object, asked.workers); !node.empty()) {
@@ -98,8 +100,8 @@ class ClusterInvestigator : public Investigator {
   }
 
   // Each exporter knows only its own node's GPUs, so the Service's address would not do.
-  void find_out(const sweep::AskExporters& asked, const sweep::Observed& seen,
-                sweep::Answers& answers) {
+  void find_out(const cluster::AskExporters& asked, const cluster::Observed& seen,
+                cluster::Answers& answers) {
     std::vector<std::string>& urls = answers.exporters.emplace();
     const std::vector<std::string_view> parts = split(asked.service, '/');
     const kube::Selection slices{
@@ -123,11 +125,11 @@ class ClusterInvestigator : public Investigator {
     }
   }
 
-  void find_out(const sweep::AskClaimedGpus&, const sweep::Observed& seen,
-                sweep::Answers& answers) {
-    sweep::UuidsByPod& uuids = answers.claimed_gpus.emplace();
+  void find_out(const cluster::AskClaimedGpus&, const cluster::Observed& seen,
+                cluster::Answers& answers) {
+    cluster::UuidsByPod& uuids = answers.claimed_gpus.emplace();
     try {
-      for (const sweep::Pod& pod : seen.workers) {
+      for (const cluster::Pod& pod : seen.workers) {
         const auto claim =
             client_.get(kube::kResourceClaims, kube::namespace_name(seen.layout), pod.name);
         if (!claim) continue;
@@ -141,12 +143,14 @@ class ClusterInvestigator : public Investigator {
     }
   }
 
-  void find_out(const sweep::AskGpuData& asked, const sweep::Observed&, sweep::Answers& answers) {
+  void find_out(const cluster::AskGpuData& asked, const cluster::Observed&,
+                cluster::Answers& answers) {
     const telemetry::Available data = telemetry::probe(asked.order);
     answers.gpu_data = {data.memory, data.energy, data.ecc, data.problem};
   }
 
-  void find_out(const sweep::AskVetting& asked, const sweep::Observed&, sweep::Answers& answers) {
+  void find_out(const cluster::AskVetting& asked, const cluster::Observed&,
+                cluster::Answers& answers) {
     answers.vettings[asked.pod_uid] = vet_worker(asked, kube::fetch);
   }
 

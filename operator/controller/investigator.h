@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "cluster/lookups.h"
 #include "kube/client.h"
-#include "sweep/questions.h"
 
 namespace relayout::controller {
 
@@ -14,8 +14,8 @@ class Investigator {
 
   // Thread-safe. Adds to `answers`. A Pod that does not respond is an answer; only a failure of
   // the API server throws.
-  virtual void answer(const sweep::Question& question, const sweep::Observed& seen,
-                      sweep::Answers& answers) = 0;
+  virtual void answer(const cluster::Question& question, const cluster::Observed& seen,
+                      cluster::Answers& answers) = 0;
 };
 
 // Asks the real gateways, workers, exporters and nodes.

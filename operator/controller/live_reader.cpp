@@ -4,7 +4,7 @@
 
 #include "api/names.h"
 #include "kube/object.h"
-#include "sweep/record.h"
+#include "planner/record.h"
 
 namespace relayout::controller {
 namespace {
@@ -25,9 +25,9 @@ bool is_decisive(const kube::Resource& resource) {
 std::string awaited_result(const kube::ObjectPtr& stored_record) {
   if (stored_record == nullptr) return {};
   try {
-    const sweep::Record record = sweep::read_record(*stored_record);
+    const planner::Record record = planner::read_record(*stored_record);
     const sweep::Step* step = record.current_step();
-    return step != nullptr ? step->config_map : "";
+    return step != nullptr && step->attempt ? step->attempt->config_map : "";
   } catch (const BadInput&) {
     return {};  // The plan reports the damage.
   }
@@ -44,7 +44,7 @@ class Reading {
   }
 
   void get_what_matters(ChildNames wanted) {
-    wanted.erase({kube::kConfigMaps.kind, sweep::record_name(kube::name(layout_))});
+    wanted.erase({kube::kConfigMaps.kind, planner::record_name(kube::name(layout_))});
     if (std::string result = awaited_result(get_record()); !result.empty()) {
       wanted.insert({kube::kConfigMaps.kind, std::move(result)});
     }
@@ -54,7 +54,7 @@ class Reading {
 
   // Null if there is none.
   kube::ObjectPtr get_record() {
-    return get(kube::kConfigMaps, sweep::record_name(kube::name(layout_)));
+    return get(kube::kConfigMaps, planner::record_name(kube::name(layout_)));
   }
 
   ChildNames where_the_cache_lags() const {

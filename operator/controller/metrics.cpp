@@ -2,6 +2,7 @@
 
 #include <prometheus/text_serializer.h>
 
+#include "api/status.h"
 #include "base/version.h"
 #include "kube/object.h"
 
@@ -60,14 +61,14 @@ void Metrics::show_layouts(const std::string& key,
                            const std::vector<std::shared_ptr<const Json>>& layouts) {
   std::vector<prometheus::ClientMetric> series;
   for (const auto& layout : layouts) {
-    for (const Json& condition : dig(*layout, {"status", "conditions"})) {
+    for (const api::Condition& condition : api::read_status(*layout).conditions) {
       prometheus::ClientMetric& one = series.emplace_back();
       // Prometheus gives "namespace" the scraped Pod's own.
       one.label = {{"layout_namespace", kube::namespace_name(*layout)},
                    {"layout", kube::name(*layout)},
-                   {"type", dig_string(condition, {"type"})},
-                   {"reason", dig_string(condition, {"reason"})}};
-      one.gauge.value = dig_string(condition, {"status"}) == "True" ? 1 : 0;
+                   {"type", std::string{name_of(condition.type)}},
+                   {"reason", std::string{name_of(condition.reason)}}};
+      one.gauge.value = condition.holds() ? 1 : 0;
     }
   }
   const std::scoped_lock lock(mutex_);

@@ -3,13 +3,9 @@
 #include <algorithm>
 
 #include "api/names.h"
-#include "base/encoding.h"
 #include "base/text.h"
 #include "kube/object.h"
-#include "results/bench_request.h"
-#include "results/storage.h"
-#include "sweep/adoption.h"
-#include "sweep/rules.h"
+#include "planner/adoption.h"
 #include "workloads/parts.h"
 
 namespace relayout::controller {
@@ -24,14 +20,15 @@ std::optional<Time> time_in(const std::string& text) {
   }
 }
 
-sweep::Object as_object(const Json& object) {
+cluster::Object as_object(const Json& object) {
   return {
       .api_version = dig_string(object, {"apiVersion"}),
       .kind = kube::kind(object),
       .name = kube::name(object),
       .uid = kube::uid(object),
+      .version = kube::resource_version(object),
       .component = kube::label(object, api::kComponentLabel),
-      .applied = kube::annotation(object, sweep::kAppliedAnnotation),
+      .applied = kube::annotation(object, cluster::kAppliedAnnotation),
       .created = time_in(dig_string(object, {"metadata", "creationTimestamp"})).value_or(Time{}),
       .terminating = kube::is_deleting(object)};
 }
@@ -39,10 +36,10 @@ sweep::Object as_object(const Json& object) {
 bool is_orphan(const Json& child, const Json& layout) {
   return kube::controller_owner(child).is_null() && !kube::is_deleting(child) &&
          kube::label(child, api::kManagedByLabel) == api::kManagedBy &&
-         sweep::may_be_named_by_us(kube::name(layout), child);
+         planner::may_be_named_by_us(kube::name(layout), child);
 }
 
-sweep::Obstacle as_obstacle(const Json& state, std::string_view time_key, Time otherwise) {
+cluster::PodProblem as_problem(const Json& state, std::string_view time_key, Time otherwise) {
   return {dig_string(state, {"reason"}), dig_string(state, {"message"}),
           time_in(dig_string(state, {time_key})).value_or(otherwise)};
 }
@@ -53,12 +50,12 @@ bool is_main_container(const std::string& name) {
          name == workloads::kBenchContainer || name == workloads::kPrefetchContainer;
 }
 
-void read_container(const Json& status, sweep::Pod& pod) {
+void read_container(const Json& status, cluster::Pod& pod) {
   constexpr int kRestartsOfALoop = 2;
   const Json& waiting = dig(status, {"state", "waiting"});
   const std::string reason = dig_string(waiting, {"reason"});
   if (reason.find("Image") != std::string::npos || reason.starts_with("CreateContainer")) {
-    pod.waiting = sweep::Obstacle{reason, dig_string(waiting, {"message"})};
+    pod.waiting = cluster::PodProblem{reason, dig_string(waiting, {"message"})};
   }
   const std::string name = dig_string(status, {"name"});
   const auto restarts = static_cast<int>(dig_int(status, {"restartCount"}));
@@ -66,37 +63,38 @@ void read_container(const Json& status, sweep::Pod& pod) {
   const Json& ended = current.is_null() ? dig(status, {"lastState", "terminated"}) : current;
   if (!is_main_container(name)) {
     if (reason == "CrashLoopBackOff" && restarts >= kRestartsOfALoop) {
-      pod.crash_loop = sweep::Obstacle{name, dig_string(ended, {"message"})};
+      pod.crash_loop = cluster::PodProblem{name, dig_string(ended, {"message"})};
     }
     return;
   }
   pod.restarts = restarts;
   pod.image_id = dig_string(status, {"imageID"});
   if (ended.is_null()) return;
-  pod.exit = as_obstacle(ended, "finishedAt", pod.unready_since);
+  pod.exit = as_problem(ended, "finishedAt", pod.ready_changed_at);
   pod.exit_code = static_cast<int>(dig_int(ended, {"exitCode"}));
 }
 
-void read_engine_container(const Json& container, sweep::Pod& pod) {
+void read_engine_container(const Json& container, cluster::Pod& pod) {
   pod.image = dig_string(container, {"image"});
   for (const char* list : {"command", "args"}) {
     for (const Json& word : dig(container, {list})) pod.command_line.push_back(word);
   }
 }
 
-void read_worker_marks(const Json& object, sweep::Pod& pod) {
+void read_worker_marks(const Json& object, cluster::Pod& pod) {
+  pod.replica = pod.name;  // No topology has more than one Pod in a replica.
   pod.admitted = kube::label(object, api::kServingLabel) == "true";
   pod.drain_by = time_in(kube::annotation(object, api::kDrainDeadlineAnnotation));
-  pod.launch = kube::annotation(object, sweep::kLaunchAnnotation);
-  pod.gpus = to_number<int>(kube::annotation(object, sweep::kGpusAnnotation)).value_or(0);
-  const std::string uuids = kube::annotation(object, sweep::kUuidsAnnotation);
+  pod.launch = kube::annotation(object, cluster::kLaunchAnnotation);
+  pod.gpus = to_number<int>(kube::annotation(object, cluster::kGpusAnnotation)).value_or(0);
+  const std::string uuids = kube::annotation(object, cluster::kUuidsAnnotation);
   for (const std::string_view uuid : split(uuids, ',')) {
     if (!uuid.empty()) pod.uuids.emplace_back(uuid);
   }
 }
 
-sweep::Pod as_pod(const Json& object) {
-  sweep::Pod pod{as_object(object)};
+cluster::Pod as_pod(const Json& object) {
+  cluster::Pod pod{as_object(object)};
   const Json& status = dig(object, {"status"});
   pod.node = dig_string(object, {"spec", "nodeName"});
   pod.ip = dig_string(status, {"podIP"});
@@ -107,11 +105,11 @@ sweep::Pod as_pod(const Json& object) {
   }
   pod.gone_by = time_in(dig_string(object, {"metadata", "deletionTimestamp"}));
   pod.ready = kube::condition_is_true(object, "Ready") && !pod.ended;
-  pod.unready_since =
-      as_obstacle(kube::condition(object, "Ready"), "lastTransitionTime", pod.created).since;
+  pod.ready_changed_at =
+      as_problem(kube::condition(object, "Ready"), "lastTransitionTime", pod.created).since;
   if (const Json& scheduled = kube::condition(object, "PodScheduled");
       dig(scheduled, {"reason"}) == "Unschedulable") {
-    pod.unschedulable = as_obstacle(scheduled, "lastTransitionTime", pod.created);
+    pod.unschedulable = as_problem(scheduled, "lastTransitionTime", pod.created);
   }
   for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
     for (const Json& each : dig(status, {list})) read_container(each, pod);
@@ -126,14 +124,15 @@ sweep::Pod as_pod(const Json& object) {
   return pod;
 }
 
-sweep::Job as_job(const Json& object) {
-  sweep::Job job{as_object(object)};
+cluster::Job as_job(const cluster::Object& owned) {
+  const Json& object = *owned.body;
+  cluster::Job job{owned};
   if (kube::condition_is_true(object, "Complete")) {
     job.succeeded =
-        as_obstacle(kube::condition(object, "Complete"), "lastTransitionTime", job.created).since;
+        as_problem(kube::condition(object, "Complete"), "lastTransitionTime", job.created).since;
   }
   if (kube::condition_is_true(object, "Failed")) {
-    job.failure = as_obstacle(kube::condition(object, "Failed"), "lastTransitionTime", job.created);
+    job.failure = as_problem(kube::condition(object, "Failed"), "lastTransitionTime", job.created);
   }
   return job;
 }
@@ -145,32 +144,6 @@ bool is_rolled_out(const Json& deployment) {
   };
   return wanted > 0 && has("replicas") && has("updatedReplicas") && has("availableReplicas") &&
          dig_int(deployment, {"status", "observedGeneration"}) >= kube::generation(deployment);
-}
-
-void read_record_into(const Json& config_map, sweep::Observed& seen) {
-  try {
-    seen.record = sweep::read_record(config_map);
-  } catch (const BadInput& error) {
-    seen.record_damage = error.what();
-  }
-}
-
-void read_results_into(const std::vector<const Json*>& config_maps, sweep::Observed& seen) {
-  const sweep::Sweep* sweep = seen.record ? seen.record->sweep() : nullptr;
-  if (sweep == nullptr || (sweep->has_ended() && !sweep::awaits_new_verdict(seen))) return;
-  for (const Json* config_map : config_maps) {
-    const std::string name = kube::name(*config_map);
-    const bool current = std::ranges::count(sweep->steps, name, &sweep::Step::config_map) > 0 ||
-                         (sweep->soak && sweep->soak->config_map == name);
-    const std::string packed = dig_string(*config_map, {"binaryData", results::kResultKey});
-    if (!current || packed.empty()) continue;
-    try {
-      results::Run run = results::unpack(base64_decode(packed));
-      seen.results[name].run = std::move(run);
-    } catch (const BadInput& error) {
-      seen.results[name].damage = error.what();
-    }
-  }
 }
 
 // Empty if no slice tells it.
@@ -188,12 +161,11 @@ std::string uuid_of(const Json& allocated, const std::vector<Json>& slices) {
 
 }  // namespace
 
-sweep::Observed observe(const Cached& snapshot) {
+cluster::Observed observe(const Cached& snapshot) {
   const Json& layout = *snapshot.layout;
-  sweep::Observed seen{.layout = layout};
-  std::vector<const Json*> config_maps;
+  cluster::Observed seen{.layout = layout};
   for (const auto& child : snapshot.children) {
-    sweep::Object object = as_object(*child);
+    cluster::Object object = as_object(*child);
     // The Pods of the gateway and of Jobs are only read; they belong to those.
     if (object.kind == "Pod" && object.component != api::kWorkerComponent) {
       const bool is_gateway = object.component == api::kGatewayComponent;
@@ -205,20 +177,16 @@ sweep::Observed observe(const Cached& snapshot) {
     if (!kube::is_controlled_by(*child, layout) && !object.orphan) continue;
     seen.objects.push_back(object);
     if (object.kind == "Pod") seen.workers.push_back(as_pod(*child));
-    if (object.kind == "Job") seen.jobs.push_back(as_job(*child));
+    if (object.kind == "Job") seen.jobs.push_back(as_job(object));
     if (object.kind == "Deployment") seen.gateway_rolled_out = is_rolled_out(*child);
-    if (object.kind != "ConfigMap") continue;
-    config_maps.push_back(child.get());
-    if (object.name == sweep::record_name(kube::name(layout))) read_record_into(*child, seen);
   }
-  for (sweep::Pod& pod : seen.workers) {
+  for (cluster::Pod& pod : seen.workers) {
     const auto reason = snapshot.ejected.find(pod.name);
     if (pod.serves() && reason != snapshot.ejected.end()) pod.ejected_for = reason->second;
   }
-  read_results_into(config_maps, seen);
   // The cache and the API server list in different orders, and plans must not depend on which.
   for (auto* pods : {&seen.workers, &seen.gateways}) {
-    std::ranges::sort(*pods, {}, &sweep::Pod::name);
+    std::ranges::sort(*pods, {}, &cluster::Pod::name);
   }
   return seen;
 }
@@ -233,7 +201,7 @@ std::vector<std::string> allocated_uuids(const Json& claim, const std::vector<Js
 }
 
 std::string node_with_gpus(const Json& offer, const api::WorkerSpec& workers) {
-  const int wanted = workers.layout.tensor_parallel;
+  const int wanted = workers.topology().gpus_per_pod;
   const auto& claim = workers.gpus.claim;
   if (!claim) {
     const Json& count = dig(offer, {"status", "allocatable", workers.gpus.resource_name});

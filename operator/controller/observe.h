@@ -3,13 +3,13 @@
 #include <string>
 #include <vector>
 
+#include "cluster/observed.h"
 #include "controller/cached.h"
-#include "sweep/observed.h"
 
 namespace relayout::controller {
 
 // Pure. Objects that another owner controls are left out.
-sweep::Observed observe(const Cached& snapshot);
+cluster::Observed observe(const Cached& snapshot);
 
 // The GPUs that a ResourceClaim holds, from ResourceSlices. Empty unless all of them are known.
 std::vector<std::string> allocated_uuids(const Json& claim, const std::vector<Json>& slices);

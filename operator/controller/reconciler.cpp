@@ -11,13 +11,13 @@
 #include "engines/diagnose.h"
 #include "kube/events.h"
 #include "kube/object.h"
-#include "sweep/plan.h"
-#include "sweep/status.h"
+#include "planner/events.h"
+#include "planner/plan.h"
 
 namespace relayout::controller {
 namespace {
 
-sweep::Installation installation_of(const Settings& settings) {
+planner::Installation installation_of(const Settings& settings) {
   const auto unless_empty = [](const std::string& text) {
     return text.empty() ? std::nullopt : std::optional{text};
   };
@@ -41,6 +41,10 @@ bool is_going(const Cached& snapshot) {
 // There is then status to write at least, which takes no plan to tell.
 bool is_freshly_edited(const Json& layout) {
   return dig_int(layout, {"status", "observedGeneration"}) != kube::generation(layout);
+}
+
+bool changes_status(const planner::Plan& plan, const Json& layout) {
+  return plan.status && api::to_json(*plan.status) != dig(layout, {"status"});
 }
 
 const Json* find_child(const Cached& snapshot, const Json& like) {
@@ -68,8 +72,8 @@ class Pass {
   std::optional<Duration> run(const Cached& cached) {
     if (is_going(cached)) return std::nullopt;
     if (!is_freshly_edited(*cached.layout)) {
-      const sweep::Plan plan = plan_for(observe(cached));
-      if (!plan.record && plan.actions.empty() && plan.status == dig(*cached.layout, {"status"})) {
+      const planner::Plan plan = plan_for(observe(cached));
+      if (!plan.record && plan.actions.empty() && !changes_status(plan, *cached.layout)) {
         return plan.wake_after;
       }
     }
@@ -77,26 +81,26 @@ class Pass {
     // The cache may lag behind our own writes, so nothing is written on its word alone.
     Cached live = reader_.read(cached);
     if (is_going(live)) return std::nullopt;
-    sweep::Observed seen = observe(live);
+    cluster::Observed seen = observe(live);
     read_crash_logs(seen);
     // These came from the Pods that the cache knew.
     answers_.traffic.reset();
     answers_.claimed_gpus.reset();
-    sweep::Plan plan = plan_for(seen);
+    planner::Plan plan = plan_for(seen);
     if (const auto refusal = carry_out(plan, live)) {
       live = reader_.read(cached);
       if (is_going(live)) return std::nullopt;
       plan = plan_around(*refusal, live);
     }
-    write_status(*live.layout, plan.status);
+    write_status(*live.layout, plan);
     return plan.wake_after;
   }
 
  private:
-  sweep::Plan plan_for(const sweep::Observed& seen) {
-    const sweep::Installation installation = installation_of(settings_);
+  planner::Plan plan_for(const cluster::Observed& seen) {
+    const planner::Installation installation = installation_of(settings_);
     while (true) {
-      sweep::Plan plan = sweep::plan(seen, answers_, installation, now_);
+      planner::Plan plan = planner::plan(seen, answers_, installation, now_);
       if (!plan.question) return plan;
       run_blocking_([&] { investigator_.answer(*plan.question, seen, answers_); });
     }
@@ -104,8 +108,8 @@ class Pass {
 
   // A Pod's status keeps only the last 2 KiB of a crashed container's log, and an engine's last
   // words are often a traceback far below the cause. This looks further up, where it can.
-  void read_crash_logs(sweep::Observed& seen) {
-    for (sweep::Pod& pod : seen.workers) {
+  void read_crash_logs(cluster::Observed& seen) {
+    for (cluster::Pod& pod : seen.workers) {
       if (pod.ready || pod.terminating || !pod.exit) continue;
       const kube::LogOptions last_run{
           .container = api::kEngineContainer, .tail_lines = 3000, .previous = pod.restarts > 0};
@@ -123,24 +127,24 @@ class Pass {
     }
   }
 
-  std::optional<sweep::Refusal> save_record(const sweep::Plan& plan, const Cached& live) {
+  std::optional<cluster::ApiRefusal> save_record(const planner::Plan& plan, const Cached& live) {
     if (!plan.record) return std::nullopt;
     return Writer{client_, *live.layout}.save_record(*plan.record, find_child(live, *plan.record));
   }
 
   // One refused object does not hold up the others, unless they cannot do without it.
-  std::optional<sweep::Refusal> carry_out(const sweep::Plan& plan, const Cached& live) {
-    std::optional<sweep::Refusal> first = save_record(plan, live);
+  std::optional<cluster::ApiRefusal> carry_out(const planner::Plan& plan, const Cached& live) {
+    std::optional<cluster::ApiRefusal> first = save_record(plan, live);
     if (first) return first;
     Writer writer{client_, *live.layout};
-    for (const sweep::Action& action : plan.actions) {
+    for (const cluster::Action& action : plan.actions) {
       reader_.expect_change(*live.layout, action.object);
-      std::optional<sweep::Refusal> refusal;
+      std::optional<cluster::ApiRefusal> refusal;
       try {
         refusal = writer.perform(action);
       } catch (const Error& error) {
         // A write that keeps failing must not freeze status too.
-        if (!is_namespace_going(error)) write_status(*live.layout, plan.status);
+        if (!is_namespace_going(error)) write_status(*live.layout, plan);
         throw;
       }
       if (refusal && action.vital) return refusal;
@@ -150,19 +154,20 @@ class Pass {
   }
 
   // Records and reports a refusal. What follows from it is left to the next pass.
-  sweep::Plan plan_around(const sweep::Refusal& refusal, const Cached& live) {
-    sweep::Observed seen = observe(live);
+  planner::Plan plan_around(const cluster::ApiRefusal& refusal, const Cached& live) {
+    cluster::Observed seen = observe(live);
     seen.refusal = refusal;
-    sweep::Plan plan = plan_for(seen);
+    planner::Plan plan = plan_for(seen);
     save_record(plan, live);
     return plan;
   }
 
-  void write_status(Json layout, const Json& status) {
-    const Json before = std::exchange(layout["status"], status);
-    if (before == status) return;
+  void write_status(Json layout, const planner::Plan& plan) {
+    if (!changes_status(plan, layout)) return;
+    const api::Status before = api::read_status(layout);
+    layout["status"] = api::to_json(*plan.status);
     client_.update_status(layout);
-    for (const sweep::Event& event : sweep::events_between(before, status)) {
+    for (const planner::Event& event : planner::events_between(before, *plan.status)) {
       spdlog::info("{}: {}: {}", kube::key_of(layout), event.reason, event.note);
       kube::record_event(client_, layout, event.warning ? kube::kWarning : kube::kNormal,
                          event.reason, event.note, settings_.instance);
@@ -175,7 +180,7 @@ class Pass {
   Investigator& investigator_;
   const RunBlocking& run_blocking_;
   Time now_;
-  sweep::Answers answers_;
+  cluster::Answers answers_;
 };
 
 }  // namespace

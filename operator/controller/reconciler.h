@@ -26,8 +26,8 @@ using RunBlocking = std::function<void(const std::function<void()>& call)>;
 
 class Investigator;
 
-// Observes, asks sweep::plan() what to do, and does it. What it remembers between calls only saves
-// it reads, so it may be killed at any moment. It may run for different layouts at once.
+// Observes, asks planner::plan() what to do, and does it. What it remembers between calls only
+// saves it reads, so it may be killed at any moment. It may run for different layouts at once.
 class Reconciler {
  public:
   Reconciler(kube::Client& client, Settings settings);

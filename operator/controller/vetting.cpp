@@ -43,7 +43,8 @@ TestOutcome outcome_of(const kube::FetchResponse& response) {
 }
 
 // Throws Error if the worker is not up to answering.
-TestOutcome run_test(const sweep::AskVetting& worker, const Fetch& fetch, const TestRequest& test) {
+TestOutcome run_test(const cluster::AskVetting& worker, const Fetch& fetch,
+                     const TestRequest& test) {
   Json body = {{"model", worker.model}, {"max_tokens", test.max_tokens}};
   if (test.chat) {
     body["messages"].push_back({{"role", "user"}, {"content", test.prompt}});
@@ -61,7 +62,7 @@ TestOutcome run_test(const sweep::AskVetting& worker, const Fetch& fetch, const 
 
 // The wrong reasoning parser takes the answer for reasoning too, which shows only at a reply's end.
 // A worker that is too slow to get there, or has too short a context, is left to the gates.
-std::string flaw_of_whole_reply(const sweep::AskVetting& worker, const Fetch& fetch,
+std::string flaw_of_whole_reply(const cluster::AskVetting& worker, const Fetch& fetch,
                                 TestRequest test) try {
   test.max_tokens = kTokensToFinishReasoning;
   const TestOutcome outcome = run_test(worker, fetch, test);
@@ -72,7 +73,7 @@ std::string flaw_of_whole_reply(const sweep::AskVetting& worker, const Fetch& fe
 
 }  // namespace
 
-sweep::Vetting vet_worker(const sweep::AskVetting& worker, const Fetch& fetch) try {
+cluster::Vetting vet_worker(const cluster::AskVetting& worker, const Fetch& fetch) try {
   TestRequest test{};
   bool has_answered = false;
   for (const char* prompt : {"Name a colour.", "What is two plus two?", "Say hello."}) {

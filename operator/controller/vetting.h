@@ -3,8 +3,8 @@
 
 #include <functional>
 
+#include "cluster/lookups.h"
 #include "kube/fetch.h"
-#include "sweep/questions.h"
 
 namespace relayout::controller {
 
@@ -12,6 +12,6 @@ namespace relayout::controller {
 using Fetch = std::function<kube::FetchResponse(const kube::FetchRequest&)>;
 
 // Blocks. It asks only for text, not for a good answer, so that the smallest model passes.
-sweep::Vetting vet_worker(const sweep::AskVetting& worker, const Fetch& fetch);
+cluster::Vetting vet_worker(const cluster::AskVetting& worker, const Fetch& fetch);
 
 }  // namespace relayout::controller

@@ -10,7 +10,7 @@
 namespace relayout::controller {
 namespace {
 
-using ActionVerb = sweep::Action::Verb;
+using ActionVerb = cluster::Action::Verb;
 
 bool mentions(const kube::ApiError& error, std::string_view words) {
   return std::string_view{error.what()}.find(words) != std::string_view::npos;
@@ -26,11 +26,13 @@ bool is_refusal(const kube::ApiError& error) {
 
 bool is_over_quota(const kube::ApiError& error) { return mentions(error, "exceeded quota"); }
 
-sweep::Refusal refusal_of(const Json& object, const kube::ApiError& error) {
-  return {kube::kind(object), kube::name(object), "Refused",
-          fmt::format("The API server refuses {} {}: {}.", kube::kind(object), kube::name(object),
-                      error.what()),
-          is_over_quota(error)};
+cluster::ApiRefusal refusal_of(const Json& object, const kube::ApiError& error) {
+  return {
+      {api::Reason::kRefused, fmt::format("The API server refuses {} {}: {}.", kube::kind(object),
+                                          kube::name(object), error.what())},
+      kube::kind(object),
+      kube::name(object),
+      is_over_quota(error)};
 }
 
 }  // namespace
@@ -54,7 +56,7 @@ void Writer::restore_labels(const Json& holder, const Json& wanted) {
 }
 
 // Refuses a name that somebody else's object has.
-std::optional<sweep::Refusal> Writer::claim_name(const Json& object) {
+std::optional<cluster::ApiRefusal> Writer::claim_name(const Json& object) {
   const std::string name = kube::name(object);
   const auto holder = client_.get(kube::resource_of(object), kube::namespace_name(layout_), name);
   if (!holder) return std::nullopt;
@@ -66,13 +68,15 @@ std::optional<sweep::Refusal> Writer::claim_name(const Json& object) {
   if (dig(owner, {"kind"}) == api::kKind && dig(owner, {"name"}) == kube::name(layout_)) {
     throw Error("{} {} is left from a deleted layout of this name", kube::kind(object), name);
   }
-  return sweep::Refusal{
-      kube::kind(object), name, "NameTaken",
-      fmt::format("{} {} exists, and is not this layout's; remove it, or rename the layout.",
-                  kube::kind(object), name)};
+  return cluster::ApiRefusal{
+      {api::Reason::kNameTaken,
+       fmt::format("{} {} exists, and is not this layout's; remove it, or rename the layout.",
+                   kube::kind(object), name)},
+      kube::kind(object),
+      name};
 }
 
-std::optional<sweep::Refusal> Writer::write(const sweep::Action& action) {
+std::optional<cluster::ApiRefusal> Writer::write(const cluster::Action& action) {
   const Json& object = action.object;
   const std::string namespace_name = kube::namespace_name(layout_);
   switch (action.verb) {
@@ -103,7 +107,7 @@ std::optional<sweep::Refusal> Writer::write(const sweep::Action& action) {
   return std::nullopt;
 }
 
-std::optional<sweep::Refusal> Writer::perform(const sweep::Action& action) {
+std::optional<cluster::ApiRefusal> Writer::perform(const cluster::Action& action) {
   constexpr std::array kVerbs{"create", "try", "apply", "patch", "delete", "adopt"};
   spdlog::info("{}: {} {} {}", kube::key_of(layout_), kVerbs.at(static_cast<size_t>(action.verb)),
                kube::kind(action.object), kube::name(action.object));
@@ -122,7 +126,7 @@ std::optional<sweep::Refusal> Writer::perform(const sweep::Action& action) {
   }
 }
 
-std::optional<sweep::Refusal> Writer::save_record(const Json& record, const Json* stored) {
+std::optional<cluster::ApiRefusal> Writer::save_record(const Json& record, const Json* stored) {
   Json object = owned(record);
   try {
     if (stored == nullptr) {

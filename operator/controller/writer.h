@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "cluster/action.h"
 #include "kube/client.h"
-#include "sweep/action.h"
 
 namespace relayout::controller {
 
@@ -14,10 +14,10 @@ class Writer {
  public:
   Writer(kube::Client& client, const Json& layout) : client_(client), layout_(layout) {}
 
-  std::optional<sweep::Refusal> perform(const sweep::Action& action);
+  std::optional<cluster::ApiRefusal> perform(const cluster::Action& action);
 
   // `stored` is the ConfigMap that was planned from, or null. If it has changed since, this throws.
-  std::optional<sweep::Refusal> save_record(const Json& record, const Json* stored);
+  std::optional<cluster::ApiRefusal> save_record(const Json& record, const Json* stored);
 
   // Makes the layout's keys if there are none.
   std::string admin_key();
@@ -27,9 +27,9 @@ class Writer {
   void adopt(const Json& orphan);
   Json keys();
   bool may_use(const Json& secret) const;
-  std::optional<sweep::Refusal> write(const sweep::Action& action);
+  std::optional<cluster::ApiRefusal> write(const cluster::Action& action);
   void restore_labels(const Json& holder, const Json& wanted);
-  std::optional<sweep::Refusal> claim_name(const Json& object);
+  std::optional<cluster::ApiRefusal> claim_name(const Json& object);
 
   kube::Client& client_;
   const Json& layout_;

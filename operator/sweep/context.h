@@ -1,22 +1,23 @@
 #pragma once
 
-#include "api/resolve.h"
-#include "sweep/alarm.h"
-#include "sweep/observed.h"
-#include "sweep/questions.h"
-#include "workloads/site.h"
+#include "fleet/fleet.h"
+#include "sweep/record.h"
 
 namespace relayout::sweep {
 
-// What every part of one plan may read.
-struct Context {
-  const api::Resolved& layout;  // the spec in force
-  const Observed& seen;
-  Inquiry& inquiry;
-  Alarm& alarm;
-  workloads::Site site;
+using cluster::Pod;
+using fleet::PoolState;
+
+// Why a sweep that has not ended is standing still.
+struct Wait {
+  enum class Kind { kPending, kLiveTraffic, kSuspended, kTelemetryMissing, kBrief };
+  Kind kind;
+  std::string message;
+};
+
+struct Context : cluster::Context {
+  const fleet::Fleet& fleet;
   api::Telemetry telemetry;  // the spec's, or else the operator's
-  Time now;
 
   // Only while the record has a sweep.
   const api::SweepSpec& sweep_spec() const { return *layout.spec.sweep; }

@@ -10,14 +10,15 @@ namespace {
 constexpr int kSweepsKept = 5;
 
 bool is_finished_comparison(const Sweep& sweep) {
-  return sweep.phase == Phase::kCompleted && std::ranges::any_of(sweep.steps, [](const Step& step) {
-           return step.state == StepState::kDone && step.layout != api::kBaseline;
+  return sweep.phase() == api::SweepPhase::kCompleted &&
+         std::ranges::any_of(sweep.steps, [](const Step& step) {
+           return step.state == StepState::kDone && step.candidate != api::kBaseline;
          });
 }
 
 }  // namespace
 
-void prune_history(Record& record) {
+void prune_history(SweepRecord& record) {
   std::vector<Sweep>& sweeps = record.sweeps;
   if (sweeps.empty()) return;
   const int newest = sweeps.back().number;
@@ -27,7 +28,7 @@ void prune_history(Record& record) {
   int promoted = 0;
   for (const Sweep& sweep : sweeps) {
     if (is_finished_comparison(sweep)) compared = sweep.number;
-    const bool promotes = sweep.verdict == Verdict::kCandidatePromoted || sweep.had_promoted;
+    const bool promotes = sweep.has_verdict(Verdict::kCandidatePromoted) || sweep.had_promoted;
     if (record.promotion && promotes) promoted = sweep.number;
   }
   while (std::ranges::count_if(sweeps, &Sweep::has_results) > kSweepsKept) {

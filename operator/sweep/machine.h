@@ -1,40 +1,30 @@
-// The sweep's state machine:
+// The changes of a sweep's state. In any stage it may be paused, aborted or failed.
 //
-//   Measuring ─► Promoting ─► Soaking ─► Completed       (from any of them: Aborted, Failed)
+//   Measuring ─► Promoting ─► Soaking ─► Completed
 //       └─────► Completed ─(approve)─► Promoting
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "sweep/fleet.h"
+#include "sweep/context.h"
 
 namespace relayout::sweep {
 
-// Why a sweep that has not ended is standing still.
-struct Hold {
-  enum class Kind { kPending, kLiveTraffic, kSuspended, kTelemetryMissing, kWaiting };
-  Kind kind;
-  std::string message;
-};
+// Ends the open sweep, if there is one, and makes a new one the record's current.
+void start_sweep(const Context& context, SweepRecord& record);
 
-// Ends the running sweep, if there is one, and makes a new one the record's current.
-void start_sweep(const Context& context, Record& record);
-
-// It goes on once it has passed the checks for starting again. A running attempt is void.
+// Pauses the sweep and discards the running attempt. It resumes when preflight() passes.
 void pause_sweep(Sweep& sweep, const std::string& why = "");
 
-void end_sweep(Sweep& sweep, Phase phase, Verdict verdict, std::string message, Time now);
-
+void end_sweep(Sweep& sweep, Ending ending, Verdict verdict, std::string message, Time now);
 void fail_sweep(Sweep& sweep, const std::string& why, Time now);
+// Does nothing unless a sweep is open.
+void abort_sweep(SweepRecord& record, std::string why, Time now);
+
+void revert_promotion(SweepRecord& record, Time now);
 
 // Follows an edit to `promotion`, to or from Never, that comes after a winner was chosen.
 void follow_policy(const Context& context, Sweep& sweep);
 
 // Reopens a sweep that awaits approval, unless its results are outdated.
 void approve_winner(const Context& context, Sweep& sweep);
-
-// Takes the current sweep as far as what was observed allows.
-std::optional<Hold> advance_sweep(const Context& context, const Fleet& fleet, Record& record);
 
 }  // namespace relayout::sweep

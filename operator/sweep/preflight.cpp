@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "sweep/measurement.h"
+#include "sweep/job.h"
 
 namespace relayout::sweep {
 namespace {
@@ -12,54 +12,55 @@ constexpr Duration kQuietTime = std::chrono::minutes{5};
 // An exporter, and Prometheus after it, learn of new workers at their next scrape.
 constexpr Duration kScrapeLag = std::chrono::seconds{30};
 
-std::optional<Hold> not_serving_yet(const Context& context, const Fleet& fleet) {
-  if (fleet.settled && fleet.target.role == Target::Role::kResting &&
-      context.seen.gateway_rolled_out) {
+std::optional<Wait> not_serving_yet(const Context& context, const PoolState& pool) {
+  if (pool.settled && !pool.fallback && context.seen.gateway_rolled_out) {
     return std::nullopt;
   }
-  return Hold{Hold::Kind::kPending, "The sweep starts once the layout is ready."};
+  return Wait{Wait::Kind::kPending, "The sweep starts once the layout is ready."};
 }
 
-std::optional<Hold> nodes_take_no_pods(const Context& context, const Fleet& fleet) {
-  const std::vector<std::string> unusable = context.inquiry.ask(AskUnusableNodes{nodes_of(fleet)});
+std::optional<Wait> nodes_take_no_pods(const Context& context, const PoolState& pool) {
+  const std::vector<std::string> unusable =
+      context.lookups.ask(cluster::AskUnusableNodes{pool.nodes_in_use()});
   if (unusable.empty()) return std::nullopt;
-  return Hold{Hold::Kind::kPending,
+  return Wait{Wait::Kind::kPending,
               fmt::format("The sweep starts once node {} takes Pods again.", join_words(unusable))};
 }
 
-// Nothing is measured without the gateways' word, so outsiders would be turned away in vain.
-std::optional<Hold> gateway_is_unreachable(const Context& context, const Fleet&) {
-  const std::string problem = context.inquiry.ask(AskTraffic{}).problem;
+// Nothing is measured unless the gateways answer, so outsiders would be turned away in vain.
+std::optional<Wait> gateway_is_unreachable(const Context& context, const PoolState&) {
+  const std::string problem = context.lookups.ask(cluster::AskTraffic{}).problem;
   if (problem.empty()) return std::nullopt;
-  return Hold{Hold::Kind::kPending, fmt::format("The sweep cannot start while {}.", problem)};
+  return Wait{Wait::Kind::kPending, fmt::format("The sweep cannot start while {}.", problem)};
 }
 
-std::optional<Hold> has_outside_traffic(const Context& context, const Fleet&) {
+std::optional<Wait> has_outside_traffic(const Context& context, const PoolState&) {
   if (context.sweep_spec().live_traffic) return std::nullopt;
-  const Traffic traffic = context.inquiry.ask(AskTraffic{});
+  const cluster::Traffic traffic = context.lookups.ask(cluster::AskTraffic{});
   const auto& quiet_for = traffic.seconds_since_outside_request;
   if (!quiet_for || *quiet_for >= to_seconds(kQuietTime)) return std::nullopt;
   context.alarm.set(context.now + kQuietTime -
                     std::chrono::floor<Duration>(std::chrono::duration<double>(*quiet_for)));
-  return Hold{Hold::Kind::kLiveTraffic,
+  return Wait{Wait::Kind::kLiveTraffic,
               "The gateway has had outside requests in the last five minutes. The sweep starts "
               "when they stop, or when spec.sweep.liveTraffic is Serve or Refuse."};
 }
 
-std::optional<Hold> traffic_is_unknown(const Context& context, const Record& record) {
-  if (context.sweep_spec().live_traffic || !record.traffic_forgotten) return std::nullopt;
-  const Time known = *record.traffic_forgotten + kQuietTime;
+std::optional<Wait> traffic_is_unknown(const Context& context, const PoolState&) {
+  const auto& forgotten = context.fleet.record.traffic_forgotten;
+  if (context.sweep_spec().live_traffic || !forgotten) return std::nullopt;
+  const Time known = *forgotten + kQuietTime;
   if (context.alarm.has_passed(known)) return std::nullopt;
-  return Hold{Hold::Kind::kLiveTraffic,
+  return Wait{Wait::Kind::kLiveTraffic,
               fmt::format("A gateway replica has gone or restarted, and may have had outside "
                           "requests. The sweep starts at {} if none come, or when "
                           "spec.sweep.liveTraffic is Serve or Refuse.",
                           format_time(known))};
 }
 
-std::optional<Hold> lacks_gpu_data(const Context& context, const Fleet& fleet) {
+std::optional<Wait> lacks_gpu_data(const Context& context, const PoolState& pool) {
   const api::SweepSpec& sweep = context.sweep_spec();
-  const auto fields_without = [&](const GpuData& data) {
+  const auto fields_without = [&](const cluster::GpuData& data) {
     std::vector<std::string> fields;
     if (sweep.gates.min_gpu_memory_headroom && !data.memory) {
       fields.emplace_back("spec.sweep.gates.minGpuMemoryHeadroom");
@@ -74,47 +75,35 @@ std::optional<Hold> lacks_gpu_data(const Context& context, const Fleet& fleet) {
   };
   if (fields_without({}).empty()) return std::nullopt;
 
-  GpuData data{.problem = "set spec.sweep.telemetry to dcgm-exporter's Service or to a Prometheus"};
+  cluster::GpuData data{
+      .problem = "set spec.sweep.telemetry to dcgm-exporter's Service or to a Prometheus"};
   if (context.telemetry.dcgm_service || context.telemetry.prometheus_url) {
-    const results::BenchRequest order = telemetry_order(context, fleet);
-    data = order.dcgm_urls.empty() && order.prometheus_url.empty()
-               ? GpuData{.problem = fmt::format("Service {} has no ready exporter on node {}",
-                                                *context.telemetry.dcgm_service,
-                                                join_words(nodes_of(fleet)))}
-               : context.inquiry.ask(AskGpuData{order});
+    const results::BenchRequest order = telemetry_request(context, pool);
+    data =
+        order.dcgm_urls.empty() && order.prometheus_url.empty()
+            ? cluster::GpuData{.problem = fmt::format("Service {} has no ready exporter on node {}",
+                                                      *context.telemetry.dcgm_service,
+                                                      join_words(pool.nodes_in_use()))}
+            : context.lookups.ask(cluster::AskGpuData{order});
   }
   const std::vector<std::string> fields = fields_without(data);
   if (fields.empty()) return std::nullopt;
-  const bool just_ready = std::ranges::any_of(fleet.wanted, [&](const Pod* pod) {
-    return !context.alarm.has_passed(pod->unready_since + kScrapeLag);
+  const bool just_ready = std::ranges::any_of(pool.pods(), [&](const Pod* pod) {
+    return !context.alarm.has_passed(pod->ready_changed_at + kScrapeLag);
   });
-  return Hold{just_ready ? Hold::Kind::kPending : Hold::Kind::kTelemetryMissing,
+  return Wait{just_ready ? Wait::Kind::kPending : Wait::Kind::kTelemetryMissing,
               fmt::format("The sweep starts once there is GPU data for {}: {}.", join_words(fields),
                           data.problem)};
 }
 
 }  // namespace
 
-void note_gateways(const Context& context, Record& record) {
-  if (!record.last_ready) return;  // No client has been served yet.
-  std::map<std::string, int> restarts;
-  for (const Pod& pod : context.seen.gateways) {
-    const bool has_served = pod.ready || record.gateway_restarts.contains(pod.uid);
-    if (has_served && !pod.terminating && !pod.ended) restarts[pod.uid] = pod.restarts;
+std::optional<Wait> preflight(const Context& context, const PoolState& resting) {
+  for (const auto check : {not_serving_yet, nodes_take_no_pods, gateway_is_unreachable,
+                           has_outside_traffic, traffic_is_unknown, lacks_gpu_data}) {
+    if (auto wait = check(context, resting)) return wait;
   }
-  if (!std::ranges::includes(restarts, record.gateway_restarts)) {
-    record.traffic_forgotten = context.now;
-  }
-  record.gateway_restarts = std::move(restarts);
-}
-
-std::optional<Hold> preflight(const Context& context, const Record& record, const Fleet& fleet) {
-  for (const auto check :
-       {not_serving_yet, nodes_take_no_pods, gateway_is_unreachable, has_outside_traffic}) {
-    if (auto hold = check(context, fleet)) return hold;
-  }
-  if (auto hold = traffic_is_unknown(context, record)) return hold;
-  return lacks_gpu_data(context, fleet);
+  return std::nullopt;
 }
 
 }  // namespace relayout::sweep

@@ -1,122 +1,135 @@
 #include "sweep/record.h"
 
 #include <algorithm>
+#include <array>
 
-#include "api/names.h"
 #include "base/encoding.h"
+#include "fleet/record.h"
 
 namespace relayout::sweep {
 namespace {
 
-std::string checksum_of(std::string_view text) { return short_hash(text, 64); }
+using api::SweepPhase;
+
+// In the order of Stage, and of Ending.
+constexpr std::array kStages{SweepPhase::kMeasuring, SweepPhase::kPromoting, SweepPhase::kSoaking};
+constexpr std::array kEndings{SweepPhase::kCompleted, SweepPhase::kAborted, SweepPhase::kFailed};
+
+// The members that are stored as they are.
+struct StepFields : Step {};
+BOOST_DESCRIBE_STRUCT(StepFields, (), (pass, suite, state, losses, gates_edited))
+struct SweepFields : Sweep {};
+BOOST_DESCRIBE_STRUCT(SweepFields, (),
+                      (number, id, spec, workers_hash, started, progressed, nodes, steps, soak,
+                       failures, decision, judged, had_promoted, earlier_soaks))
 
 void require(bool holds, std::string_view member) {
   if (!holds) throw BadInput("{} is missing", member);
 }
 
-// What the code takes for granted of a record, which a well-formed one may still lack.
-void check_whole(const Sweep& sweep) {
-  const bool has_chosen = sweep.phase == Phase::kPromoting || sweep.phase == Phase::kSoaking ||
-                          sweep.verdict == Verdict::kAwaitingApproval ||
-                          sweep.verdict == Verdict::kPromotionDisabled;
-  const auto is_timed = [](const Step& step) {
-    return step.state != StepState::kRunning || step.started;
-  };
-  require(!has_chosen || (sweep.decision && !sweep.decision->winner.empty()), "a sweep's winner");
-  require(sweep.phase != Phase::kSoaking || (sweep.soak && sweep.soak->state != StepState::kDone),
-          "a sweep's unfinished soak");
-  require(!sweep.underway || sweep.progressed, "a sweep's time of progress");
-  require(std::ranges::all_of(sweep.steps, is_timed) && (!sweep.soak || is_timed(*sweep.soak)),
-          "a running step's start");
-}
-
-void check_whole(const Record& record) {
-  const bool needs_fallback =
-      record.rejection || std::ranges::any_of(record.sweeps, &Sweep::underway);
-  require(record.spec.is_object(), "spec");
-  require(record.last_ready || !needs_fallback, "lastReady");
-  if (const auto& promotion = record.promotion) {
-    require(!promotion->candidate.empty() && promotion->overrides.is_object(), "what was promoted");
+decltype(Sweep::state) state_in(const Json& in) {
+  const auto phase = in.value("phase", SweepPhase{});
+  if (const auto* found = std::ranges::find(kEndings, phase); found != kEndings.end()) {
+    return Ended{static_cast<Ending>(found - kEndings.begin()), in.at("verdict"), in.at("message"),
+                 in.at("ended"), in.at("closed")};
   }
-  for (const Sweep& sweep : record.sweeps) check_whole(sweep);
+  const auto* found = std::ranges::find(kStages, phase);
+  require(found != kStages.end(), "a sweep's phase");
+  const auto stage = static_cast<Stage>(found - kStages.begin());
+  if (!in.value("underway", false)) return Paused{stage};
+  require(in.contains("progressed"), "a sweep's time of progress");
+  return Running{stage, in.value("fetching", false)};
 }
 
 }  // namespace
+
+void Step::retry(std::string why) {
+  state = StepState::kWaiting;
+  attempt.reset();
+  retry_reason = std::move(why);
+  gates_edited = false;
+}
+
+std::optional<Stage> Sweep::stage() const {
+  if (ended() != nullptr) return std::nullopt;
+  return running() != nullptr ? running()->stage : std::get<Paused>(state).stage;
+}
+
+SweepPhase Sweep::phase() const {
+  if (ended() != nullptr) return kEndings.at(static_cast<size_t>(ended()->ending));
+  return kStages.at(static_cast<size_t>(*stage()));
+}
 
 bool Sweep::has_results() const {
   return std::ranges::count(steps, StepState::kDone, &Step::state) > 0;
 }
 
 Step* Sweep::current_step() {
-  if (!underway) return nullptr;
-  if (phase == Phase::kSoaking) return &*soak;
-  if (phase != Phase::kMeasuring) return nullptr;
-  const auto open = std::ranges::find_if(steps, [](const Step& step) {
-    return step.state == StepState::kWaiting || step.state == StepState::kRunning;
-  });
+  if (running() == nullptr || stage() == Stage::kPromoting) return nullptr;
+  if (stage() == Stage::kSoaking) return &*soak;
+  const auto open = std::ranges::find_if_not(steps, &Step::is_over);
   return open == steps.end() ? nullptr : &*open;
 }
 
-std::set<std::string> Record::result_names() const {
+void to_json(Json& out, const Step& step) {
+  out = step.attempt.value_or(Attempt{});
+  if (!step.attempt) out.erase("started");
+  out.update(StepFields{step});
+  out.update(
+      {{"layout", step.candidate}, {"attempt", step.attempts}, {"setback", step.retry_reason}});
+}
+
+void from_json(const Json& in, Step& step) {
+  step = in.get<StepFields>();
+  step.candidate = dig_string(in, {"layout"});
+  step.attempts = static_cast<int>(dig_int(in, {"attempt"}));
+  step.retry_reason = dig_string(in, {"setback"});
+  if (in.contains("started")) step.attempt = in.get<Attempt>();
+  const bool has_begun = step.state == StepState::kRunning || step.state == StepState::kDone;
+  require(step.attempt || !has_begun, "a step's start");
+}
+
+void to_json(Json& out, const Sweep& sweep) {
+  out = SweepFields{sweep};
+  out.update({{"phase", sweep.phase()}, {"underway", false}, {"closed", false}, {"message", ""}});
+  if (const Running* running = sweep.running()) {
+    out.update({{"underway", true}, {"fetching", running->fetching}});
+  } else if (const Ended* ended = sweep.ended()) {
+    out.update({{"verdict", ended->verdict},
+                {"message", ended->message},
+                {"ended", ended->time},
+                {"closed", ended->closed}});
+  }
+}
+
+void from_json(const Json& in, Sweep& sweep) {
+  sweep = in.get<SweepFields>();
+  sweep.state = state_in(in);
+  const bool has_chosen = sweep.stage() > Stage::kMeasuring ||
+                          sweep.has_verdict(Verdict::kAwaitingApproval) ||
+                          sweep.has_verdict(Verdict::kPromotionDisabled);
+  require(!has_chosen || (sweep.decision && !sweep.decision->winner.empty()), "a sweep's winner");
+  require(sweep.stage() != Stage::kSoaking || (sweep.soak && sweep.soak->state != StepState::kDone),
+          "a sweep's unfinished soak");
+}
+
+std::set<std::string> SweepRecord::result_names() const {
   std::set<std::string> names;
+  const auto add = [&](const Step& step) {
+    if (step.attempt) names.insert(step.attempt->config_map);
+  };
   for (const Sweep& each : sweeps) {
-    for (const Step& step : each.steps) names.insert(step.config_map);
-    if (each.soak) names.insert(each.soak->config_map);
+    std::ranges::for_each(each.steps, add);
+    if (each.soak) add(*each.soak);
     names.insert(each.earlier_soaks.begin(), each.earlier_soaks.end());
   }
   return names;
 }
 
-std::string record_name(std::string_view layout_name) {
-  return api::child_name(layout_name, "record");
-}
-
-Record read_record(const Json& config_map) {
-  const std::string source = "ConfigMap " + dig_string(config_map, {"metadata", "name"});
-  const std::string text = dig_string(config_map, {"data", kRecordKey});
-  const Json json = parse_json(text, source);
-  const int64_t version = dig_int(json, {"schemaVersion"});
-  if (version > Record{}.schema_version) {
-    throw BadInput("{} has schemaVersion {}, which this release cannot read; upgrade relayout",
-                   source, version);
-  }
-  try {
-    require(version > 0, "schemaVersion");
-    const Json& checksum = dig(config_map, {"data", kChecksumKey});
-    if (!checksum.is_null() && checksum != checksum_of(text)) {
-      throw BadInput("{} does not match {}", kRecordKey, kChecksumKey);
-    }
-    auto record = json.get<Record>();
-    check_whole(record);
-    return record;
-  } catch (const std::exception& error) {
-    throw BadInput("{} is damaged: {}", source, error.what());
-  }
-}
-
-std::string write_record(const Record& record) {
-  // A ConfigMap holds 1 MiB. With very large specs, history gives way to the present.
-  constexpr size_t kMaxBytes = 1'000'000;
-  Json json = record;
-  std::string text = dump(json);
-  while (text.size() > kMaxBytes && json["sweeps"].size() > 1) {
-    json["sweeps"].erase(0);
-    text = dump(json);
-  }
-  return text;
-}
-
-Json record_data(const std::string& text) {
-  Json data;
-  data[kRecordKey] = text;
-  data[kChecksumKey] = checksum_of(text);
-  return data;
-}
-
-api::Resolved resolve_stored(const Json& layout, const Json& spec) {
-  Json object = layout;
-  object["spec"] = spec;
-  return api::resolve(object);
+std::string workers_hash(const api::Resolved& layout) {
+  std::string all;
+  for (const api::Variant& variant : layout.variants) all += fleet::identity(variant.workers) + ",";
+  return short_hash(all);
 }
 
 }  // namespace relayout::sweep

@@ -6,25 +6,55 @@
 
 #include "base/encoding.h"
 #include "base/text.h"
+#include "results/bench_request.h"
+#include "results/storage.h"
 
 namespace relayout::sweep {
 namespace {
 
-// Empty if there is none.
-std::string fault_in(const Result& result, const Observed& seen, const Step& step) {
-  if (!result.run) return ellipsize(result.damage, 200);
-  const results::Provenance& origin = result.run->provenance;
-  const auto& cases = result.run->cases;
-  if (origin.layout != seen.layout_name()) return "it is of another ServingLayout";
-  if (origin.candidate != step.layout) return "it is of another candidate";
-  if (origin.pass != step.pass) return "it is of another pass";
-  if (std::ranges::count(cases, step.suite, &results::Case::suite) != std::ssize(cases)) {
-    return "it is of another suite";
+// Empty if the Job has saved nothing.
+std::string_view packed_result(const cluster::Object* config_map) {
+  if (config_map == nullptr) return {};
+  const Json& packed = dig(*config_map->body, {"binaryData", results::kResultKey});
+  return packed.is_string() ? packed.get_ref<const std::string&>() : std::string_view{};
+}
+
+// Throws BadInput with the reason for refusing it.
+results::Run unpack_for(const cluster::Observed& seen, const Step& step, std::string_view packed) {
+  results::Run run = results::unpack(base64_decode(packed));
+  const results::Provenance& origin = run.provenance;
+  const auto require_same = [](bool same, std::string_view what) {
+    if (!same) throw BadInput("it is of {}", what);
+  };
+  require_same(origin.layout == seen.layout_name(), "another ServingLayout");
+  require_same(origin.candidate == step.candidate, "another candidate");
+  require_same(origin.pass == step.pass, "another pass");
+  require_same(
+      std::ranges::count(run.cases, step.suite, &results::Case::suite) == std::ssize(run.cases),
+      "another suite");
+  require_same(origin.key == step.attempt->key && subject_of(origin) == step.attempt->subject,
+               "other workers or nodes");
+  return run;
+}
+
+void summarize(const cluster::Observed& seen, Step& step) {
+  if (!step.attempt) return;
+  auto& summary = step.attempt->result;
+  const cluster::Object* config_map = seen.find("ConfigMap", step.attempt->config_map);
+  const std::string_view packed = packed_result(config_map);
+  if (packed.empty()) return summary.reset();
+  if (summary && summary->version == config_map->version) return;
+  summary = ResultSummary{config_map->version};
+  try {
+    const results::Run run = unpack_for(seen, step, packed);
+    summary->complete = run.complete;
+    summary->stopped_early = !run.stopped_early.empty();
+    for (const results::Case& one : run.cases) {
+      for (const auto& round : one.rounds) summary->has_invalid |= round.valid < round.requests;
+    }
+  } catch (const BadInput& error) {
+    summary->refusal = ellipsize(error.what(), 200);
   }
-  if (!step.subject.empty() && subject_of(origin) != step.subject) {
-    return "it is of other workers or nodes";
-  }
-  return "";
 }
 
 }  // namespace
@@ -36,17 +66,29 @@ std::string subject_of(const results::Provenance& provenance) {
       8);
 }
 
-const results::Run* result_of(const Observed& seen, const Step& step) {
-  const auto found = seen.results.find(step.config_map);
-  if (found == seen.results.end() || !found->second.run) return nullptr;
-  return fault_in(found->second, seen, step).empty() ? &*found->second.run : nullptr;
+void summarize_results(const cluster::Observed& seen, Sweep& sweep) {
+  for (Step& step : sweep.steps) summarize(seen, step);
+  if (sweep.soak) summarize(seen, *sweep.soak);
 }
 
-std::optional<std::string> refusal_of_result(const Observed& seen, const Step& step) {
-  const auto found = seen.results.find(step.config_map);
-  if (found == seen.results.end() || result_of(seen, step) != nullptr) return std::nullopt;
-  return fmt::format("The result in ConfigMap {} is refused: {}.", step.config_map,
-                     fault_in(found->second, seen, step));
+bool is_complete(const Attempt& attempt) { return attempt.result && attempt.result->complete; }
+
+bool was_cut_short(const Step& step) {
+  return step.state == StepState::kSkipped ||
+         (step.attempt && step.attempt->result && step.attempt->result->stopped_early);
+}
+
+std::optional<std::string> refusal_of(const Attempt& attempt) {
+  if (!attempt.result || attempt.result->refusal.empty()) return std::nullopt;
+  return fmt::format("The result in ConfigMap {} is refused: {}.", attempt.config_map,
+                     attempt.result->refusal);
+}
+
+std::optional<results::Run> read_result(const cluster::Observed& seen, const Step& step) try {
+  if (!step.attempt) return std::nullopt;
+  return unpack_for(seen, step, packed_result(seen.find("ConfigMap", step.attempt->config_map)));
+} catch (const BadInput&) {
+  return std::nullopt;
 }
 
 }  // namespace relayout::sweep

@@ -1,20 +1,25 @@
-// Whether what a ConfigMap holds is the result of its step. A Job may write anything there.
+// What a step's ConfigMap holds. A Job may write anything there, so it is checked against the step.
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "sweep/observed.h"
+#include "cluster/observed.h"
+#include "sweep/record.h"
 
 namespace relayout::sweep {
 
-// For Step::subject.
+// For Attempt::subject.
 std::string subject_of(const results::Provenance& provenance);
 
-// What the step has saved, whole or in part. Null if that is nothing, or is refused.
-const results::Run* result_of(const Observed& seen, const Step& step);
+// Brings each attempt's summary up to date. It unpacks only the results that have changed.
+void summarize_results(const cluster::Observed& seen, Sweep& sweep);
 
-// A sentence, if what it has saved is damaged, oversized or of something else.
-std::optional<std::string> refusal_of_result(const Observed& seen, const Step& step);
+// These three read the summary.
+bool is_complete(const Attempt& attempt);
+// Whether the step was skipped, or its Job stopped at a gate.
+bool was_cut_short(const Step& step);
+// A sentence, if what was saved is damaged, oversized or of something else.
+std::optional<std::string> refusal_of(const Attempt& attempt);
+
+// Unpacks what the step has saved, whole or in part. None if that is nothing, or is refused.
+std::optional<results::Run> read_result(const cluster::Observed& seen, const Step& step);
 
 }  // namespace relayout::sweep

@@ -5,7 +5,6 @@
 #include "api/names.h"
 #include "api/schema.h"
 #include "sweep/machine.h"
-#include "sweep/measurement.h"
 #include "sweep/result.h"
 #include "sweep/trials.h"
 
@@ -47,7 +46,8 @@ bool is_kept_out(const Context& context, const Sweep& sweep, const std::string& 
 // A soak is judged apart, after the decision.
 void decide_again(const Context& context, Sweep& sweep) {
   const auto was_only_soaked_out = [&](const std::string& layout) {
-    return sweep.soak && sweep.soak->layout == layout && sweep.phase != Phase::kFailed;
+    return sweep.soak && sweep.soak->candidate == layout &&
+           sweep.phase() != api::SweepPhase::kFailed;
   };
   for (const api::Variant& variant : context.layout.variants) {
     if (!sweep.failures.contains(variant.name)) continue;
@@ -58,7 +58,7 @@ void decide_again(const Context& context, Sweep& sweep) {
   sweep.decision = decision::decide(context.sweep_spec(), trials_of(context, sweep));
   for (const decision::Assessment& layout : sweep.decision->layouts) {
     const bool cut_short = std::ranges::any_of(sweep.steps, [&](const Step& step) {
-      return step.layout == layout.name && was_cut_short(context.seen, step);
+      return step.candidate == layout.name && was_cut_short(step);
     });
     if (!cut_short || layout.reason != api::Reason::kNotMeasured) continue;
     sweep.decision->warnings.push_back(
@@ -69,7 +69,7 @@ void decide_again(const Context& context, Sweep& sweep) {
 
 std::optional<Failure> soak_breach_of(const Context& context, const Sweep& sweep,
                                       const std::string& layout) {
-  if (!sweep.soak || sweep.soak->layout != layout) return std::nullopt;
+  if (!sweep.soak || sweep.soak->candidate != layout) return std::nullopt;
   return soak_breach(context, sweep);
 }
 
@@ -89,6 +89,58 @@ std::string doubt_about_promotion(const Context& context, const Sweep& sweep,
                      promoted, doubt, context.layout.name);
 }
 
+// Of a completed sweep. Any winner but the promoted one awaits approval.
+void renew_verdict(const Context& context, SweepRecord& record) {
+  Sweep& sweep = *record.sweep();
+  decision::Decision& decision = *sweep.decision;
+  Ended& ended = *sweep.ended();
+  const bool had_promoted = sweep.has_verdict(Verdict::kCandidatePromoted);
+  sweep.had_promoted |= had_promoted;
+  ended.verdict = verdict_of(decision);
+  ended.message = decision.message;
+  if (record.promotion) {
+    const std::string& promoted = record.promotion->candidate;
+    const std::string doubt = doubt_about_promotion(context, sweep, promoted);
+    if (!doubt.empty()) decision.warnings.insert(decision.warnings.begin(), doubt);
+    if (decision.winner == promoted || (had_promoted && decision.winner.empty())) {
+      ended.verdict = Verdict::kCandidatePromoted;
+      if (!doubt.empty()) ended.message = doubt;
+      decision.winner = promoted;
+      return;
+    }
+  }
+  if (const auto breach = soak_breach_of(context, sweep, decision.winner)) {
+    sweep.failures[decision.winner] = *breach;
+    ended.verdict = Verdict::kSoakFailed;
+    ended.message =
+        fmt::format("{} won, but failed its soak. {}", decision.winner, breach->message);
+  }
+}
+
+// `context` has the layouts that were measured, which the spec may have left behind.
+void judge_again(const Context& context, SweepRecord& record) {
+  Sweep& sweep = *record.sweep();
+  const decision::Decision before = *sweep.decision;
+  decide_again(context, sweep);
+  const decision::Decision& after = *sweep.decision;
+  if (sweep.ended() == nullptr) {
+    const bool still_wins =
+        after.winner == before.winner &&
+        (after.outcome == before.outcome || after.outcome == decision::Outcome::kWinner);
+    // A soak is of the objective's load.
+    if (sweep.soak && after.suite != before.suite) sweep.soak->retry();
+    if (still_wins) return;
+    end_sweep(sweep, Ending::kCompleted, Verdict::kInconclusive, "", context.now);
+  }
+  if (sweep.phase() == api::SweepPhase::kCompleted && !sweep.has_verdict(Verdict::kReverted)) {
+    renew_verdict(context, record);
+  }
+}
+
+}  // namespace
+
+bool rules_differ(const Json& one, const Json& other) { return rules_in(one) != rules_in(other); }
+
 Verdict verdict_of(const decision::Decision& decision) {
   if (!decision.winner.empty()) return Verdict::kAwaitingApproval;
   if (decision.outcome == decision::Outcome::kBaselineRetained) return Verdict::kBaselineRetained;
@@ -96,92 +148,30 @@ Verdict verdict_of(const decision::Decision& decision) {
                                                                    : Verdict::kInconclusive;
 }
 
-// Of a completed sweep. Any winner but the promoted one awaits approval.
-void renew_verdict(const Context& context, Record& record) {
-  Sweep& sweep = *record.sweep();
-  decision::Decision& decision = *sweep.decision;
-  const bool had_promoted = sweep.verdict == Verdict::kCandidatePromoted;
-  sweep.had_promoted |= had_promoted;
-  sweep.verdict = verdict_of(decision);
-  sweep.message = decision.message;
-  if (record.promotion) {
-    const std::string& promoted = record.promotion->candidate;
-    const std::string doubt = doubt_about_promotion(context, sweep, promoted);
-    if (!doubt.empty()) decision.warnings.insert(decision.warnings.begin(), doubt);
-    if (decision.winner == promoted || (had_promoted && decision.winner.empty())) {
-      sweep.verdict = Verdict::kCandidatePromoted;
-      if (!doubt.empty()) sweep.message = doubt;
-      decision.winner = promoted;
-      return;
-    }
-  }
-  if (const auto breach = soak_breach_of(context, sweep, decision.winner)) {
-    sweep.failures[decision.winner] = *breach;
-    sweep.verdict = Verdict::kSoakFailed;
-    sweep.message =
-        fmt::format("{} won, but failed its soak. {}", decision.winner, breach->message);
-  }
-}
-
-// `context` has the layouts that were measured, which the spec may have left behind.
-void judge_again(const Context& context, Record& record) {
-  Sweep& sweep = *record.sweep();
-  const decision::Decision before = *sweep.decision;
-  decide_again(context, sweep);
-  const decision::Decision& after = *sweep.decision;
-  if (!sweep.has_ended()) {
-    const bool still_wins =
-        after.winner == before.winner &&
-        (after.outcome == before.outcome || after.outcome == decision::Outcome::kWinner);
-    // A soak is of the objective's load.
-    if (sweep.soak && after.suite != before.suite) void_attempt(*sweep.soak);
-    if (still_wins) return;
-    end_sweep(sweep, Phase::kCompleted, Verdict::kInconclusive, "", context.now);
-  }
-  if (sweep.phase == Phase::kCompleted && sweep.verdict != Verdict::kReverted) {
-    renew_verdict(context, record);
-  }
-}
-
-// Under Automatic, a new winner needs no approval. But it does if a layout is promoted, if the
-// sweep has been through a soak in vain, or if the edit is an old one: an upgrade must replace no
-// worker.
-bool may_promote_unasked(const Context& context, const Record& record) {
-  const Sweep& sweep = *record.sweep();
-  const Record& before = *context.seen.record;
-  return context.sweep_spec().promotion == api::PromotionPolicy::kAutomatic && !record.promotion &&
-         sweep.decision->outcome == decision::Outcome::kWinner &&
-         before.sweep()->verdict != Verdict::kSoakFailed && rules_differ(before.spec, record.spec);
-}
-
-}  // namespace
-
-bool rules_differ(const Json& one, const Json& other) { return rules_in(one) != rules_in(other); }
-
-bool awaits_new_verdict(const Observed& seen) {
-  const Json& judged = seen.record->sweep()->spec;
-  return rules_differ(judged, dig(seen.layout, {"spec"})) ||
-         rules_differ(judged, seen.record->spec);
-}
-
-void follow_rules(const Context& context, Record& record) {
+void follow_rules(const Context& context, bool just_come, SweepRecord& record) {
   Sweep& sweep = *record.sweep();
   if (!rules_differ(sweep.spec, context.layout.raw_spec)) return;
   const Json spec = with_rules_of(context.layout.raw_spec, sweep.spec);
   std::optional<api::Resolved> measured;
   try {
-    measured = resolve_stored(context.seen.layout, spec);
+    measured = api::resolve_stored(context.seen.layout, spec);
   } catch (const BadInput&) {
     return;  // The rules fit only the edited workers, so these results are outdated anyway.
   }
   sweep.spec = spec;
-  if (!sweep.has_ended()) mark_steps(sweep);
-  if (sweep.phase == Phase::kMeasuring || !sweep.decision) return;
+  if (sweep.ended() == nullptr) mark_steps(sweep);
+  if (sweep.stage() == Stage::kMeasuring || !sweep.decision) return;
 
-  judge_again({*measured, context.seen, context.inquiry, context.alarm, context.site,
-               context.telemetry, context.now},
+  const bool failed_soak = sweep.has_verdict(Verdict::kSoakFailed);
+  summarize_results(context.seen, sweep);
+  judge_again({{*measured, context.seen, context.lookups, context.alarm, context.site, context.now},
+               context.fleet},
               record);
-  if (sweep.verdict == Verdict::kAwaitingApproval && may_promote_unasked(context, record)) {
+  // Under Automatic a new winner needs no approval, unless a layout is promoted or a soak failed.
+  if (just_come && !failed_soak && !record.promotion &&
+      context.sweep_spec().promotion == api::PromotionPolicy::kAutomatic &&
+      sweep.has_verdict(Verdict::kAwaitingApproval) &&
+      sweep.decision->outcome == decision::Outcome::kWinner) {
     approve_winner(context, sweep);
     pause_sweep(sweep);  // Clients may have come since it last checked.
   }
@@ -191,20 +181,15 @@ void readmit_candidates(const Context& context, Sweep& sweep) {
   // An earlier step would take the place of the running one.
   if (std::ranges::count(sweep.steps, StepState::kRunning, &Step::state) > 0) return;
   for (Step& step : sweep.steps) {
-    if (!std::exchange(step.gates_edited, false) || step.layout == api::kBaseline) continue;
-    if (is_kept_out(context, sweep, step.layout)) continue;
-    sweep.failures.erase(step.layout);
+    if (!std::exchange(step.gates_edited, false) || step.candidate == api::kBaseline) continue;
+    if (is_kept_out(context, sweep, step.candidate)) continue;
+    sweep.failures.erase(step.candidate);
     for (Step& own : sweep.steps) {
-      if (own.layout != step.layout || !was_cut_short(context.seen, own)) continue;
-      void_attempt(own, "It had stopped at a gate that has been edited since.");
+      if (own.candidate != step.candidate || !was_cut_short(own)) continue;
+      own.retry("It had stopped at a gate that has been edited since.");
       sweep.progressed = context.now;
     }
   }
-}
-
-bool was_cut_short(const Observed& seen, const Step& step) {
-  const results::Run* run = result_of(seen, step);
-  return step.state == StepState::kSkipped || (run != nullptr && !run->stopped_early.empty());
 }
 
 std::optional<Failure> soak_breach(const Context& context, const Sweep& sweep) {
@@ -212,7 +197,7 @@ std::optional<Failure> soak_breach(const Context& context, const Sweep& sweep) {
   decision::Trial trial = soak_trial(context, *sweep.soak);
   for (decision::Measurement& measurement : trial.measurements)
     measurement.run.stopped_early.clear();
-  return spelled(decision::judge_soak(context.sweep_spec(), trial, trials_of(context, sweep)));
+  return decision::judge_soak(context.sweep_spec(), trial, trials_of(context, sweep));
 }
 
 }  // namespace relayout::sweep

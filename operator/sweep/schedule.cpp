@@ -4,23 +4,23 @@
 
 namespace relayout::sweep {
 
-std::vector<Slot> schedule(const api::Resolved& layout) {
+std::vector<MeasurementId> schedule(const api::Resolved& layout) {
   if (!layout.spec.sweep) return {};
   std::vector<std::string> order;
   for (const api::Variant& variant : layout.variants) {
     if (!variant.same_as) order.push_back(variant.name);
   }
 
-  std::vector<Slot> slots;
+  std::vector<MeasurementId> all;
   for (int pass = 1; pass <= layout.spec.sweep->passes; ++pass) {
     for (const std::string& name : order) {
       for (const api::Suite& suite : layout.spec.sweep->suites) {
-        if (suite.runs_on(name)) slots.push_back({pass, name, suite.name});
+        if (suite.runs_on(name)) all.push_back({pass, name, suite.name});
       }
     }
     std::ranges::reverse(order);
   }
-  return slots;
+  return all;
 }
 
 }  // namespace relayout::sweep

@@ -8,16 +8,15 @@
 namespace relayout::sweep {
 
 // One suite on one launch of one layout: a Job and a result.
-struct Slot {
+struct MeasurementId {
   int pass = 1;
-  std::string layout;
+  std::string candidate;  // or "baseline"
   std::string suite;
-  bool operator==(const Slot&) const = default;
+  bool operator==(const MeasurementId&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(Slot, (), (pass, layout, suite))
 
 // Every measurement of the sweep, in order; none without a sweep. Every other pass runs backwards,
 // so that a drift over the hours favours nobody. The soak is not among them.
-std::vector<Slot> schedule(const api::Resolved& layout);
+std::vector<MeasurementId> schedule(const api::Resolved& layout);
 
 }  // namespace relayout::sweep

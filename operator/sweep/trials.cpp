@@ -1,15 +1,16 @@
 #include "sweep/trials.h"
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "sweep/result.h"
 
 namespace relayout::sweep {
 namespace {
 
-void add_step(decision::Trial& trial, const Observed& seen, const Step& step) {
-  trial.restarts += step.restarts;
-  if (const results::Run* run = result_of(seen, step)) {
-    trial.measurements.push_back({step.pass, step.suite, *run});
+void add_step(decision::Trial& trial, const cluster::Observed& seen, const Step& step) {
+  trial.restarts += step.restarts();
+  if (std::optional<results::Run> run = read_result(seen, step)) {
+    trial.measurements.push_back({step.pass, step.suite, std::move(*run)});
   }
 }
 
@@ -18,10 +19,10 @@ void add_step(decision::Trial& trial, const Observed& seen, const Step& step) {
 decision::Trial trial_of(const Context& context, const Sweep& sweep, const std::string& layout) {
   decision::Trial trial{.variant = context.variant(layout)};
   for (const Step& step : sweep.steps) {
-    if (step.layout == layout) add_step(trial, context.seen, step);
+    if (step.candidate == layout) add_step(trial, context.seen, step);
   }
   if (const auto found = sweep.failures.find(layout); found != sweep.failures.end()) {
-    trial.failure = Json(found->second).get<api::Failure>();
+    trial.failure = found->second;
   }
   return trial;
 }
@@ -35,8 +36,24 @@ std::vector<decision::Trial> trials_of(const Context& context, const Sweep& swee
   return trials;
 }
 
+std::string evidence_hash(const Sweep& sweep) {
+  std::string evidence = dump(sweep.spec) + dump(sweep.failures);
+  const auto add = [&](const Step& step) {
+    if (!step.attempt) return;
+    const Attempt& attempt = *step.attempt;
+    if (!attempt.result && attempt.restarts + attempt.gateway_restarts == 0) return;
+    evidence += fmt::format("/{} {} {} {}", attempt.config_map,
+                            attempt.result ? attempt.result->version : "", attempt.restarts,
+                            attempt.gateway_restarts);
+  };
+  std::ranges::for_each(sweep.steps, add);
+  if (sweep.soak) add(*sweep.soak);
+  return short_hash(evidence, 16);
+}
+
 decision::Trial soak_trial(const Context& context, const Step& soak) {
-  decision::Trial trial{.variant = context.variant(soak.layout), .restarts = soak.gateway_restarts};
+  decision::Trial trial{.variant = context.variant(soak.candidate)};
+  if (soak.attempt) trial.restarts = soak.attempt->gateway_restarts;
   add_step(trial, context.seen, soak);
   return trial;
 }
@@ -44,7 +61,8 @@ decision::Trial soak_trial(const Context& context, const Step& soak) {
 std::string describe_soak(const Context& context, const Step& soak) {
   int64_t requests = 0;
   int64_t valid = 0;
-  for (const results::Case& measured : result_of(context.seen, soak)->cases) {
+  const results::Run run = read_result(context.seen, soak).value();
+  for (const results::Case& measured : run.cases) {
     const results::Round summary = results::summary_of(measured.rounds);
     requests += summary.requests;
     valid += summary.valid;
@@ -52,7 +70,8 @@ std::string describe_soak(const Context& context, const Step& soak) {
   return fmt::format(
       "In a soak of {}, {} of {} were valid, with {} of workers and {} of the gateway.",
       format_duration(*context.sweep_spec().soak), format_number(static_cast<double>(valid)),
-      count_of(requests, "response"), count_of(soak.restarts, "restart"), soak.gateway_restarts);
+      count_of(requests, "response"), count_of(soak.restarts(), "restart"),
+      soak.attempt->gateway_restarts);
 }
 
 }  // namespace relayout::sweep

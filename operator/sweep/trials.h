@@ -1,13 +1,12 @@
 // A sweep's steps and results, in the form that the decision takes.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "decision/decision.h"
 #include "sweep/context.h"
 
 namespace relayout::sweep {
+
+// Changes whenever the trials or the rules do. Unlike the rest of this file, it unpacks nothing.
+std::string evidence_hash(const Sweep& sweep);
 
 decision::Trial trial_of(const Context& context, const Sweep& sweep, const std::string& layout);
 std::vector<decision::Trial> trials_of(const Context& context, const Sweep& sweep);

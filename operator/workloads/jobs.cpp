@@ -135,7 +135,7 @@ Json prefetch_job(const Site& site, const std::string& name, const api::WorkerSp
   Json container = prefetch_container(workers, spec["containers"][0]);
   if (place.takes_gpus) {
     container["resources"]["limits"][workers.gpus.resource_name] =
-        std::to_string(workers.layout.tensor_parallel);
+        std::to_string(workers.topology().gpus_per_pod);
   }
   spec["containers"] = Json::array({std::move(container)});
   // It runs beside the workers that it prepares to replace, and nothing may outlast it.

@@ -14,7 +14,7 @@ constexpr char kGpuRequest[] = "gpus";
 // Long enough for the gateways to hear of an eviction before the engine stops listening.
 constexpr int kWorkerPreStopSeconds = 3;
 
-std::string name_of_seat(const Site& site, std::string_view revision, std::string_view index) {
+std::string name_of_slot(const Site& site, std::string_view revision, std::string_view index) {
   return name_with(site, fmt::format("{}-{}", revision, index));
 }
 
@@ -45,7 +45,7 @@ Json engine_probes(const api::WorkerSpec& workers, Duration startup_timeout) {
 // There is no CPU limit: throttling would stall the engine's scheduler while cores stand idle.
 Json engine_resources(const api::WorkerSpec& workers) {
   const api::Gpus& gpus = workers.gpus;
-  const int count = workers.layout.tensor_parallel;
+  const int count = workers.topology().gpus_per_pod;
   Json resources = Json::object();
   if (gpus.claim) {
     resources["claims"].push_back(Json::object({{"name", kGpuRequest}}));
@@ -95,9 +95,9 @@ Json pre_stop(const engines::CommandLine& line) {
   return {{"exec", {{"command", Json::array({"sh", "-c", script})}}}};
 }
 
-Json engine_container(const api::WorkerSpec& workers, const Launch& launch) {
+Json engine_container(const api::WorkerSpec& workers, const PodOptions& options) {
   const engines::CommandLine line = engines::command_line(
-      workers, {launch.model_revision, launch.drain_timeout, launch.omitted_flags});
+      workers, {options.model_revision, options.drain_timeout, options.omitted_flags});
   Json container = {
       {"name", api::kEngineContainer},
       {"image", workers.engine.image},
@@ -109,7 +109,7 @@ Json engine_container(const api::WorkerSpec& workers, const Launch& launch) {
       {"securityContext", {{"allowPrivilegeEscalation", false}}},
       {"terminationMessagePolicy", "FallbackToLogsOnError"}};
   container["lifecycle"]["preStop"] = pre_stop(line);
-  container.update(engine_probes(workers, launch.startup_timeout));
+  container.update(engine_probes(workers, options.startup_timeout));
   return container;
 }
 
@@ -144,7 +144,7 @@ void mount_models(Json& spec, const api::WorkerSpec& workers) {
 void mount_shared_memory(Json& spec, const api::WorkerSpec& workers) {
   Json memory = {{"medium", "Memory"}};
   if (const auto size = workers.gpus.resources_per_gpu.shared_memory) {
-    memory["sizeLimit"] = *size * workers.layout.tensor_parallel;
+    memory["sizeLimit"] = *size * workers.topology().gpus_per_pod;
   }
   mount_volume(spec, "shm", {{"emptyDir", memory}}, "/dev/shm", false);
 }
@@ -178,43 +178,43 @@ void hold_to_nodes(Json& spec, const std::vector<std::string>& nodes) {
 }  // namespace
 
 std::string worker_name(const Site& site, const api::WorkerSpec& workers, int index) {
-  return name_of_seat(site, api::revision(workers), std::to_string(index));
+  return name_of_slot(site, api::revision(workers), std::to_string(index));
 }
 
 bool has_worker_name(const Site& site, const Json& object) {
   const Json& labels = dig(object, {"metadata", "labels"});
   return dig(object, {"metadata", "name"}) ==
-         name_of_seat(site, dig_string(labels, {api::kRevisionLabel}),
+         name_of_slot(site, dig_string(labels, {api::kRevisionLabel}),
                       dig_string(labels, {api::kIndexLabel}));
 }
 
-Json worker_pod(const Site& site, const api::WorkerSpec& workers, const Launch& launch) {
-  Json spec = {{"containers", Json::array({engine_container(workers, launch)})},
+Json worker_pod(const Site& site, const api::WorkerSpec& workers, const PodOptions& options) {
+  Json spec = {{"containers", Json::array({engine_container(workers, options)})},
                {"restartPolicy", "Always"},
                {"automountServiceAccountToken", false},
                {"enableServiceLinks", false},
                {"terminationGracePeriodSeconds",
-                kWorkerPreStopSeconds + whole_seconds(launch.drain_timeout)}};
+                kWorkerPreStopSeconds + whole_seconds(options.drain_timeout)}};
   // As process 1, an engine would ignore SIGTERM while it loads, and its own SIGKILL in a crash.
   if (dig(workers.pod_template, {"spec", "hostPID"}) != true) spec["shareProcessNamespace"] = true;
   mount_shared_memory(spec, workers);
   mount_models(spec, workers);
   if (workers.gpus.claim) {
     spec["resourceClaims"].push_back(
-        {{"name", kGpuRequest}, {"resourceClaimName", worker_name(site, workers, launch.index)}});
+        {{"name", kGpuRequest}, {"resourceClaimName", worker_name(site, workers, options.index)}});
   }
 
-  Json pod = worker_object(site, "v1", "Pod", workers, launch.index);
-  if (launch.serving) pod["metadata"]["labels"][api::kServingLabel] = "true";
+  Json pod = worker_object(site, "v1", "Pod", workers, options.index);
+  if (options.serving) pod["metadata"]["labels"][api::kServingLabel] = "true";
   pod["spec"] = std::move(spec);
   merge_pod_template(pod, workers.pod_template);
   if (!workers.gpus.cpu_only()) tolerate(pod["spec"], workers.gpus.resource_name);
-  hold_to_nodes(pod["spec"], launch.nodes);
+  hold_to_nodes(pod["spec"], options.nodes);
   return pod;
 }
 
 std::vector<std::string> gpu_uuids(const api::WorkerSpec& workers, int index) {
-  const int64_t count = workers.layout.tensor_parallel;
+  const int64_t count = workers.topology().gpus_per_replica();
   if (!workers.gpus.claim || index < 0) return {};
   const std::vector<std::string>& uuids = workers.gpus.claim->uuids;
   if ((index + 1) * count > std::ssize(uuids)) return {};
@@ -226,7 +226,7 @@ std::optional<Json> worker_claim(const Site& site, const api::WorkerSpec& worker
   const api::GpuClaim& wanted = *workers.gpus.claim;
   Json exactly = {{"deviceClassName", wanted.device_class},
                   {"allocationMode", "ExactCount"},
-                  {"count", workers.layout.tensor_parallel}};
+                  {"count", workers.topology().gpus_per_pod}};
   if (!wanted.uuids.empty()) {
     // A JSON list of strings is also one in CEL.
     const std::string expression =

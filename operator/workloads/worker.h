@@ -12,7 +12,7 @@
 namespace relayout::workloads {
 
 // What may differ between two launches of one worker. Only the index enters its name.
-struct Launch {
+struct PodOptions {
   int index = 0;
   std::vector<std::string> nodes;  // if any, the worker runs on one of them
   std::string model_revision;      // the resolved commit, if known
@@ -27,7 +27,7 @@ std::string worker_name(const Site& site, const api::WorkerSpec& workers, int in
 bool has_worker_name(const Site& site, const Json& object);
 
 // Throws api::InvalidSpec where check() would.
-Json worker_pod(const Site& site, const api::WorkerSpec& workers, const Launch& launch);
+Json worker_pod(const Site& site, const api::WorkerSpec& workers, const PodOptions& options);
 
 // The ResourceClaim, named like the Pod, that must exist for it to be scheduled. None unless
 // gpus.claim is set.

@@ -80,6 +80,16 @@ TEST_P(Crash, ItAdvancesThoughItIsKilledAtAThirdOfAllWritesAndItsCacheLags) {
   expect_usual_end(world);
 }
 
+TEST_P(Crash, NorDoSidecarsPartialResultsAndALaggingGatewayStopItThen) {
+  World world{kSweepSpec, real_api_if_given()};
+  world.sidecars = true;
+  world.jobs_save_each_round = true;
+  world.gateway_lag_ticks = 3;
+  world.stale_ticks = 3;
+  world.api->after_write = a_third_of_the_time(kill);
+  expect_usual_end(world);
+}
+
 INSTANTIATE_TEST_SUITE_P(
     , Crash,
     ::testing::Values(

@@ -1,8 +1,9 @@
 // Results and records that are not what they should be.
 #include "base/encoding.h"
 #include "kube/object.h"
+#include "planner/events.h"
+#include "planner/record.h"
 #include "results/storage.h"
-#include "sweep/status.h"
 #include "tests/controller/sweeping.h"
 
 namespace relayout::controller {
@@ -69,6 +70,7 @@ constexpr Forgery kForgeries[] = {
     {"OtherCandidate", "another candidate", [](Run& run) { run.provenance.candidate = "tp2"; }},
     {"OtherPass", "another pass", [](Run& run) { run.provenance.pass = 2; }},
     {"OtherSuite", "another suite", [](Run& run) { run.cases[0].suite = "other"; }},
+    {"OtherKey", "other workers", [](Run& run) { run.provenance.key = "0123456789abcdef"; }},
     {"OtherCommand", "other workers", [](Run& run) { run.provenance.command_line.pop_back(); }}};
 
 class ForgedResult : public DamagedResult, public ::testing::WithParamInterface<Forgery> {};
@@ -99,12 +101,13 @@ TEST_F(DamagedResult, AFinishedOneIsMeasuredAgainAndAnEventSaysWhy) {
   world.api->erase(*results.front());
 
   std::vector<std::string> notes;
-  Json before = world.status();
+  api::Status before = api::read_status(world.layout());
   world.run_until([&] {
-    for (const sweep::Event& event : sweep::events_between(before, world.status())) {
+    const api::Status after = api::read_status(world.layout());
+    for (const planner::Event& event :
+         planner::events_between(std::exchange(before, after), after)) {
       if (event.reason == "MeasurementRepeated") notes.push_back(event.note);
     }
-    before = world.status();
     return world.condition("Benchmarked") == "True/Completed";
   });
   EXPECT_THAT(notes, ::testing::ElementsAre(::testing::ContainsRegex("^baseline: .* is gone"),
@@ -114,19 +117,53 @@ TEST_F(DamagedResult, AFinishedOneIsMeasuredAgainAndAnEventSaysWhy) {
   EXPECT_EQ(std::ranges::count(world.measured, "tp4/chat"), 2);
 }
 
+// Bytes that change under the same resourceVersion are seen only by a pass that unpacks them.
+TEST_F(DamagedResult, APassWithNothingNewUnpacksNoResult) {
+  run_until_measuring("tp2");
+  world.jobs_finish = false;
+  world.tick();
+  const Json before = world.status();
+  for (Json* result : world.api->all("ConfigMap", "bench")) {
+    if (result->contains("binaryData")) (*result)["binaryData"][results::kResultKey] = "AAAA";
+  }
+  for (int tick = 0; tick < 5; ++tick) world.tick();
+  EXPECT_EQ(world.status(), before);
+}
+
+TEST_F(DamagedResult, ItsKeyDependsOnWhatWasMeasuredAndOnNothingElse) {
+  world.edit("sweep: {promotion: Never}");
+  const auto keys = [&] {
+    world.run_until_rest();
+    std::set<std::string> all;
+    for (const Json* result : world.api->all("ConfigMap", "bench")) {
+      const std::string packed = dig_string(*result, {"binaryData", results::kResultKey});
+      all.insert(results::unpack(base64_decode(packed)).provenance.key);
+    }
+    return all.size();
+  };
+  EXPECT_EQ(keys(), 3);
+  world.edit("sweep: {candidates: [{name: renamed, layout: {tensorParallel: 4}}]}");
+  EXPECT_EQ(keys(), 3);
+  world.edit(
+      "sweep: {suites: [{name: chat, chat: {users: [9], window: 1m, documents: [{tokens: "
+      "1024}]}}]}");
+  EXPECT_EQ(keys(), 5);
+}
+
 class DamagedRecord : public Sweeping {
  protected:
   Json& data() { return (*world.api->find("ConfigMap", "chat-record"))["data"]; }
 
   std::string patched(const char* patch) {
-    return dump(Json::parse(dig_string(data(), {sweep::kRecordKey})).patch(Json::parse(patch)));
+    return dump(Json::parse(dig_string(data(), {planner::kRecordKey})).patch(Json::parse(patch)));
   }
 
   // Nothing but status may change until the record is put back.
-  void expect_refused(const std::string& text, const char* reason) {
+  void expect_refused(const std::string& text, const char* reason, bool right_checksum = false) {
     SCOPED_TRACE(reason);
     const Json whole = data();
-    data()[sweep::kRecordKey] = text;
+    data()[planner::kRecordKey] = text;
+    if (right_checksum) data() = planner::record_data(text);
     const auto all_but_status = [&] {
       auto objects = world.api->objects;
       std::erase_if(objects, [&](const auto& entry) { return entry.second == world.layout(); });
@@ -163,10 +200,9 @@ TEST_F(DamagedRecord, InventsNoPromotion) {
   expect_end("False/AwaitingApproval", "1×TP8");
 }
 
-TEST_F(DamagedRecord, WithoutItsChecksumItMustStillMakeSense) {
+TEST_F(DamagedRecord, WithTheRightChecksumItMustStillMakeSense) {
   world.jobs_finish = false;
   run_until_measuring("baseline");
-  data().erase(sweep::kChecksumKey);
   const std::pair<const char*, const char*> cases[] = {
       {R"([{"op": "remove", "path": "/spec"}])", "spec is missing"},
       {R"([{"op": "remove", "path": "/lastReady"}])", "lastReady is missing"},
@@ -175,7 +211,7 @@ TEST_F(DamagedRecord, WithoutItsChecksumItMustStillMakeSense) {
       {R"([{"op": "remove", "path": "/sweeps/0/progressed"}])", "time of progress"},
       {R"([{"op": "remove", "path": "/sweeps/0/steps/0/started"}])", "step's start"},
       {R"([{"op": "add", "path": "/sweeps/0/steps/0/layout", "value": "x"}])", "the spec lacks"}};
-  for (const auto& [patch, reason] : cases) expect_refused(patched(patch), reason);
+  for (const auto& [patch, reason] : cases) expect_refused(patched(patch), reason, true);
   world.jobs_finish = true;
   expect_end("True/CandidatePromoted", "4×TP2");
 }

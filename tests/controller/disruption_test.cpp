@@ -16,7 +16,7 @@ class Disrupted : public Sweeping {
   }
   void replace_node() {
     lose_node();
-    world.node = "node2";
+    world.nodes["node2"] = 8;
   }
 };
 
@@ -146,7 +146,6 @@ TEST_F(Disrupted, ABaselineThatMovedMeanwhileIsMeasuredOnTheSweepsNode) {
   replace_node();
   world.run_until_rest();
   world.unusable_nodes.clear();
-  world.node = "node1";
   world.edit("sweep: {suspend: false}");
   run_until_measuring("baseline");
   EXPECT_EQ(dig(*world.api->all("Pod", "worker").at(0), {"spec", "nodeName"}), "node1");

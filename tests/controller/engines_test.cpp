@@ -1,7 +1,7 @@
 // Engines of other ages, and the containers and Jobs around them.
 #include "base/yaml.h"
 #include "kube/object.h"
-#include "sweep/record.h"
+#include "planner/record.h"
 #include "tests/controller/world.h"
 
 namespace relayout::controller {
@@ -21,7 +21,7 @@ TEST(OldEngine, StartsAgainWithoutTheDefaultThatItRejects) {
     return world.condition("Benchmarked") == "True/Completed";
   });
   EXPECT_EQ(world.workers(), "4×TP2");
-  EXPECT_EQ(kube::annotation(first_worker(world), sweep::kOmittedFlagsAnnotation),
+  EXPECT_EQ(kube::annotation(first_worker(world), cluster::kOmittedFlagsAnnotation),
             "--shutdown-timeout");
 
   world.edit("engine: {image: new}");
@@ -62,9 +62,9 @@ TEST(StoredSpec, StaysInForceThoughAnEditLikeItWouldBeRefused) {
   EXPECT_EQ(world.condition("Stalled"), "True/InvalidSpec");
 
   Json& stored = *world.api->find("ConfigMap", "chat-record");
-  sweep::Record record = sweep::read_record(stored);
+  planner::Record record = planner::read_record(stored);
   record.spec = api::resolve(world.layout()).raw_spec;
-  stored["data"] = sweep::record_data(sweep::write_record(record));
+  stored["data"] = planner::record_data(planner::write_record(record));
   world.run_until_rest();
   EXPECT_THAT(world.condition("Ready"), HasSubstr("True/"));
 }
@@ -93,15 +93,15 @@ TEST(Sidecar, IsNamedIfItKeepsItsWorkerFromStarting) {
   EXPECT_THAT(world.message("Stalled"), ::testing::ContainsRegex("Container logs of .*: no disk"));
 }
 
-Json first_prefetch(const std::vector<std::string>& gpu_nodes) {
+Json first_prefetch(const std::map<std::string, int>& nodes) {
   World world{"model: {source: hf://a/b, cache: {claimName: cache}}"};
-  world.gpu_nodes = gpu_nodes;
+  world.nodes = nodes;
   world.tick();
   return dig(*world.api->all("Job", "prefetch").at(0), {"spec", "template", "spec"});
 }
 
 TEST(FirstPrefetch, RunsOnANodeWithGpusAndTakesNone) {
-  const Json spec = first_prefetch({"gpu-node"});
+  const Json spec = first_prefetch({{"gpu-node", 8}});
   EXPECT_THAT(dump(spec.at("affinity")), HasSubstr("gpu-node"));
   EXPECT_FALSE(spec["containers"][0]["resources"].contains("limits"));
 }

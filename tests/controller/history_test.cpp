@@ -1,6 +1,6 @@
 // Which results outlive edits.
 #include "kube/object.h"
-#include "sweep/record.h"
+#include "planner/record.h"
 #include "tests/controller/sweeping.h"
 
 namespace relayout::controller {
@@ -20,7 +20,7 @@ class History : public Sweeping {
   std::vector<int> sweeps_kept() {
     std::vector<int> numbers;
     for (const auto& each :
-         sweep::read_record(*world.api->find("ConfigMap", "chat-record")).sweeps) {
+         planner::read_record(*world.api->find("ConfigMap", "chat-record")).sweeps) {
       numbers.push_back(each.number);
     }
     return numbers;

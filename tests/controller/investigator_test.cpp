@@ -14,16 +14,16 @@ TEST(Traffic, AGatewayThatIsLeavingHoldsItsWorkersUntilItStopsListeningOrItsTime
   World world;
   world.run_until_rest();
   // The port is fixed, so each run of this test has a loopback address of its own.
-  sweep::Pod gateway;
+  cluster::Pod gateway;
   gateway.ip = fmt::format("127.1.{}.{}", getpid() / 256 % 256, getpid() % 256);
   gateway.terminating = true;
-  sweep::Pod worker;
+  cluster::Pod worker;
   worker.name = "chat-0";
-  sweep::Observed seen{.layout = world.layout(), .workers = {worker}, .gateways = {gateway}};
+  cluster::Observed seen{.layout = world.layout(), .workers = {worker}, .gateways = {gateway}};
   kube::Client client{world.api};
   const auto ask = [&] {
-    sweep::Answers answers;
-    cluster_investigator(client)->answer(sweep::AskTraffic{}, seen, answers);
+    cluster::Answers answers;
+    cluster_investigator(client)->answer(cluster::AskTraffic{}, seen, answers);
     EXPECT_EQ(answers.traffic->problem, "");
     return answers.traffic->in_use;
   };

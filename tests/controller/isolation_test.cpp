@@ -15,7 +15,9 @@ constexpr int kBrokenLayouts = 20;
 struct SilentCluster : TransportWithoutWatches, Investigator {
   explicit SilentCluster(std::shared_ptr<TestApi> server) : api(std::move(server)) {}
 
-  void answer(const sweep::Question&, const sweep::Observed&, sweep::Answers&) override { hang(); }
+  void answer(const cluster::Question&, const cluster::Observed&, cluster::Answers&) override {
+    hang();
+  }
 
   kube::Response send(const kube::Request& request) override {
     if (request.path.find("/log?") != std::string::npos) hang();

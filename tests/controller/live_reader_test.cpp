@@ -4,7 +4,7 @@
 
 #include "api/names.h"
 #include "kube/object.h"
-#include "sweep/record.h"
+#include "planner/record.h"
 #include "tests/controller/fake_api.h"
 
 namespace relayout::controller {
@@ -120,18 +120,14 @@ TEST_F(LiveReading, PodsAreNeverTakenFromTheCache) {
 }
 
 TEST_F(LiveReading, NorIsTheResultThatAJobIsWriting) {
-  sweep::Step step;
-  step.state = sweep::StepState::kRunning;
-  step.config_map = "chat-1";
-  step.started = api.now;
-  sweep::Record record{
-      .spec = Json::object(), .last_ready = sweep::NamedWorkers{}, .sweep_fingerprint = "f"};
-  sweep::Sweep& running = record.sweeps.emplace_back();
-  running.phase = sweep::Phase::kMeasuring;
-  running.underway = true;
-  running.progressed = api.now;
-  running.steps = {step};
-  add(kube::kConfigMaps, "chat-record")["data"][sweep::kRecordKey] = sweep::write_record(record);
+  planner::Record record{.spec = Json::object()};
+  record.last_ready.emplace();
+  record.sweep_fingerprint = "f";
+  record.sweeps.push_back({.state = sweep::Running{},
+                           .steps = {{.state = sweep::StepState::kRunning,
+                                      .attempt = sweep::Attempt{"chat-1", api.now}}}});
+  add(kube::kConfigMaps, "chat-record")["data"] =
+      planner::record_data(planner::write_record(record));
   Json& result = add(kube::kConfigMaps, "chat-1");
   catch_up();
   read();

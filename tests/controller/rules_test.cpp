@@ -1,5 +1,5 @@
 // Edits to the gates and the objective, by which what was measured is judged.
-#include "sweep/record.h"
+#include "planner/record.h"
 #include "tests/controller/sweeping.h"
 
 namespace relayout::controller {
@@ -164,9 +164,9 @@ TEST_F(EditedRules, ButNotForAnEditThatWasAcceptedBeforeAnUpgrade) {
 
   world.edit("sweep: {minImprovementPercent: 5}");
   Json& stored = *world.api->find("ConfigMap", "chat-record");
-  sweep::Record record = sweep::read_record(stored);
+  planner::Record record = planner::read_record(stored);
   record.spec["sweep"]["minImprovementPercent"] = 5;
-  stored["data"] = sweep::record_data(sweep::write_record(record));
+  stored["data"] = planner::record_data(planner::write_record(record));
   expect_end("False/AwaitingApproval", "1×TP8");
   EXPECT_EQ(world.worker_uids(), workers);
 }

@@ -165,7 +165,7 @@ TEST_F(Serving, AQuotaThatIsFreedLateRejectsNothing) {
 
 TEST_F(Serving, AQuotaThatIsTooSmallBringsTheLastLayoutBack) {
   world.api->admission = [](const Json& object) {
-    const bool wide = kube::annotation(object, sweep::kGpusAnnotation) == "4";
+    const bool wide = kube::annotation(object, cluster::kGpusAnnotation) == "4";
     return wide ? "exceeded quota: memory" : "";
   };
   world.edit("layout: {replicas: 2, tensorParallel: 4}");
@@ -179,7 +179,7 @@ TEST_F(Serving, ANodeThatKeepsTurningAWorkerAwayBringsTheLastLayoutBack) {
   std::set<std::string> rejected;
   world.run_until([&] {
     for (Json* pod : world.api->all("Pod", "worker")) {
-      if (kube::annotation(*pod, sweep::kGpusAnnotation) != "4") continue;
+      if (kube::annotation(*pod, cluster::kGpusAnnotation) != "4") continue;
       (*pod)["status"] = {{"phase", "Failed"}, {"message", "Pod was rejected: no healthy devices"}};
       rejected.insert(kube::uid(*pod));
     }
@@ -194,7 +194,7 @@ TEST_F(Serving, ANodeThatKeepsTurningAWorkerAwayBringsTheLastLayoutBack) {
 TEST(Crowding, AWorkerMayWaitForRoomWhileAnotherLoads) {
   for (const std::string gpus : {"gpus: {budget: 8}", "gpus: {budget: 8, claim: {}}"}) {
     World world{"{layout: {tensorParallel: 4}, rollout: {startupTimeout: 1h}, " + gpus + "}"};
-    world.node_gpus = 6;
+    world.nodes["node1"] = 6;
     world.run_until_rest();
     world.edit("layout: {replicas: 2, tensorParallel: 2}");
     world.run_until([&] { return world.api->all("Pod", "worker").size() == 3; });
@@ -206,11 +206,11 @@ TEST(Crowding, AWorkerMayWaitForRoomWhileAnotherLoads) {
 
 TEST_F(Serving, StatusSaysWhenTheGpusWereTaken) {
   world.edit("layout: {replicas: 1, tensorParallel: 8}");
-  world.node_gpus = 0;
+  world.nodes["node1"] = 0;
   world.run_until([&] { return world.message("Stalled").find("were taken") != std::string::npos; });
   EXPECT_EQ(world.condition("Stalled"), "True/Unschedulable");
 
-  world.node_gpus = 8;
+  world.nodes["node1"] = 8;
   world.run_until_rest();
   EXPECT_EQ(world.workers(), "4×TP2");
 }

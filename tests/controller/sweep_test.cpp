@@ -1,5 +1,5 @@
 #include "kube/object.h"
-#include "sweep/record.h"
+#include "planner/record.h"
 #include "tests/controller/sweeping.h"
 
 namespace relayout::controller {
@@ -75,6 +75,42 @@ TEST_F(Sweeping, ACrashInMidRoundEndsTheCandidateWithItsCause) {
   EXPECT_EQ(world.candidate("tp2")["reason"], "OutOfMemory");
 }
 
+TEST_F(Sweeping, APartialResultShowsInStatusAndDecidesNothing) {
+  world.jobs_save_each_round = true;
+  world.run_until([&] { return world.candidate("tp2").contains("outputTokensPerSecond"); });
+  EXPECT_EQ(world.candidate("tp2")["state"], "Measuring");
+  EXPECT_EQ(world.candidate("tp2")["outputTokensPerSecond"], 2000);
+  EXPECT_EQ(world.condition("Promoted"), "False/Pending");
+  expect_end("True/CandidatePromoted", "4×TP2");
+  EXPECT_EQ(world.candidate("tp2")["outputTokensPerSecond"], 2020);
+}
+
+TEST_F(Sweeping, NothingIsMeasuredOrDeletedBeforeALaggingGatewayKnows) {
+  world.gateway_lag_ticks = 5;
+  world.run_until([&] {
+    std::set<std::string> names;
+    for (const Json* pod : world.api->all("Pod", "worker"))
+      names.insert((*pod)["metadata"]["name"]);
+    EXPECT_THAT(world.routed(), ::testing::IsSubsetOf(names));
+    if (!world.api->all("Job", "bench").empty()) EXPECT_EQ(world.routed(), names);
+    return world.condition("Promoted") == "True/CandidatePromoted";
+  });
+}
+
+TEST_F(Sweeping, OnSeveralNodesEveryLayoutRunsWhereTheBaselineDid) {
+  world.nodes = {{"node1", 8}, {"node2", 8}};
+  world.budget = 16;
+  world.edit("layout: {replicas: 2}");
+  run_until_measuring("baseline");
+  world.nodes["node0"] = 8;  // The scheduler would prefer it.
+  world.ticks_without_service = 0;
+  expect_end("True/CandidatePromoted", "8×TP2");
+  EXPECT_EQ(world.ticks_without_service, 0);
+  for (const Json* pod : world.api->all("Pod", "worker")) {
+    EXPECT_NE(dig(*pod, {"spec", "nodeName"}), "node0");
+  }
+}
+
 TEST_F(Sweeping, EveryJobSendsTheRequestsThatTheSweepBeganWith) {
   const auto suites_ordered = [&] {
     std::vector<Json> suites;
@@ -122,10 +158,10 @@ TEST_F(Sweeping, TooFewRequestsForTheConcurrencyAreRefusedUnlessInForce) {
 
   // As an earlier release accepted it.
   Json& stored = *world.api->find("ConfigMap", "chat-record");
-  sweep::Record record = sweep::read_record(stored);
+  planner::Record record = planner::read_record(stored);
   record.spec["sweep"]["suites"][0]["matrix"]["cases"][0]["requests"] = 4;
   record.promotion.reset();
-  stored["data"] = sweep::record_data(sweep::write_record(record));
+  stored["data"] = planner::record_data(planner::write_record(record));
   world.api->touch(stored);
   world.run_until_rest();
   EXPECT_NE(world.condition("Stalled"), "True/InvalidSpec") << world.message("Stalled");

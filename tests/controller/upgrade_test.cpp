@@ -8,9 +8,9 @@
 #include "base/text_file.h"
 #include "base/version.h"
 #include "kube/object.h"
+#include "planner/record.h"
 #include "results/bench_request.h"
 #include "results/storage.h"
-#include "sweep/record.h"
 #include "tests/controller/real_api.h"
 #include "tests/controller/world.h"
 
@@ -72,9 +72,10 @@ void expect_kept_whole(const Json& stored, const Json& rewritten) {
 }
 
 void expect_opened_whole(const Json& config_map) {
-  if (const std::string text = dig_string(config_map, {"data", sweep::kRecordKey}); !text.empty()) {
+  if (const std::string text = dig_string(config_map, {"data", planner::kRecordKey});
+      !text.empty()) {
     expect_kept_whole(Json::parse(text),
-                      Json::parse(sweep::write_record(sweep::read_record(config_map))));
+                      Json::parse(planner::write_record(planner::read_record(config_map))));
     return;
   }
   const Json order = Json::parse(dig_string(config_map, {"data", results::kBenchRequestKey}));

@@ -22,7 +22,7 @@ const auto kOnlyReasons = choice_of("{message: {reasoning_content: Hi}, finish_r
 const kube::FetchResponse kRefuses{.status = 400, .body = R"({"error": {"message": "No."}})"};
 
 // The worker gives these replies in turn, and then none.
-sweep::Vetting vetted_by(const std::vector<kube::FetchResponse>& replies) {
+cluster::Vetting vetted_by(const std::vector<kube::FetchResponse>& replies) {
   size_t asked = 0;
   return vet_worker({}, [&](const kube::FetchRequest&) {
     if (asked == replies.size()) throw Error("timed out");
@@ -37,7 +37,7 @@ TEST(Vetting, PassesAWorkerThatAnswersEveryRequest) {
 }
 
 TEST(Vetting, WaitsForAWorkerThatIsBusyOrSilent) {
-  for (const sweep::Vetting& vetting : {vetted_by({{.status = 503}}), vetted_by({kAnswers})}) {
+  for (const cluster::Vetting& vetting : {vetted_by({{.status = 503}}), vetted_by({kAnswers})}) {
     EXPECT_FALSE(vetting.passed);
     EXPECT_EQ(vetting.flaw, "");
   }

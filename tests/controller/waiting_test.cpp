@@ -51,7 +51,7 @@ TEST_F(Waiting, NothingIsDoneThatNeitherAChangeNorAWakeUpWouldBringAbout) {
   run_until("Promoted", "True/CandidatePromoted");
   world.edit("{engine: {image: hang}, rollout: {startupTimeout: 40s}}");
   run_until("Stalled", "True/WorkerFailed");
-  world.node_gpus = 0;
+  world.nodes["node1"] = 0;
   world.edit("{engine: {image: mended}, rollout: {startupTimeout: 1h}}");
   run_until("Stalled", "True/Unschedulable");
   EXPECT_GT(slept_through, 60);
@@ -104,7 +104,7 @@ TEST_F(Waiting, ItWakesAtAWorkersDeadline) {
 }
 
 TEST_F(Waiting, ALayoutThatCannotBeScheduledCostsNoWrites) {
-  world.node_gpus = 0;
+  world.nodes["node1"] = 0;
   world.run_until([&] { return world.condition("Stalled") == "True/Unschedulable"; });
   EXPECT_EQ(writes_in(2h), 0);
   EXPECT_GE(world.wake_after, 1min);

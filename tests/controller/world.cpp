@@ -14,7 +14,7 @@ namespace {
 
 int gpus_of(const Json& pod) {
   if (pod["spec"].contains("resourceClaims")) {
-    return std::stoi(kube::annotation(pod, sweep::kGpusAnnotation));
+    return std::stoi(kube::annotation(pod, cluster::kGpusAnnotation));
   }
   const Json& limit = pod["spec"]["containers"][0]["resources"]["limits"]["nvidia.com/gpu"];
   return limit.is_string() ? std::stoi(limit.get<std::string>()) : limit.get<int>();
@@ -23,6 +23,20 @@ int gpus_of(const Json& pod) {
 bool is_routed(const Json& pod) {
   return kube::condition_is_true(pod, "Ready") && !kube::is_deleting(pod) &&
          kube::label(pod, api::kServingLabel) == "true";
+}
+
+std::set<std::string> serving_workers(TestApi& api) {
+  std::set<std::string> names;
+  for (const Json* pod : api.all("Pod", "worker")) {
+    if (is_routed(*pod)) names.insert(kube::name(*pod));
+  }
+  return names;
+}
+
+// Relayout's only affinity is a list of node names.
+bool may_run_on(const Json& pod, const std::string& node) {
+  const Json& affinity = dig(pod, {"spec", "affinity"});
+  return affinity.is_null() || dump(affinity).find(dump(node)) != std::string::npos;
 }
 
 Json conditions_with(const std::string& type, Json condition) {
@@ -36,33 +50,34 @@ class World::Witness : public Investigator {
  public:
   explicit Witness(World& world) : world_(world) {}
 
-  void answer(const sweep::Question& question, const sweep::Observed& seen,
-              sweep::Answers& answers) override {
-    if (std::holds_alternative<sweep::AskTraffic>(question)) answers.traffic = traffic();
-    if (const auto* asked = std::get_if<sweep::AskVetting>(&question)) {
+  void answer(const cluster::Question& question, const cluster::Observed& seen,
+              cluster::Answers& answers) override {
+    if (std::holds_alternative<cluster::AskTraffic>(question)) answers.traffic = traffic();
+    if (const auto* asked = std::get_if<cluster::AskVetting>(&question)) {
       answers.vettings[asked->pod_uid] = world_.vetting;
     }
-    if (const auto* asked = std::get_if<sweep::AskUnusableNodes>(&question)) {
+    if (const auto* asked = std::get_if<cluster::AskUnusableNodes>(&question)) {
       std::ranges::set_intersection(
           asked->nodes, world_.unusable_nodes,
           std::back_inserter(answers.unusable_nodes[asked->nodes].emplace()));
     }
-    if (const auto* asked = std::get_if<sweep::AskGpuNodes>(&question)) {
-      answers.gpu_nodes[api::revision(asked->workers)] = world_.gpu_nodes;
+    if (const auto* asked = std::get_if<cluster::AskGpuNodes>(&question)) {
+      cluster::Names& names = answers.gpu_nodes[api::revision(asked->workers)].emplace();
+      for (const auto& [name, gpus] : world_.nodes) names.push_back(name);
     }
-    sweep::UuidsByPod& claimed = answers.claimed_gpus.emplace();
-    for (const sweep::Pod& pod : seen.workers) claimed[pod.name] = {"GPU-of-" + pod.name};
+    cluster::UuidsByPod& claimed = answers.claimed_gpus.emplace();
+    for (const cluster::Pod& pod : seen.workers) claimed[pod.name] = {"GPU-of-" + pod.name};
     answers.exporters.emplace();
   }
 
  private:
-  sweep::Traffic traffic() {
-    sweep::Traffic traffic{.problem = world_.gateway_problem,
-                           .replicas = 1,
-                           .seconds_since_outside_request = world_.seconds_since_outside_request};
+  cluster::Traffic traffic() {
+    cluster::Traffic traffic{.problem = world_.gateway_problem,
+                             .replicas = 1,
+                             .seconds_since_outside_request = world_.seconds_since_outside_request};
+    traffic.routed = traffic.in_use = world_.routed();
     for (const Json* pod : world_.api->all("Pod", "worker")) {
-      if (is_routed(*pod)) traffic.routed.insert(kube::name(*pod));
-      if (is_routed(*pod) || world_.streams_open) traffic.in_use.insert(kube::name(*pod));
+      if (world_.streams_open) traffic.in_use.insert(kube::name(*pod));
     }
     const Json* service = world_.api->find("Service", api::child_name(world_.name_, "workers"));
     traffic.refusing = kube::label(*service, kLiveTrafficLabel) == "refuse" ? 1 : 0;
@@ -127,11 +142,12 @@ void World::tick() {
   }
   int gpus = 0;
   for (const Json* pod : api->all("Pod", "worker")) gpus += gpus_of(*pod);
-  EXPECT_LE(gpus, 8);
+  EXPECT_LE(gpus, budget);
   const auto pods = api->all("Pod", "worker");
   ticks_without_service += std::ranges::none_of(pods, [](Json* pod) { return is_routed(*pod); });
 
   api->now += std::chrono::seconds{1};
+  routes_.push_back(serving_workers(*api));
   run_gateway();
   for (Json* pod : pods) run_worker(*pod);
   for (Json* job : api->all("Job")) run_job(*job);
@@ -170,27 +186,43 @@ void World::run_gateway() {
             {"status", {{"conditions", conditions_with("Ready", {{"status", "True"}})}}}});
 }
 
-void World::run_worker(Json& pod) {
-  if (std::ranges::count(unusable_nodes, dig_string(pod, {"spec", "nodeName"})) > 0) return;
-  if (kube::is_deleting(pod)) return api->erase(pod);
-  if (!pod["spec"].contains("nodeName")) {
-    int free = node_gpus;
-    for (Json* other : api->all("Pod", "worker")) {
-      free -= (*other)["spec"].contains("nodeName") ? gpus_of(*other) : 0;
-    }
-    if (gpus_of(pod) > free) {
-      const char* why = pod["spec"].contains("resourceClaims") ? "1 cannot allocate all claims"
-                                                               : "1 Insufficient nvidia.com/gpu";
-      pod["status"]["conditions"] =
-          conditions_with("PodScheduled", {{"reason", "Unschedulable"}, {"message", why}});
-      return;
-    }
+std::set<std::string> World::routed() const {
+  if (gateway_lag_ticks == 0) return serving_workers(*api);
+  if (std::ssize(routes_) < gateway_lag_ticks) return {};
+  return routes_[routes_.size() - gateway_lag_ticks];
+}
+
+void World::schedule(Json& pod) {
+  std::map<std::string, int> used;
+  for (const Json* other : api->all("Pod", "worker")) {
+    used[dig_string(*other, {"spec", "nodeName"})] += gpus_of(*other);
+  }
+  for (const auto& [node, gpus] : nodes) {
+    if (std::ranges::count(unusable_nodes, node) > 0 || !may_run_on(pod, node)) continue;
+    if (used[node] + gpus_of(pod) > gpus) continue;
     pod["spec"]["nodeName"] = node;
     pod["status"] = {
         {"podIP", "10.0.0.1"},
         {"containerStatuses", Json::array({{{"name", "engine"}, {"restartCount", 0}}})}};
+    if (sidecars) {
+      // It has restarted, as a proxy does that starts before its network.
+      pod["status"]["containerStatuses"].push_back(
+          {{"name", "proxy"},
+           {"restartCount", 1},
+           {"lastState", {{"terminated", {{"exitCode", 1}}}}}});
+    }
     return;
   }
+  const char* why = pod["spec"].contains("resourceClaims") ? "1 cannot allocate all claims"
+                                                           : "1 Insufficient nvidia.com/gpu";
+  pod["status"]["conditions"] =
+      conditions_with("PodScheduled", {{"reason", "Unschedulable"}, {"message", why}});
+}
+
+void World::run_worker(Json& pod) {
+  if (std::ranges::count(unusable_nodes, dig_string(pod, {"spec", "nodeName"})) > 0) return;
+  if (kube::is_deleting(pod)) return api->erase(pod);
+  if (!pod["spec"].contains("nodeName")) return schedule(pod);
   const std::string image = pod["spec"]["containers"][0]["image"];
   if (image == "oom") {
     pod["status"]["containerStatuses"][0]["state"]["terminated"] = {
@@ -217,7 +249,11 @@ void World::run_job(Json& job) {
     if (!jobs_finish || config_map == nullptr) return;
     const auto order = results::parse_bench_request(
         Json::parse(dig_string(*config_map, {"data", results::kBenchRequestKey})));
-    (*config_map)["binaryData"][results::kResultKey] = base64_encode(results::pack(measure(order)));
+    const int rounds = jobs_save_each_round ? job_ages_[kube::uid(job)] - 1 : order.suite.rounds;
+    const results::Run run = measure(order, std::min(rounds, order.suite.rounds));
+    (*config_map)["binaryData"][results::kResultKey] = base64_encode(results::pack(run));
+    api->touch(*config_map);
+    if (!run.complete) return;
     measured.push_back(order.provenance.candidate + "/" + order.suite.name);
   }
   job["status"] = {{"startTime", api->now}, {"completionTime", api->now}};
@@ -227,11 +263,11 @@ void World::run_job(Json& job) {
   }
 }
 
-results::Run World::measure(const results::BenchRequest& order) {
+results::Run World::measure(const results::BenchRequest& order, int rounds) {
   const Conduct& does = conduct[order.provenance.candidate];
   const int invalid = order.soak ? does.invalid_in_soak : does.invalid;
   results::Case measured_case{order.suite.name, "users=8", api::SuiteKind::kChat};
-  for (int i = 0; i < order.suite.rounds; ++i) {
+  for (int i = 0; i < rounds; ++i) {
     results::Round round{.requests = 1000, .valid = 1000 - invalid, .fingerprint = "same"};
     if (invalid > 0) round.invalid[does.invalid_reason] = invalid;
     round.output_tokens_per_second = does.tokens_per_second * (1 + 0.01 * i);
@@ -240,7 +276,8 @@ results::Run World::measure(const results::BenchRequest& order) {
   }
   const auto& limit = order.gates.max_ttft_p95;
   const bool stops = order.stop_early && limit && does.ttft_ms > 1000 * to_seconds(*limit);
-  return {.stopped_early = stops ? "it was too slow" : "",
+  return {.complete = rounds == order.suite.rounds,
+          .stopped_early = stops ? "it was too slow" : "",
           .provenance = order.provenance,
           .cases = {measured_case}};
 }

@@ -1,5 +1,5 @@
-// The real reconciler in a pretend cluster: one node with eight GPUs, whose workers start in a
-// moment and whose benchmark Jobs make up their results.
+// The real reconciler in a pretend cluster: nodes whose workers start in a moment, and benchmark
+// Jobs that make up their results.
 #pragma once
 
 #include <gmock/gmock.h>
@@ -58,14 +58,19 @@ class World {
   // "4×TP2" if all are alike and ready.
   std::string workers();
   std::set<std::string> worker_uids();
+  // Those that the gateway sends requests to.
+  std::set<std::string> routed() const;
   bool is_measuring(const std::string& candidate);
 
   std::shared_ptr<TestApi> api;
   std::map<std::string, Conduct> conduct{{"tp4", {1500}}, {"tp2", {2000}}};
   std::vector<std::string> measured;  // "baseline/chat", as each Job finishes
   bool jobs_finish = true;
-  int node_gpus = 8;
-  std::string node = "node1";  // where new workers go
+  bool jobs_save_each_round = false;               // one a tick
+  std::map<std::string, int> nodes{{"node1", 8}};  // their GPUs; a Pod gets the first that suits it
+  int budget = 8;
+  bool sidecars = false;      // a webhook adds a container to each worker
+  int gateway_lag_ticks = 0;  // how late the gateway learns of workers
   int ticks_without_service = 0;
   int stale_ticks = 0;                 // how far the operator's cache lags
   std::optional<Duration> wake_after;  // what the last reconcile that ended well asked for
@@ -75,8 +80,7 @@ class World {
   bool streams_open = false;
   std::string gateway_problem;
   std::vector<std::string> unusable_nodes;
-  std::vector<std::string> gpu_nodes{"node1"};
-  sweep::Vetting vetting{.passed = true};
+  cluster::Vetting vetting{.passed = true};
 
  private:
   class Witness;
@@ -84,15 +88,17 @@ class World {
   void start_operator();
   Cached snapshot();
   void run_gateway();
+  void schedule(Json& pod);
   void run_worker(Json& pod);
   void run_job(Json& job);
-  results::Run measure(const results::BenchRequest& order);
+  results::Run measure(const results::BenchRequest& order, int rounds);
 
   std::string name_;
   kube::Client client_{api};
   std::unique_ptr<Reconciler> reconciler_;
   std::vector<Cached> snapshots_;
-  std::map<std::string, int> job_ages_;  // in ticks, by uid
+  std::map<std::string, int> job_ages_;        // in ticks, by uid
+  std::vector<std::set<std::string>> routes_;  // the workers that served at each tick
   bool at_rest_ = false;
 };
 

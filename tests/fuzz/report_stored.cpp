@@ -1,9 +1,9 @@
 // What relayout stores and reads again: results, saved reports, orders and the sweep record.
 #include "fuzz.h"
+#include "planner/record.h"
 #include "report/compose.h"
 #include "results/bench_request.h"
 #include "results/storage.h"
-#include "sweep/record.h"
 
 namespace relayout {
 namespace {
@@ -31,17 +31,15 @@ void fuzz_order(const Json& json) {
   expect(results::to_json(results::parse_bench_request(written)) == written, "an order reads back");
 }
 
-sweep::Record record_in(std::string_view text) {
-  Json config_map;
-  config_map["data"][sweep::kRecordKey] = text;
-  return sweep::read_record(config_map);
+planner::Record record_in(std::string_view text) {
+  return planner::read_record({{"data", planner::record_data(std::string{text})}});
 }
 
 void fuzz_record(std::string_view text) {
   const auto record = unless_refused([&] { return record_in(text); });
   if (!record) return;
-  const std::string written = sweep::write_record(*record);
-  expect(sweep::write_record(record_in(written)) == written, "a record reads back");
+  const std::string written = planner::write_record(*record);
+  expect(planner::write_record(record_in(written)) == written, "a record reads back");
 }
 
 }  // namespace

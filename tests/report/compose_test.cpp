@@ -2,11 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "api/resolve.h"
-#include "base/encoding.h"
 #include "base/text.h"
-#include "report/sweep_study.h"
-#include "results/bench_request.h"
 #include "results/storage.h"
 #include "tests/decision/published.h"
 #include "tests/results/rounds.h"
@@ -181,36 +177,6 @@ TEST(Report, NamesTheDamageInItsOwnJson) {
                 ::testing::ThrowsMessage<BadInput>(::testing::HasSubstr(c.message)))
         << c.pointer;
   }
-}
-
-TEST(Report, OfASweepSaysWhichResultsAreLost) {
-  const Json layout =
-      Json::parse(R"({"apiVersion": "relayout.dev/v1alpha1", "kind": "ServingLayout",
-    "metadata": {"name": "chat"},
-    "spec": {"model": {"source": "hf://a/b"}, "engine": {"type": "vLLM", "image": "i"},
-             "layout": {"replicas": 1, "tensorParallel": 8},
-             "sweep": {"vary": {"tensorParallel": [2, 4]},
-                       "suites": [{"name": "chat", "chat": {"users": [32], "window": "1m", "documents": [{"tokens": 99}]}}]}}})");
-  const api::Resolved resolved = api::resolve(layout);
-  sweep::Sweep sweep{.number = 3,
-                     .spec = resolved.raw_spec,
-                     .phase = sweep::Phase::kCompleted,
-                     .verdict = sweep::Verdict::kBaselineRetained};
-  for (const api::Variant& variant : resolved.variants) {
-    sweep.steps.push_back({{1, variant.name, "chat"}, sweep::StepState::kDone, 1, 0, variant.name});
-  }
-  const sweep::Record record{.sweep_fingerprint = "f", .sweeps = {sweep}};
-  const auto read = [&](const std::string& name) -> std::optional<Json> {
-    if (name == resolved.variants[2].name) return std::nullopt;
-    const std::string packed =
-        name == "baseline" ? results::pack(fixtures::run_at({1642})) : "junk";
-    return Json{{"binaryData", {{results::kResultKey, base64_encode(packed)}}}};
-  };
-  expect_parts(
-      render::render_text(compose(study_of_sweep(layout, record, std::nullopt, read)), {}, false),
-      {"Sweep 3", "The baseline stays", "1,642", "is damaged", "is gone"});
-  EXPECT_THROW(study_of_sweep(layout, record, 2, read), BadInput);
-  EXPECT_THROW(study_of_sweep(layout, {}, std::nullopt, read), Error);
 }
 
 }  // namespace

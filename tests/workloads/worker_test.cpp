@@ -5,7 +5,7 @@
 namespace relayout::workloads {
 namespace {
 
-Json pod_spec_with(std::string_view patch, const Launch& launch = {}) {
+Json pod_spec_with(std::string_view patch, const PodOptions& options = {}) {
   return worker_pod(test_site(), workers_on("vLLM", patch), launch).at("spec");
 }
 
@@ -57,7 +57,7 @@ TEST(WorkerPod, SharesItsProcessesUnlessItHasTheHosts) {
 }
 
 TEST(WorkerPod, TakesTheUsersHookInPlaceOfItsWaitForConnections) {
-  const Launch old_engine{.omitted_flags = {"--shutdown-timeout"}};
+  const PodOptions old_engine{.omitted_flags = {"--shutdown-timeout"}};
   const auto hook = [&](std::string_view patch) {
     return pod_spec_with(patch, old_engine)["containers"][0]["lifecycle"]["preStop"];
   };

@@ -1,0 +1,154 @@
+#include "cli/forecast_text.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+
+namespace relayout::cli {
+namespace {
+
+// An estimate does not have seconds, unless it is short.
+std::string estimate_text(Duration duration) {
+  using std::chrono::minutes;
+  return format_duration(duration >= minutes{2} ? std::chrono::round<minutes>(duration) : duration);
+}
+
+std::string difference_text(const api::Difference& difference) {
+  constexpr size_t kLongestValue = 160;
+  return fmt::format("{}: {} → {}", difference.setting, ellipsize(difference.from, kLongestValue),
+                     ellipsize(difference.to, kLongestValue));
+}
+
+render::Table planned_layouts_table(const forecast::Forecast& plan) {
+  render::Table table{.columns = {{"Layout"}, {"Shape"}, {"Differs from the baseline in"}}};
+  for (const forecast::PlannedLayout& layout : plan.candidates) {
+    table.rows.push_back({{layout.name, render::Tone::kStrong}, layout.shape});
+    if (layout.same_as) {
+      table.rows.back().emplace_back(fmt::format("the same as {}; measured once", *layout.same_as),
+                                     render::Tone::kMuted);
+      continue;
+    }
+    for (const api::Difference& difference : layout.differences) {
+      if (table.rows.back().size() == table.columns.size()) table.rows.push_back({"", ""});
+      table.rows.back().emplace_back(difference_text(difference));
+    }
+  }
+  return table;
+}
+
+std::string planned_work(const forecast::Forecast& plan, const forecast::PlannedStep& step) {
+  switch (step.action) {
+    case forecast::PlannedAction::kMeasure:
+      return fmt::format("{}measure {}", step.pass > 1 ? fmt::format("pass {}: ", *step.pass) : "",
+                         fmt::join(step.suites, ", "));
+    case forecast::PlannedAction::kRestore:
+      return "serve again";
+    case forecast::PlannedAction::kPromote:
+      return plan.promotion == api::PromotionPolicy::kManual ? "roll out, once approved"
+                                                             : "roll out";
+    case forecast::PlannedAction::kSoak:
+      return "soak";
+  }
+  return "";
+}
+
+render::Cell planned_outage(const forecast::PlannedStep& step) {
+  if (step.outage_for.empty()) return {"none", render::Tone::kMuted};
+  return {step.layout ? "while it starts" : "if it is " + join_words(step.outage_for, "or"),
+          render::Tone::kWarning};
+}
+
+render::Table planned_steps_table(const forecast::Forecast& plan) {
+  render::Table table{.columns = {{"Step", render::Align::kRight},
+                                  {"Layout"},
+                                  {"Work"},
+                                  {"Time", render::Align::kRight},
+                                  {"Outage"}}};
+  for (const forecast::PlannedStep& step : plan.steps) {
+    table.rows.push_back({std::to_string(table.rows.size() + 1), step.layout.value_or("the winner"),
+                          planned_work(plan, step), estimate_text(step.expected),
+                          planned_outage(step)});
+  }
+  return table;
+}
+
+class ForecastPage {
+ public:
+  explicit ForecastPage(const render::Terminal& terminal) : terminal_(terminal) {}
+
+  void paragraph(std::string_view prose, render::Tone tone = render::Tone::kPlain) {
+    for (const std::string& line : render::wrap(prose, terminal_.width)) {
+      text_ += paint(line, tone, terminal_) + "\n";
+    }
+  }
+
+  void heading(std::string_view title, render::Tone tone) {
+    if (!text_.empty()) text_ += "\n";
+    paragraph(title, tone);
+  }
+
+  void bullet(std::string_view prose, size_t indent = 0) {
+    const size_t width = std::max<size_t>(terminal_.width, 20) - indent - 2;
+    std::string_view mark = "- ";
+    for (const std::string& line : render::wrap(prose, width)) {
+      text_ += fmt::format("{:{}}{}{}\n", "", indent, std::exchange(mark, "  "), line);
+    }
+  }
+
+  void table(const render::Table& table) { text_ += "\n" + render_table(table, terminal_); }
+
+  std::string take_text() { return std::move(text_); }
+
+ private:
+  const render::Terminal& terminal_;
+  std::string text_;
+};
+
+void write_cost(ForecastPage& page, const forecast::Forecast& plan) {
+  page.heading(fmt::format("The sweep takes about {}{}.", estimate_text(plan.expected),
+                           plan.gpu_hours > 0
+                               ? fmt::format(", or {} GPU-hours", format_number(plan.gpu_hours, 1))
+                               : ""),
+               render::Tone::kStrong);
+  page.paragraph(fmt::format("That allows {} for each launch (--launch-time), and a nominal speed "
+                             "for work without a window.",
+                             format_duration(plan.launch_time)),
+                 render::Tone::kMuted);
+}
+
+void write_impact(ForecastPage& page, const forecast::Impact& impact) {
+  page.heading("If you apply this to the cluster", render::Tone::kStrong);
+  for (const std::string& sentence : impact.summary) {
+    page.bullet(sentence);
+    // The first sentence is about the workers.
+    if (&sentence != &impact.summary.front()) continue;
+    for (const auto& difference : impact.differences) page.bullet(difference_text(difference), 2);
+  }
+}
+
+}  // namespace
+
+std::string render_forecast(const forecast::Forecast& plan, const render::Terminal& terminal) {
+  ForecastPage page{terminal};
+  const bool on_cpu = dig(plan.spec, {"gpus", "resourceName"}) == "none";
+  page.heading(fmt::format("{}: {} on {}, {}", plan.name, plan.model, name_of(plan.engine),
+                           on_cpu ? "without GPUs" : "within " + count_of(plan.budget, "GPU")),
+               render::Tone::kStrong);
+  if (plan.steps.empty()) {
+    page.paragraph(
+        fmt::format("It serves as {}, and has no sweep.", plan.candidates.front().shape));
+  } else {
+    if (plan.candidates.size() > 1) page.table(planned_layouts_table(plan));
+    page.table(planned_steps_table(plan));
+    write_cost(page, plan);
+  }
+  if (plan.impact) write_impact(page, *plan.impact);
+  if (!plan.warnings.empty()) page.heading("Warnings", render::Tone::kWarning);
+  for (const forecast::PlanWarning& warning : plan.warnings) page.bullet(warning.message);
+  return page.take_text();
+}
+
+}  // namespace relayout::cli

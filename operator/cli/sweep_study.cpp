@@ -1,0 +1,103 @@
+#include "cli/sweep_study.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/encoding.h"
+#include "base/text.h"
+#include "report/redacted_study.h"
+#include "results/bench_request.h"
+#include "results/storage.h"
+
+namespace relayout::cli {
+namespace {
+
+const sweep::Sweep& pick_sweep(const planner::Record& record, std::optional<int> number,
+                               const std::string& name) {
+  if (record.sweeps.empty()) throw Error("{} has had no sweep; add spec.sweep to measure it", name);
+  std::vector<std::string> kept;
+  for (const sweep::Sweep& sweep : record.sweeps | std::views::reverse) {
+    if (number ? sweep.number == *number : sweep.has_results()) return sweep;
+    kept.insert(kept.begin(), std::to_string(sweep.number));
+  }
+  if (!number) return record.sweeps.back();
+  throw BadInput("--sweep {}: {} keeps only {}", *number, name, join_words(kept));
+}
+
+void add_result(report::Study& study, report::Subject& subject, const sweep::Step& step,
+                const ConfigMapReader& read) {
+  if (step.candidate != subject.name || !step.attempt) return;
+  const std::string packed = dig_string(read(step.attempt->config_map).value_or(Json()),
+                                        {"binaryData", results::kResultKey});
+  const std::string which = fmt::format("The result of {} in suite {}", step.candidate, step.suite);
+  if (packed.empty()) {
+    if (step.state != sweep::StepState::kDone) return;
+    study.warnings.push_back(
+        fmt::format("{} is gone from the ConfigMap {}.", which, step.attempt->config_map));
+    return;
+  }
+  try {
+    subject.runs.push_back(results::unpack(base64_decode(packed)));
+  } catch (const BadInput& error) {
+    study.warnings.push_back(fmt::format("{} is damaged: {}.", which, error.what()));
+  }
+}
+
+// While a sweep measures, its decision is only a running score.
+void withhold_outcome(report::Study& study) {
+  if (!study.decision) return;
+  study.decision->winner.clear();
+  for (decision::Assessment& layout : study.decision->layouts) {
+    if (layout.reason == api::Reason::kWinner) layout.reason = api::Reason::kBetter;
+  }
+}
+
+bool is_outdated(const Json& layout, const planner::Record& record, const sweep::Sweep& sweep) {
+  return !record.spec.is_null() &&
+         sweep.workers_hash != sweep::workers_hash(api::resolve_stored(layout, record.spec));
+}
+
+}  // namespace
+
+report::Study study_of_sweep(const Json& layout, const planner::Record& record,
+                             std::optional<int> number, const ConfigMapReader& read_config_map) {
+  const std::string name = dig_string(layout, {"metadata", "name"});
+  const sweep::Sweep& sweep = pick_sweep(record, number, name);
+  const api::Resolved measured = api::resolve_stored(layout, sweep.spec);
+  const api::SweepSpec& rules = measured.spec.sweep.value();
+  const sweep::Ended* ended = sweep.ended();
+  report::Study study{
+      .title = name,
+      .sweep = sweep.number,
+      .verdict = std::string(ended != nullptr ? name_of(ended->verdict) : name_of(sweep.phase())),
+      .message = ended != nullptr ? ended->message : "",
+      .decision = sweep.decision,
+      .metric = rules.objective.metric,
+      .margins = {rules.min_improvement_percent, rules.launch_noise_percent}};
+  if (sweep.stage() == sweep::Stage::kMeasuring) withhold_outcome(study);
+  if (ended == nullptr)
+    study.warnings.emplace_back("The sweep has not ended: these are its results so far.");
+  if (&sweep != record.sweep()) {
+    study.warnings.emplace_back("This is an earlier sweep, and may not describe what serves now.");
+    if (!number && record.sweep() != nullptr) {
+      study.warnings.back() += fmt::format(" Sweep {} has no results.", record.sweep()->number);
+    }
+  } else if (is_outdated(layout, record, sweep)) {
+    study.warnings.emplace_back(
+        "The workers were edited after this sweep, so its results are outdated.");
+  }
+  if (sweep.soak) {
+    const sweep::Attempt soak = sweep.soak->attempt.value_or(sweep::Attempt{});
+    study.soak_restarts = {soak.restarts, soak.gateway_restarts};
+  }
+
+  for (const api::Variant& variant : measured.variants) {
+    report::Subject subject{variant.name, variant.workers.shape(), variant.workers.gpu_total()};
+    for (const sweep::Step& step : sweep.steps) add_result(study, subject, step, read_config_map);
+    if (sweep.soak) add_result(study, subject, *sweep.soak, read_config_map);
+    study.subjects.push_back(std::move(subject));
+  }
+  return report::redacted(std::move(study), secrets_of(sweep.spec));
+}
+
+}  // namespace relayout::cli

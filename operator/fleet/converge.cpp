@@ -1,0 +1,201 @@
+// Turns a rollout's moves into writes.
+#include <fmt/ranges.h>
+
+#include "api/names.h"
+#include "fleet/admission.h"
+#include "fleet/fleet.h"
+#include "fleet/old_engine.h"
+#include "workloads/serving.h"
+#include "workloads/worker.h"
+
+namespace relayout::fleet {
+namespace {
+
+using cluster::Action;
+using cluster::Actions;
+
+// A Pod that the kubelet rejects ends at once; without a pause it would be remade in a tight loop.
+constexpr Duration kRemakePause = std::chrono::seconds{5};
+
+bool must_be_remade(const Context& context, const FleetRecord& record, const PoolState& pool,
+                    const Replica& replica) {
+  return replica.any([&](const Pod* pod) {
+    if (pod->ended && context.alarm.has_passed(pod->created + kRemakePause)) return true;
+    // It is still held to the nodes of a launch that is over.
+    const bool stranded = pod->unschedulable && !pod->launch.empty() && pool.launch.empty();
+    return pool.contains(replica) && (stranded || needs_fewer_flags(record, pool.workers, *pod));
+  });
+}
+
+Worker as_worker(const Context& context, const FleetRecord& record, const PoolState& pool,
+                 const Replica& replica) {
+  const Pod& leader = replica.leader();
+  Worker worker{.slot = {leader.replica},
+                .node = leader.node,
+                .wanted = pool.contains(replica),
+                .serving = replica.serves(),
+                .dead = must_be_remade(context, record, pool, replica),
+                .terminating = std::ranges::all_of(replica.pods, &Pod::terminating),
+                .drain_by = leader.drain_by};
+  for (const Pod* pod : replica.pods) {
+    worker.slot.gpus += pod->gpus;
+    std::ranges::copy(pod->uuids, std::back_inserter(worker.slot.uuids));
+  }
+  worker.dead |= replica.any(&Pod::terminating);  // It is no use without one of its Pods.
+  worker.crowded_out = worker.wanted && is_crowded_out(replica, pool.workers.gpus);
+  if (worker.drain_by && !worker.terminating) {
+    const cluster::Traffic traffic = context.lookups.ask(cluster::AskTraffic{});
+    worker.idle =
+        leader.ip.empty() || (traffic.problem.empty() && !traffic.in_use.contains(leader.name));
+  }
+  return worker;
+}
+
+Rollout as_rollout(const Context& context, const Fleet& fleet, const PoolState& pool) {
+  const auto& last_ready = fleet.record.last_ready;
+  const int budget =
+      rollout_budget(context.layout, last_ready ? last_ready->workers : pool.workers);
+  // While no client is served, the quicker way costs nothing.
+  Rollout rollout{.slots = pool.slots,
+                  .budget = std::max(budget, pool.workers.gpu_total()),
+                  .recreate = context.layout.spec.rollout.strategy == api::Strategy::kRecreate ||
+                              pool.audience == Pool::Audience::kBenchmark};
+  for (const Replica& replica : fleet.replicas) {
+    rollout.workers.push_back(as_worker(context, fleet.record, pool, replica));
+  }
+  return rollout;
+}
+
+Json pod_for_slot(const Context& context, const FleetRecord& record, const PoolState& pool,
+                  int index) {
+  const api::RolloutSpec& timeouts = context.layout.spec.rollout;
+  const std::vector<std::string> omitted = omitted_flags(record, pool.workers);
+  Json pod = workloads::worker_pod(context.site, pool.workers,
+                                   {.index = index,
+                                    .nodes = pool.nodes,
+                                    .model_revision = model_commit(record, pool.workers.model),
+                                    .serving = !pool.vetted,
+                                    .startup_timeout = timeouts.startup_timeout,
+                                    .drain_timeout = timeouts.drain_timeout,
+                                    .omitted_flags = omitted});
+  Json& annotations = pod["metadata"]["annotations"];
+  annotations[cluster::kGpusAnnotation] = std::to_string(pool.workers.topology().gpus_per_pod);
+  if (const auto& uuids = pool.slots[index].uuids; !uuids.empty()) {
+    annotations[cluster::kUuidsAnnotation] = fmt::to_string(fmt::join(uuids, ","));
+  }
+  if (!pool.launch.empty()) annotations[cluster::kLaunchAnnotation] = pool.launch;
+  if (!omitted.empty()) {
+    annotations[cluster::kOmittedFlagsAnnotation] = fmt::to_string(fmt::join(omitted, " "));
+  }
+  return pod;
+}
+
+// With a deadline the replica drains; without one it serves.
+Action routing_patch(const cluster::Object& leader, std::optional<Time> drain_by) {
+  return metadata_patch(leader,
+                        {{"labels", {{api::kServingLabel, drain_by ? Json() : Json("true")}}},
+                         {"annotations", {{api::kDrainDeadlineAnnotation, drain_by}}}});
+}
+
+void add_admissions(Actions& actions, const Context& context, const PoolState& pool) {
+  for (const Replica& replica : pool.replicas) {
+    if (replica.leader().admitted || replica.leader().drain_by || !replica.ready()) continue;
+    if (!pool.vetted || vet(context, pool, replica).passed) {
+      actions.push_back(routing_patch(replica.leader(), std::nullopt));
+    }
+  }
+}
+
+void add_claims(Actions& actions, const Context& context, const PoolState& pool) {
+  for (const cluster::Object& object : context.seen.objects) {
+    if (object.kind != "ResourceClaim" || object.terminating) continue;
+    const bool needed =
+        context.seen.find("Pod", object.name) != nullptr || pool.has_slot(object.name);
+    if (!needed) actions.push_back(deletion_of(object));
+  }
+  // A claim holds no GPU until its Pod is scheduled.
+  for (int index = 0; index < std::ssize(pool.slots); ++index) {
+    if (context.seen.find("ResourceClaim", pool.slots[index].name) != nullptr) continue;
+    if (auto claim = workloads::worker_claim(context.site, pool.workers, index)) {
+      actions.push_back(
+          {.verb = Action::Verb::kCreate, .object = std::move(*claim), .vital = true});
+    }
+  }
+}
+
+void add_move(Actions& actions, const Context& context, const FleetRecord& record,
+              const PoolState& pool, const Move& move) {
+  const cluster::Object* leader = context.seen.find("Pod", move.worker);
+  switch (move.verb) {
+    case Move::Verb::kCreate: {
+      const auto slot = std::ranges::find(pool.slots, move.worker, &ReplicaSlot::name);
+      const auto index = static_cast<int>(slot - pool.slots.begin());
+      actions.push_back({Action::Verb::kCreate, pod_for_slot(context, record, pool, index)});
+      break;
+    }
+    case Move::Verb::kDrain:
+      actions.push_back(
+          routing_patch(*leader, context.now + context.layout.spec.rollout.drain_timeout));
+      break;
+    case Move::Verb::kUndrain:
+      actions.push_back(routing_patch(*leader, std::nullopt));
+      // It may have been drained before it ever passed its test requests.
+      if (pool.vetted) actions.back().object["metadata"].erase("labels");
+      break;
+    case Move::Verb::kDelete:
+      for (const Pod& pod : context.seen.workers) {
+        if (pod.replica == move.worker && !pod.terminating) actions.push_back(deletion_of(pod));
+      }
+      break;
+  }
+}
+
+void add_rollout(Actions& actions, const Context& context, const Fleet& fleet,
+                 const PoolState& pool) {
+  const std::vector<Move> moves = next_moves(as_rollout(context, fleet, pool), context.now);
+  if (std::ranges::count(moves, Move::Verb::kDrain, &Move::verb) > 0) {
+    // Nothing stops for a successor that has nowhere to go, or that the API server would refuse.
+    const cluster::AskUnusableNodes unusable{pool.nodes};
+    if (!pool.nodes.empty() && !context.lookups.ask(unusable).empty()) return;
+    if (pool.replicas.empty()) {
+      actions.push_back({.verb = Action::Verb::kTryCreate,
+                         .object = pod_for_slot(context, fleet.record, pool, 0),
+                         .vital = true});
+    }
+  }
+  for (const Move& move : moves) add_move(actions, context, fleet.record, pool, move);
+}
+
+void add_gateway(Actions& actions, const Context& context, const std::optional<Pool>& pool) {
+  const api::Spec& spec = context.layout.spec;
+  const api::WorkerSpec& workers = pool ? pool->workers : context.layout.baseline().workers;
+  const bool refuses = pool && pool->audience == Pool::Audience::kBenchmark;
+  apply_changed(actions, context.seen,
+                workloads::serving_objects(context.site, spec.gateway, spec.rollout, refuses,
+                                           workers.topology().replicas));
+}
+
+}  // namespace
+
+// A write that fails holds up those after it. So the gateway comes first once it has clients; until
+// then the workers do, as they take longest to start.
+Progress converge(const Context& context, const Fleet& fleet, const Desired& desired,
+                  FleetRecord& record) {
+  Progress progress;
+  Actions& actions = progress.actions;
+  const bool has_clients = record.last_ready.has_value();
+  if (has_clients) add_gateway(actions, context, desired.pool);
+  if (desired.pool) {
+    const PoolState& pool = progress.pool.emplace(state_of(context, fleet, *desired.pool));
+    note_admissions(context, pool, record);
+    for (const Pod* pod : pool.pods()) note_rejected_defaults(pool.workers, *pod, record);
+    add_claims(actions, context, pool);
+    add_admissions(actions, context, pool);
+    add_rollout(actions, context, fleet, pool);
+  }
+  add_prefetch_actions(actions, context, record, desired.prefetch);
+  if (!has_clients) add_gateway(actions, context, desired.pool);
+  return progress;
+}
+
+}  // namespace relayout::fleet

@@ -1,0 +1,67 @@
+// What should run, and how the replicas that exist compare with it.
+#pragma once
+
+#include <algorithm>
+
+#include "fleet/health.h"
+#include "fleet/rollout.h"
+
+namespace relayout::fleet {
+
+// Pods that serve, drain and stop as one.
+struct Replica {
+  std::vector<const Pod*> pods;  // never empty
+
+  // It has the replica's name, and is the one that gets requests.
+  const Pod& leader() const { return *pods.front(); }
+  bool any(auto test) const { return std::ranges::any_of(pods, test); }
+  bool ready() const { return std::ranges::all_of(pods, &Pod::ready) && !any(&Pod::terminating); }
+  bool serves() const { return ready() && leader().admitted; }
+};
+
+// What exists.
+struct Fleet {
+  const FleetRecord& record;
+  std::vector<Replica> replicas;
+
+  bool serves() const { return std::ranges::any_of(replicas, &Replica::serves); }
+};
+
+// Replicas that should run alike.
+struct Pool : NamedWorkers {
+  enum class Audience { kEveryone, kBenchmark };
+  enum class Keep { kAll, kOnItsNodes, kNone };
+
+  std::vector<std::string> nodes;  // if any, its Pods are held to them
+  Audience audience = Audience::kEveryone;
+  std::string launch;      // marks its new Pods
+  Keep keep = Keep::kAll;  // of the replicas that are right, but from another launch
+  bool vetted = false;     // a replica must answer test requests before it gets real ones
+  bool must_chat = false;  // in those; otherwise the model may lack a chat template
+  bool fallback = false;   // the last ready layout, while the right one cannot run
+};
+
+struct PoolState : Pool {
+  std::vector<ReplicaSlot> slots;
+  std::vector<Replica> replicas;  // those that fill a slot
+  int ready = 0;
+  bool settled = false;  // every slot serves, and no other replica is left
+  std::optional<Failure> failure;
+
+  bool has_slot(const std::string& name) const {
+    return std::ranges::count(slots, name, &ReplicaSlot::name) > 0;
+  }
+  bool contains(const Replica& replica) const;
+  std::vector<const Pod*> pods() const;
+  std::vector<std::string> nodes_in_use() const;  // sorted
+};
+
+PoolState state_of(const Context& context, const Fleet& fleet, Pool pool);
+
+// Sends a replica a few test requests.
+cluster::Vetting vet(const Context& context, const Pool& pool, const Replica& replica);
+
+// Whether it is unschedulable for want of GPUs that stopping other replicas would free.
+bool is_crowded_out(const Replica& replica, const api::Gpus& gpus);
+
+}  // namespace relayout::fleet

@@ -1,0 +1,185 @@
+#include "fleet/prefetch.h"
+
+#include <algorithm>
+#include <set>
+
+#include "api/names.h"
+#include "base/encoding.h"
+#include "base/text.h"
+#include "workloads/jobs.h"
+
+namespace relayout::fleet {
+namespace {
+
+constexpr size_t kNameDigits = 8;
+
+// Nothing is down while it runs, and a terabyte can take this long.
+constexpr Duration kPrefetchDeadline = std::chrono::hours{12};
+constexpr Duration kPrefetchRetry = std::chrono::minutes{1};
+// A wrong name or a missing token ends a fetch sooner than this.
+constexpr Duration kSignOfProgress = std::chrono::minutes{1};
+
+std::string commit_key(const api::Model& model) {
+  return fmt::format("{}@{}", model.source, model.revision.value_or(""));
+}
+
+std::string download_key(const api::WorkerSpec& workers) {
+  const auto& speculative = workers.layout.speculative;
+  const std::string draft = speculative ? speculative->draft_model.value_or("") : "";
+  const Json weights = {commit_key(workers.model), workers.model.cache, draft};
+  return short_hash(workers.engine.image + (workloads::fills_cache(workers) ? dump(weights) : ""));
+}
+
+// Where the workers will run, if that is known; else one Job goes wherever the scheduler puts it.
+std::set<std::string> fetch_nodes(const Context& context, const FleetRecord& record,
+                                  const api::WorkerSpec& workers) {
+  std::set<std::string> nodes;
+  if (record.last_ready && record.last_ready->workers.pod_template == workers.pod_template) {
+    for (const Pod& pod : context.seen.workers) {
+      if (pod.ready) nodes.insert(pod.node);
+    }
+  }
+  return nodes.empty() ? std::set<std::string>{""} : nodes;
+}
+
+// A cache that is filled on a node without GPUs may be out of the workers' reach for good, as when
+// its claim binds to its first consumer.
+workloads::PrefetchPlace place_of(const Context& context, const api::WorkerSpec& workers,
+                                  const std::string& node) {
+  if (!node.empty()) return {.nodes = {node}};
+  if (workers.gpus.cpu_only() || !workloads::fills_cache(workers)) return {};
+  const cluster::Names nodes = context.lookups.ask(cluster::AskGpuNodes{workers});
+  return {.nodes = nodes,
+          .takes_gpus = nodes.empty() && !workers.gpus.claim && context.seen.workers.empty()};
+}
+
+void note_commit(const Pod* pod, const api::Model& model, FleetRecord& record) {
+  if (pod == nullptr || !pod->exit) return;
+  const std::string_view commit = trim(pod->exit->message);
+  if (commit.size() == 40 && commit.find_first_not_of("0123456789abcdef") == std::string::npos) {
+    record.model_commits.emplace(commit_key(model), commit);
+  }
+}
+
+std::string prefetch_name(std::string_view layout_name, std::string_view hash) {
+  return api::child_name(layout_name, fmt::format("fetch-{}", hash));
+}
+
+// Its `job` is empty if every node has finished.
+std::optional<Prefetch> progress_of(const Context& context, const FleetRecord& record,
+                                    const NamedWorkers& layout) {
+  if (std::ranges::count(record.prefetched, download_key(layout.workers)) > 0) return std::nullopt;
+  Prefetch prefetch{.layout = layout};
+  for (const std::string& node : fetch_nodes(context, record, layout.workers)) {
+    const std::string name = prefetch_name(
+        context.layout.name, short_hash(api::revision(layout.workers) + node, kNameDigits));
+    const Job* job = context.seen.find_job(name);
+    if (job != nullptr && job->succeeded) {
+      prefetch.done.push_back(name);
+      continue;
+    }
+    prefetch.job = name;
+    prefetch.node = node;
+    if (job != nullptr) prefetch.failure = job_failure(context, record, *job);
+    if (const auto& refusal = context.seen.refusal; refusal && refusal->name == name) {
+      prefetch.failure = refusal;
+    }
+    break;
+  }
+  return prefetch;
+}
+
+void note_fetch(const Context& context, const NamedWorkers& layout, FleetRecord& record) {
+  const std::optional<Prefetch> prefetch = progress_of(context, record, layout);
+  if (!prefetch) return;
+  for (const std::string& job : prefetch->done) {
+    note_commit(context.seen.pod_of_job(job), layout.workers.model, record);
+  }
+  if (prefetch->job.empty()) record.prefetched.push_back(download_key(layout.workers));
+}
+
+// It stands through the retries, until one of them shows that it is getting somewhere.
+void note_fetch_failure(const Context& context, const std::optional<Prefetch>& prefetch,
+                        FleetRecord& record) {
+  auto& noted = record.fetch_failure;
+  if (!prefetch) return noted.reset();
+  const std::string fetched_for = identity(prefetch->layout.workers);
+  const Pod* pod = context.seen.pod_of_job(prefetch->job);
+  const auto is_progressing = [&] {
+    return pod != nullptr && pod->ready &&
+           context.alarm.has_passed(pod->ready_changed_at + kSignOfProgress);
+  };
+  if (prefetch->failure) {
+    noted = FailedRollout{*prefetch->failure, fetched_for};
+  } else if (noted && (noted->identity != fetched_for || is_progressing())) {
+    noted.reset();
+  }
+}
+
+void forget_unused(const Context& context, const NamedWorkers& resting, FleetRecord& record) {
+  std::set<std::string> used;
+  const auto use = [&](const api::WorkerSpec& workers) {
+    used.insert({download_key(workers), commit_key(workers.model), workers.engine.image});
+  };
+  use(resting.workers);
+  if (record.last_ready) use(record.last_ready->workers);
+  for (const api::Variant& variant : context.layout.variants) use(variant.workers);
+  std::erase_if(record.prefetched, [&](const std::string& key) { return !used.contains(key); });
+  std::erase_if(record.model_commits, [&](auto& entry) { return !used.contains(entry.first); });
+  std::erase_if(record.omitted_flags, [&](auto& entry) { return !used.contains(entry.first); });
+}
+
+bool is_useful(const Context& context, const Job& job, const Prefetch& prefetch) {
+  if (job.name != prefetch.job) return std::ranges::count(prefetch.done, job.name) > 0;
+  return !job.failure || !context.alarm.has_passed(job.failure->since + kPrefetchRetry);
+}
+
+}  // namespace
+
+bool is_prefetch_name(std::string_view layout_name, std::string_view job) {
+  return job.size() > kNameDigits &&
+         job == prefetch_name(layout_name, job.substr(job.size() - kNameDigits));
+}
+
+void note_fetches(const Context& context, const NamedWorkers& resting, FleetRecord& record) {
+  forget_unused(context, resting, record);
+  // With nothing to stop and nothing to share, the first workers may as well pull for themselves.
+  if (!record.last_ready && !workloads::fills_cache(resting.workers)) {
+    record.prefetched = {download_key(resting.workers)};
+  }
+  note_fetch(context, resting, record);
+  for (const api::Variant& variant : context.layout.variants) {
+    note_fetch(context, {variant.name, variant.workers}, record);
+  }
+  note_fetch_failure(context, next_prefetch(context, record, resting), record);
+}
+
+std::optional<Prefetch> next_prefetch(const Context& context, const FleetRecord& record,
+                                      const NamedWorkers& layout) {
+  std::optional<Prefetch> prefetch = progress_of(context, record, layout);
+  return prefetch && !prefetch->job.empty() ? prefetch : std::nullopt;
+}
+
+void add_prefetch_actions(cluster::Actions& actions, const Context& context,
+                          const FleetRecord& record, const std::optional<Prefetch>& prefetch) {
+  for (const Job& job : context.seen.jobs) {
+    if (job.terminating || job.orphan || job.component == api::kBenchComponent) continue;
+    if (!prefetch || !is_useful(context, job, *prefetch)) actions.push_back(deletion_of(job));
+  }
+  if (!prefetch || context.seen.find_job(prefetch->job) != nullptr) return;
+  api::WorkerSpec workers = prefetch->layout.workers;
+  const workloads::PrefetchPlace place = place_of(context, workers, prefetch->node);
+  if (auto commit = model_commit(record, workers.model); !commit.empty()) {
+    workers.model.revision = std::move(commit);
+  }
+  actions.push_back(
+      {cluster::Action::Verb::kCreate,
+       workloads::prefetch_job(context.site, prefetch->job, workers, place, kPrefetchDeadline)});
+}
+
+std::string model_commit(const FleetRecord& record, const api::Model& model) {
+  const auto found = record.model_commits.find(commit_key(model));
+  return found == record.model_commits.end() ? "" : found->second;
+}
+
+}  // namespace relayout::fleet

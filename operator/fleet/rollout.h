@@ -1,0 +1,62 @@
+// The next moves from the workers that exist to those that are wanted, within a GPU budget.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/resolve.h"
+#include "base/time.h"
+
+namespace relayout::fleet {
+
+// What one replica holds, or would hold.
+struct ReplicaSlot {
+  std::string name;
+  int gpus = 0;
+  std::vector<std::string> uuids;  // empty unless the GPUs are named
+};
+
+// A replica, as far as a rollout cares.
+struct Worker {
+  ReplicaSlot slot;
+  std::string node;
+  bool wanted = false;
+  bool serving = false;      // ready, and offered to the gateways
+  bool idle = false;         // every gateway reports it unrouted and without requests
+  bool crowded_out = false;  // no node has enough free GPUs for it
+  bool dead = false;         // its Pod has ended for good
+  bool terminating = false;
+  std::optional<Time> drain_by;
+};
+
+struct Rollout {
+  std::vector<Worker> workers;
+  std::vector<ReplicaSlot> slots;  // of the wanted layout, filled or not
+  int budget = 0;
+  bool recreate = false;
+};
+
+struct Move {
+  enum class Verb { kCreate, kDrain, kUndrain, kDelete };
+  Verb verb;
+  std::string worker;
+  bool operator==(const Move&) const = default;
+};
+
+// Any prefix of the moves may be carried out: the next call goes on from there.
+std::vector<Move> next_moves(const Rollout& rollout, Time now);
+
+// The slots of a layout, under the names that its Pods get.
+std::vector<ReplicaSlot> slots_of(const std::string& layout_name, const api::WorkerSpec& workers);
+
+// The budget for leaving `from`. One that the spec states is strict. One that it only implies
+// shrinks with the layout, and takes effect once the larger layout is gone.
+int rollout_budget(const api::Resolved& layout, const api::WorkerSpec& from);
+
+// Whether a moment comes at which no worker serves, with all of them on one node. `relaunch`
+// replaces even those workers that are already right.
+bool interrupts_service(const api::WorkerSpec& from, const api::WorkerSpec& to, int budget,
+                        bool recreate, bool relaunch = false);
+
+}  // namespace relayout::fleet

@@ -1,0 +1,92 @@
+// What applying a ServingLayout would do, and what it would cost.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/resolve.h"
+#include "planner/record.h"
+
+namespace relayout::forecast {
+
+// What a cluster says. Either part may be missing.
+struct ClusterFacts {
+  // Of the layout of this name, once the operator has seen it.
+  std::optional<planner::Record> record;
+  std::optional<std::vector<Json>> nodes;
+};
+
+struct PlannedLayout {
+  std::string name;
+  std::string shape;
+  int gpus = 0;
+  std::string revision;
+  std::optional<std::string> same_as;
+  std::vector<api::Difference> differences;  // from the baseline
+};
+BOOST_DESCRIBE_STRUCT(PlannedLayout, (), (name, shape, gpus, revision, same_as, differences))
+
+BOOST_DEFINE_ENUM_CLASS(PlannedAction, kMeasure, kRestore, kPromote, kSoak)
+
+struct PlannedStep {
+  PlannedAction action = PlannedAction::kMeasure;
+  std::optional<int> pass;
+  std::optional<std::string> layout;  // unset where it is the winner
+  std::vector<std::string> suites;
+  int gpus = 0;
+  Duration expected{};  // with its launch
+  // The layouts for which the step begins with a time when no worker serves.
+  std::vector<std::string> outage_for;
+};
+BOOST_DESCRIBE_STRUCT(PlannedStep, (), (action, pass, layout, suites, gpus, expected, outage_for))
+
+struct PlanWarning {
+  std::string reason;
+  std::string message;
+};
+BOOST_DESCRIBE_STRUCT(PlanWarning, (), (reason, message))
+
+struct Impact {
+  int workers_stopped = 0;
+  int workers_started = 0;
+  bool outage = false;
+  bool restarts_gateway = false;
+  bool starts_sweep = false;
+  bool conflict = false;
+  std::vector<api::Difference> differences;  // from what serves
+  std::vector<std::string> summary;          // all of the above, in sentences
+};
+BOOST_DESCRIBE_STRUCT(Impact, (),
+                      (workers_stopped, workers_started, outage, restarts_gateway, starts_sweep,
+                       conflict, differences, summary))
+
+struct Forecast {
+  std::string name;
+  std::string model;
+  api::EngineType engine{};
+  int budget = 0;
+  std::vector<PlannedLayout> candidates;  // the baseline first
+  std::vector<PlannedStep> steps;         // none without a sweep
+  std::optional<api::PromotionPolicy> promotion;
+  Duration launch_time{};
+  Duration expected{};  // without the wait for an approval
+  double gpu_hours = 0;
+  std::vector<PlanWarning> warnings;
+  std::optional<Impact> impact;  // only with a cluster
+  Json spec;                     // with defaults, and redacted
+};
+BOOST_DESCRIBE_STRUCT(Forecast, (),
+                      (name, model, engine, budget, candidates, steps, promotion, launch_time,
+                       expected, gpu_hours, warnings, impact, spec))
+
+// `launch_time` is how long a change of layout is assumed to take.
+Forecast forecast(const api::Resolved& layout, Duration launch_time,
+                  const std::optional<ClusterFacts>& cluster = std::nullopt);
+
+// The parts of forecast(). Without `nodes`, resources are held against a very large node.
+std::vector<PlanWarning> plan_warnings(const api::Resolved& layout,
+                                       const std::optional<std::vector<Json>>& nodes);
+Impact impact_of(const api::Resolved& layout, const std::optional<planner::Record>& record);
+
+}  // namespace relayout::forecast

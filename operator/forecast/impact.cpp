@@ -1,0 +1,115 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "fleet/rollout.h"
+#include "forecast/forecast.h"
+#include "planner/intent.h"
+#include "sweep/rules.h"
+#include "workloads/serving.h"
+
+namespace relayout::forecast {
+namespace {
+
+Json gateway_pod_of(const api::Resolved& layout) {
+  for (const Json& object :
+       workloads::serving_objects({.layout = layout.name}, layout.spec.gateway, layout.spec.rollout,
+                                  /*refuse_outside=*/false, /*workers=*/1)) {
+    if (object.at("kind") == "Deployment") return dig(object, {"spec", "template"});
+  }
+  return {};
+}
+
+std::string worker_changes(const Impact& impact) {
+  std::vector<std::string> moves;
+  if (impact.workers_stopped > 0) {
+    moves.push_back("stops " + count_of(impact.workers_stopped, "worker"));
+  }
+  if (impact.workers_started > 0) {
+    moves.push_back("starts " + count_of(impact.workers_started, "worker"));
+  }
+  if (moves.empty()) return "No worker restarts.";
+  return fmt::format("It {}{}.", join_words(moves),
+                     impact.outage ? ", and for a time none serves" : ", without an outage");
+}
+
+void add_rollout(Impact& impact, const api::Resolved& layout, const api::WorkerSpec& from,
+                 const api::WorkerSpec& to) {
+  const int kept = api::revision(from) == api::revision(to)
+                       ? std::min(from.layout.replicas, to.layout.replicas)
+                       : 0;
+  impact.workers_stopped = from.layout.replicas - kept;
+  impact.workers_started = to.layout.replicas - kept;
+  impact.differences = api::differences(from, to);
+  impact.outage =
+      fleet::interrupts_service(from, to, fleet::rollout_budget(layout, from),
+                                layout.spec.rollout.strategy == api::Strategy::kRecreate);
+  impact.summary.push_back(worker_changes(impact));
+}
+
+bool sweep_is_open(const planner::Record& record) {
+  return record.sweep() != nullptr && record.sweep()->ended() == nullptr;
+}
+
+// The record remembers only layouts at rest, and a sweep may have another on trial.
+api::WorkerSpec running_workers(const api::Resolved& stored, const planner::Record& record) {
+  const sweep::Step* step = record.current_step();
+  const api::Variant* trial = step != nullptr ? stored.find_variant(step->candidate) : nullptr;
+  return trial != nullptr ? trial->workers : record.last_ready->workers;
+}
+
+std::string sweep_changes(const api::Resolved& layout, const planner::Record& record) {
+  const bool open = sweep_is_open(record);
+  if (!layout.spec.sweep) return open ? "The running sweep is abandoned." : "No sweep starts.";
+  const bool starts = planner::starts_sweep(layout, record);
+  if (layout.spec.sweep->suspend && (starts || open)) return "The sweep is suspended.";
+  if (starts && open) return "The running sweep starts again from its beginning.";
+  if (starts) {
+    return layout.spec.sweep->live_traffic
+               ? "A sweep starts."
+               : "A sweep starts, once the gateway has had no outside request for five minutes.";
+  }
+  if (open) return "The running sweep goes on.";
+  if (record.sweep()->workers_hash == sweep::workers_hash(layout)) return "No sweep starts.";
+  return fmt::format(
+      "No sweep starts, and the last one's results become outdated; `relayout rerun {}` measures "
+      "again.",
+      layout.name);
+}
+
+}  // namespace
+
+Impact impact_of(const api::Resolved& layout, const std::optional<planner::Record>& stored) {
+  const planner::Record record = stored.value_or(planner::Record{});
+  if (auto conflict = planner::promotion_conflict(layout, record)) {
+    return {.conflict = true, .summary = {"The layout stalls, and its workers stay: " + *conflict}};
+  }
+  const api::Resolved before =
+      record.spec.is_null()
+          ? layout
+          : api::resolve_stored({{"metadata", {{"name", layout.name}}}}, record.spec);
+  const bool active = layout.spec.sweep && !layout.spec.sweep->suspend;
+  Impact impact{.restarts_gateway = gateway_pod_of(before) != gateway_pod_of(layout),
+                .starts_sweep = active && planner::starts_sweep(layout, record)};
+
+  const api::WorkerSpec wanted = planner::resting_layout(layout, record).workers;
+  if (active && sweep_is_open(record) && !impact.starts_sweep) {
+    impact.summary.emplace_back("No worker restarts, other than for the sweep.");
+  } else if (record.last_ready) {
+    add_rollout(impact, layout, running_workers(before, record), wanted);
+  } else {
+    impact.workers_started = wanted.layout.replicas;
+    impact.summary.push_back(fmt::format("Nothing serves under this name yet; it starts {}.",
+                                         count_of(impact.workers_started, "worker")));
+  }
+  if (impact.restarts_gateway) impact.summary.emplace_back("The gateway's Pods are replaced.");
+  impact.summary.push_back(sweep_changes(layout, record));
+  if (active && !impact.starts_sweep && sweep::rules_differ(before.raw_spec, layout.raw_spec)) {
+    const bool may_promote =
+        layout.spec.sweep->promotion == api::PromotionPolicy::kAutomatic && !record.promotion;
+    impact.summary.push_back(fmt::format("What has been measured is judged again{}.",
+                                         may_promote ? ", and a winner is rolled out" : ""));
+  }
+  return impact;
+}
+
+}  // namespace relayout::forecast

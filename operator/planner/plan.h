@@ -1,0 +1,29 @@
+// All that the operator decides, as a pure function.
+#pragma once
+
+#include "api/status.h"
+#include "cluster/action.h"
+#include "cluster/context.h"
+
+namespace relayout::planner {
+
+// How the operator was started.
+struct Installation {
+  workloads::Site site;  // without a layout or a namespace
+  api::Telemetry telemetry;
+};
+
+// To be carried out in this order. The actions follow from the record, so the controller may stop
+// anywhere, and the next plan will have what is left.
+struct Plan {
+  std::optional<cluster::Question> question;  // if there is one, answer it and plan again instead
+  std::optional<Json> record;                 // the ConfigMap, if it must change
+  cluster::Actions actions;
+  std::optional<api::Status> status;   // none leaves it as it is
+  std::optional<Duration> wake_after;  // none at rest
+};
+
+Plan plan(const cluster::Observed& seen, const cluster::Answers& answers,
+          const Installation& installation, Time now);
+
+}  // namespace relayout::planner

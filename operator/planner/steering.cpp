@@ -1,0 +1,102 @@
+#include "planner/steering.h"
+
+#include "planner/intent.h"
+#include "sweep/machine.h"
+#include "sweep/rules.h"
+#include "workloads/worker.h"
+
+namespace relayout::planner {
+namespace {
+
+Commands take_commands(const Json& layout, Record& record) {
+  api::CommandValues fresh;
+  for (const auto& [name, value] : api::commands_on(layout)) {
+    if (std::exchange(record.last_handled[name], value) != value) fresh[name] = value;
+  }
+  if (record.spec.is_null()) return {};  // They came with a new layout, so were for an earlier one.
+  Commands commands{.abort = fresh.contains("abort"),
+                    .rerun = fresh.contains("rerun"),
+                    .revert = fresh.contains("revert")};
+  // Annotations do not tell which came first. An approval can be given again, so it is what yields.
+  if (fresh.contains("approve") && !commands.abort && !commands.revert) {
+    commands.approve = fresh["approve"];
+  }
+  return commands;
+}
+
+// An approval may begin with the id of the sweep that it is for, as `relayout approve` has it do.
+bool names_another_sweep(std::string_view approval, const sweep::Sweep& sweep) {
+  const std::string_view id = approval.substr(0, approval.find('/'));
+  const size_t dash = id.find_first_not_of("0123456789");
+  const bool is_id = dash > 0 && dash < id.size() && id[dash] == '-' && id.size() == dash + 7;
+  return is_id && id != sweep.id;
+}
+
+std::string winner_of(const sweep::Sweep& sweep) {
+  return sweep.decision ? sweep.decision->winner : "";
+}
+
+// A spec in force keeps serving, though one of its candidates can never start.
+api::Resolved checked(api::Resolved layout, const Record& record) {
+  if (layout.raw_spec == record.spec) {
+    workloads::check_renderable(layout);
+  } else {
+    workloads::check(layout);
+  }
+  return layout;
+}
+
+}  // namespace
+
+Accepted accept(const Json& layout, Time now, Record& record) {
+  Accepted accepted{.commands = take_commands(layout, record)};
+  if (accepted.commands.revert) revert_promotion(record, now);
+  try {
+    api::Resolved resolved = checked(api::resolve(layout), record);
+    if (auto conflict = promotion_conflict(resolved, record)) {
+      accepted.spec_error = {ConditionReason::kPromotionConflict, std::move(*conflict)};
+    } else {
+      if (outgrows_promotion(resolved, record)) record.promotion.reset();
+      accepted.rules_edited = sweep::rules_differ(record.spec, resolved.raw_spec);
+      record.spec = resolved.raw_spec;
+      accepted.layout = std::move(resolved);
+      return accepted;
+    }
+  } catch (const BadInput& error) {
+    accepted.spec_error = {ConditionReason::kInvalidSpec, error.what()};
+  }
+  // These would act on a spec that is no longer meant.
+  accepted.commands.approve.reset();
+  accepted.commands.rerun = false;
+  try {
+    if (!record.spec.is_null()) {
+      accepted.layout = checked(api::resolve_stored(layout, record.spec), record);
+    }
+  } catch (const BadInput&) {
+    // A stricter release refuses what an earlier one ran. The error says so, and nothing moves.
+  }
+  return accepted;
+}
+
+void steer(const sweep::Context& context, const Accepted& accepted, Record& record) {
+  const Commands& commands = accepted.commands;
+  if (commands.abort) abort_sweep(record, "The sweep was aborted on request.", context.now);
+  if (!context.layout.spec.sweep) {
+    abort_sweep(record, "spec.sweep was removed.", context.now);
+    record.sweep_fingerprint.clear();
+  } else if (commands.rerun || starts_sweep(context.layout, record)) {
+    start_sweep(context, record);
+  } else {
+    sweep::Sweep& sweep = *record.sweep();
+    const std::string winner = winner_of(sweep);
+    follow_rules(context, accepted.rules_edited, record);
+    follow_policy(context, sweep);
+    // An approval that comes with an edit was given to the winner from before it.
+    if (commands.approve && winner_of(sweep) == winner &&
+        !names_another_sweep(*commands.approve, sweep)) {
+      approve_winner(context, sweep);
+    }
+  }
+}
+
+}  // namespace relayout::planner

@@ -1,0 +1,20 @@
+// The sweep's part in a pass.
+#pragma once
+
+#include "sweep/context.h"
+
+namespace relayout::sweep {
+
+struct Next {
+  std::optional<fleet::Pool> trial;         // runs in place of the resting layout
+  std::optional<fleet::Prefetch> prefetch;  // for a candidate
+  std::optional<Wait> wait;
+  cluster::Actions actions;  // on benchmark Jobs and their results
+};
+
+// Takes the current sweep as far as what was observed allows. `resting` is the pool that runs
+// unless the sweep asks for another.
+Next advance(const Context& context, const std::optional<fleet::Pool>& resting,
+             SweepRecord& record);
+
+}  // namespace relayout::sweep

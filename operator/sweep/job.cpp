@@ -1,0 +1,176 @@
+#include "sweep/job.h"
+
+#include "api/names.h"
+#include "base/encoding.h"
+#include "base/redact.h"
+#include "engines/engine.h"
+#include "results/storage.h"
+#include "sweep/result.h"
+#include "workloads/jobs.h"
+
+namespace relayout::sweep {
+namespace {
+
+using cluster::Action;
+
+std::string revision_in(const Pod& pod, api::EngineType engine) {
+  const auto arguments = engines::engine_for(engine).flags.parse(pod.command_line);
+  const engines::Argument* revision = engines::find_last(arguments, "--revision");
+  return revision != nullptr && !revision->values.empty() ? revision->values[0] : "";
+}
+
+// From a running Pod, which may be older than today's defaults or changed by a webhook.
+results::Provenance provenance_of(const Context& context, const PoolState& pool, const Step& step) {
+  const api::WorkerSpec& workers = pool.workers;
+  const Pod& first = pool.replicas.front().leader();
+  std::set<std::string> digests;
+  for (const Pod* pod : pool.pods()) digests.insert(pod->image_id);
+  digests.erase("");
+  const Secrets secrets = secrets_of(context.layout.raw_spec);
+  return {
+      .layout = context.layout.name,
+      .candidate = step.candidate,
+      .shape = workers.shape(),
+      .pass = step.pass,
+      .engine = std::string{name_of(workers.engine.type)},
+      .image = first.image,
+      .image_digests = {digests.begin(), digests.end()},
+      .model = redact(workers.model.source, secrets),
+      .model_revision = revision_in(first, workers.engine.type),
+      .nodes = pool.nodes_in_use(),
+      .gpu_count = workers.gpus.cpu_only() ? 0 : workers.gpu_total(),
+      .command_line = redact_json(first.command_line, "", secrets).get<std::vector<std::string>>()};
+}
+
+// Every Job of a sweep sends the requests that the sweep began with.
+api::Suite pinned_suite(const Context& context, const Sweep& sweep, const Step& step) {
+  const api::Resolved pinned = api::resolve_stored(context.seen.layout, sweep.spec);
+  if (!pinned.spec.sweep) throw BadInput("a sweep's suites are missing");
+  return suite_named(*pinned.spec.sweep, step.suite);
+}
+
+Json request_for(const Context& context, const PoolState& pool, const Step& step,
+                 const api::Suite& suite) {
+  results::BenchRequest request = telemetry_request(context, pool);
+  request.url = workloads::endpoint(context.site);
+  request.model = pool.workers.model.served_name;
+  request.suite = suite;
+  request.gates = context.sweep_spec().gates;
+  request.soak = step.suite == api::kSoakSuite;
+  // A baseline that fails a gate is still what the others are compared with.
+  request.stop_early = step.candidate != api::kBaseline;
+  request.salt = short_hash(context.layout.uid + step.attempt->config_map);
+  request.provenance = provenance_of(context, pool, step);
+  request.provenance.key = step.attempt->key;
+  for (const results::BenchWorker& worker : request.workers) {
+    std::ranges::copy(worker.gpu_uuids, std::back_inserter(request.provenance.gpu_uuids));
+  }
+  for (const Pod& pod : context.seen.gateways) {
+    if (pod.ready && !pod.terminating) {
+      request.gateway_admin_urls.push_back(pod.url(api::kGatewayAdminPort));
+    }
+  }
+  return results::to_json(request);
+}
+
+Json job_variables(const Json& stored, const Json& request) {
+  if (stored == request) return {};
+  return Json::array({{{"name", results::kRequestSecretsVariable},
+                       {"value", base64_encode(dump(Json::diff(stored, request)))}}});
+}
+
+void add_job(cluster::Actions& actions, const Context& context, const PoolState& pool,
+             const Sweep& sweep, const Step& step) {
+  if (pool.replicas.empty()) return;
+  const std::string& name = step.attempt->config_map;
+  const api::Suite suite = pinned_suite(context, sweep, step);
+  const Json request = request_for(context, pool, step, suite);
+  const Json stored = redact_json(request);
+  if (context.seen.find("ConfigMap", name) == nullptr) {
+    Json data;
+    data[results::kBenchRequestKey] = dump(stored);
+    actions.push_back({.verb = Action::Verb::kCreate,
+                       .object = cluster::config_map(context.layout.name, name,
+                                                     api::kBenchComponent, std::move(data)),
+                       .vital = true});
+  }
+  apply_changed(actions, context.seen, workloads::bench_access(context.site, name));
+  actions.push_back(
+      {Action::Verb::kCreate,
+       workloads::bench_job(context.site, name, suite, context.sweep_spec().pod_template,
+                            api::deadline(suite), job_variables(stored, request))});
+}
+
+}  // namespace
+
+api::Suite suite_named(const api::SweepSpec& spec, const std::string& name) {
+  if (name == api::kSoakSuite) return api::soak_suite(spec);
+  const api::Suite* suite = spec.find_suite(name);
+  if (suite == nullptr) throw BadInput("it names a suite \"{}\", which the spec lacks", name);
+  return *suite;
+}
+
+Attempt new_attempt(const Context& context, const PoolState& pool, const Sweep& sweep,
+                    const Step& step) {
+  const results::Provenance origin = provenance_of(context, pool, step);
+  // Nothing in it depends on the sweep, or on the names of the candidate and the suite.
+  Json load = pinned_suite(context, sweep, step);
+  load.erase("name");
+  load.erase("only");
+  const Json measured = {fleet::identity(pool.workers), origin.image_digests, origin.model_revision,
+                         origin.nodes, load};
+  const std::string hash = short_hash(
+      fmt::format("{}/{}/{}/{}/{}", sweep.id, step.pass, step.candidate, step.suite, step.attempts),
+      5);
+  const std::string suffix =
+      fmt::format("{}-{}-{}-{}", sweep.number, step.candidate, step.suite, hash);
+  return {.config_map = api::child_name(context.layout.name, suffix),
+          .started = context.now,
+          .key = short_hash(dump(measured), 16),
+          .subject = subject_of(origin)};
+}
+
+results::BenchRequest telemetry_request(const Context& context, const PoolState& pool) {
+  const api::WorkerSpec& workers = pool.workers;
+  results::BenchRequest request{.engine = workers.engine.type,
+                                .prometheus_url = context.telemetry.prometheus_url.value_or("")};
+  // An exporter need not label the GPUs of a claim with their Pod.
+  const bool scheduler_chose = workers.gpus.claim && workers.gpus.claim->uuids.empty();
+  cluster::UuidsByPod claimed =
+      scheduler_chose ? context.lookups.ask(cluster::AskClaimedGpus{}) : cluster::UuidsByPod{};
+  for (const Pod* pod : pool.pods()) {
+    request.workers.push_back({.pod = pod->name,
+                               .namespace_name = context.layout.namespace_name,
+                               .url = pod->url(api::kWorkerPort),
+                               .gpu_uuids = scheduler_chose ? claimed[pod->name] : pod->uuids,
+                               .gpus = workers.gpus.cpu_only() ? 0 : pod->gpus,
+                               .node = pod->node,
+                               .slots = workers.layout.max_running_requests});
+  }
+  if (const auto& service = context.telemetry.dcgm_service) {
+    request.dcgm_urls = context.lookups.ask(cluster::AskExporters{*service, pool.nodes_in_use()});
+  }
+  return request;
+}
+
+cluster::Actions job_actions(const Context& context, const std::optional<fleet::Pool>& trial,
+                             const SweepRecord& record) {
+  const Step* step = record.current_step();
+  const bool runs = trial && step != nullptr && step->state == StepState::kRunning;
+  const std::string job = runs ? step->attempt->config_map : "";
+  const std::set<std::string> kept = record.result_names();
+  cluster::Actions actions;
+  for (const cluster::Object& object : context.seen.objects) {
+    if (object.terminating || object.orphan || object.component != api::kBenchComponent) continue;
+    if ((object.kind == "Job" && object.name != job) ||
+        (object.kind == "ConfigMap" && !kept.contains(object.name))) {
+      actions.push_back(deletion_of(object));
+    }
+  }
+  if (runs && context.seen.find_job(job) == nullptr) {
+    add_job(actions, context, state_of(context, context.fleet, *trial), *record.sweep(), *step);
+  }
+  return actions;
+}
+
+}  // namespace relayout::sweep
