@@ -257,12 +257,12 @@ struct Provenance {
   std::vector<std::string> gpu_uuids;
   std::vector<std::string> command_line;  // The engine's.
   std::optional<uint64_t> seed;
-  std::string key;  // In a sweep: equal for results that measured the same thing.
+  std::string measured;  // In a sweep, its key: equal for results that measured the same thing.
 };
 BOOST_DESCRIBE_STRUCT(Provenance, (),
                       (date, relayout_version, url, layout, candidate, shape, pass, engine,
                        engine_version, image, image_digests, model, model_revision, nodes,
-                       gpu_model, gpu_count, gpu_uuids, command_line, seed, key))
+                       gpu_model, gpu_count, gpu_uuids, command_line, seed, measured))
 
 struct Run {
   int schema_version = kSchemaVersion;

@@ -61,7 +61,7 @@ Json request_for(const Context& context, const PoolState& pool, const Step& step
   request.stop_early = step.candidate != api::kBaseline;
   request.salt = short_hash(context.layout.uid + step.attempt->config_map);
   request.provenance = provenance_of(context, pool, step);
-  request.provenance.key = step.attempt->key;
+  request.provenance.measured = step.attempt->key;
   for (const results::BenchWorker& worker : request.workers) {
     std::ranges::copy(worker.gpu_uuids, std::back_inserter(request.provenance.gpu_uuids));
   }

@@ -32,7 +32,7 @@ results::Run unpack_for(const cluster::Observed& seen, const Step& step, std::st
   require_same(
       std::ranges::count(run.cases, step.suite, &results::Case::suite) == std::ssize(run.cases),
       "another suite");
-  require_same(origin.key == step.attempt->key && subject_of(origin) == step.attempt->subject,
+  require_same(origin.measured == step.attempt->key && subject_of(origin) == step.attempt->subject,
                "other workers or nodes");
   return run;
 }

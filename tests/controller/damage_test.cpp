@@ -70,7 +70,7 @@ constexpr Forgery kForgeries[] = {
     {"OtherCandidate", "another candidate", [](Run& run) { run.provenance.candidate = "tp2"; }},
     {"OtherPass", "another pass", [](Run& run) { run.provenance.pass = 2; }},
     {"OtherSuite", "another suite", [](Run& run) { run.cases[0].suite = "other"; }},
-    {"OtherKey", "other workers", [](Run& run) { run.provenance.key = "0123456789abcdef"; }},
+    {"OtherKey", "other workers", [](Run& run) { run.provenance.measured = "0123456789abcdef"; }},
     {"OtherCommand", "other workers", [](Run& run) { run.provenance.command_line.pop_back(); }}};
 
 class ForgedResult : public DamagedResult, public ::testing::WithParamInterface<Forgery> {};
@@ -137,7 +137,7 @@ TEST_F(DamagedResult, ItsKeyDependsOnWhatWasMeasuredAndOnNothingElse) {
     std::set<std::string> all;
     for (const Json* result : world.api->all("ConfigMap", "bench")) {
       const std::string packed = dig_string(*result, {"binaryData", results::kResultKey});
-      all.insert(results::unpack(base64_decode(packed)).provenance.key);
+      all.insert(results::unpack(base64_decode(packed)).provenance.measured);
     }
     return all.size();
   };
