@@ -16,6 +16,7 @@ using fleet::Pool;
 
 // Follows an edit to `passes`, and repeats a measurement whose result has since been lost.
 void update_steps(const Context& context, Sweep& sweep) {
+  for (const Step& step : sweep.steps) context.variant(step.candidate);  // Throws for damage.
   std::vector<Step> steps;
   for (const MeasurementId& id : schedule(context.layout)) {
     const auto known = std::find(sweep.steps.begin(), sweep.steps.end(), id);
