@@ -7,7 +7,7 @@ import pytest
 
 from harness import ROOT, SIMULATOR_IMAGE, is_ready, relayout, small_layout, wait_until
 
-INPUTS = ROOT / "tests/engines/inputs"
+INPUTS = ROOT / "tests/importer/inputs"
 PROFILE_FLAGS = ["--model", "deepseek-ai/DeepSeek-V4.1-Flash", "--engine", "sglang"]
 
 

@@ -8,8 +8,8 @@ import yaml
 from harness import ROOT, listening, relayout
 
 MANIFEST = (ROOT / "manifests/layout-sweep.yaml").read_text()
-COMMAND = (ROOT / "tests/engines/inputs/vllm-serve.txt").read_text()
-PROFILE = (ROOT / "tests/engines/inputs/profile.json").read_text()
+COMMAND = (ROOT / "tests/importer/inputs/vllm-serve.txt").read_text()
+PROFILE = (ROOT / "tests/importer/inputs/profile.json").read_text()
 SUITES = """\
 - name: matrix
   rounds: 1

@@ -10,6 +10,7 @@ foreach(table IN LISTS flag_tables)
   get_filename_component(engine "${table}" NAME_WE)
   relayout_embed(relayout_engines ${engine}_flags "${table}")
 endforeach()
+relayout_folder(importer USES engines)
 relayout_folder(workloads USES engines)
 relayout_folder(decision USES results)
 relayout_folder(cluster USES workloads results)
@@ -29,7 +30,8 @@ relayout_folder(controller USES planner telemetry)
 relayout_folder(gateway USES http kube LIBRARIES simdjson::simdjson)
 relayout_folder(bench USES decision http telemetry LIBRARIES simdjson::simdjson)
 relayout_folder(sim USES http engines kube)
-relayout_folder(cli USES forecast report controller gateway bench sim LIBRARIES CLI11::CLI11 PRECOMPILE cli)
+relayout_folder(cli USES forecast report controller gateway bench sim importer
+                LIBRARIES CLI11::CLI11 PRECOMPILE cli)
 
 set_source_files_properties(base/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS RELAYOUT_VERSION="${PROJECT_VERSION}")

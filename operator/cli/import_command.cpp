@@ -4,7 +4,7 @@
 #include "base/text_file.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "engines/import.h"
+#include "importer/import.h"
 #include "render/table.h"
 
 namespace relayout::cli {
@@ -13,14 +13,14 @@ namespace {
 struct ImportFlags {
   std::string file;
   std::string output = "yaml";
-  engines::ImportOptions options;
+  importer::ImportOptions options;
 };
 
 void run_import(const ImportFlags& flags) {
   const std::string text = read_text_file(flags.file);
-  engines::Imported imported;
+  importer::Imported imported;
   try {
-    imported = engines::import_layout(text, flags.options);
+    imported = importer::import_layout(text, flags.options);
   } catch (const BadInput& error) {
     throw BadInput("{}: {}", source_name(flags.file), error.what());
   }
@@ -35,7 +35,7 @@ void run_import(const ImportFlags& flags) {
 
 void add_import_command(CLI::App& app) {
   auto flags = std::make_shared<ImportFlags>();
-  engines::ImportOptions& options = flags->options;
+  importer::ImportOptions& options = flags->options;
   CLI::App& command = *app.add_subcommand(
       "import", "Make a ServingLayout from an engine command or a JSON profile");
   command.add_option("FILE", flags->file, "The command as pasted; - reads standard input")

@@ -1,11 +1,13 @@
-#include "engines/shell.h"
+#include "importer/shell.h"
 
 #include <random>
 
 #include "tests/engines/support.h"
 
-namespace relayout::engines {
+namespace relayout::importer {
 namespace {
+
+using namespace engines;
 
 // "[a][b];[c?]" is two commands, of which the last word is unresolved.
 std::string sketch(std::string_view text) {
@@ -74,4 +76,4 @@ TEST(SplitShell, GivesBackAnyWordsThatWereQuoted) {
 }
 
 }  // namespace
-}  // namespace relayout::engines
+}  // namespace relayout::importer

@@ -1,11 +1,13 @@
-#include "engines/import.h"
+#include "importer/import.h"
 
 #include "engines/engine.h"
-#include "engines/pasted_command.h"
+#include "importer/pasted_command.h"
 #include "tests/engines/support.h"
 
-namespace relayout::engines {
+namespace relayout::importer {
 namespace {
+
+using namespace engines;
 
 Json spec_from(std::string_view text, const ImportOptions& options = {}) {
   return import_layout(text, options).manifest.at("spec");
@@ -16,7 +18,7 @@ CommandLine rendered(const Imported& imported) {
 }
 
 TEST(Import, ReadsThePublishedCommand) {
-  const Imported imported = import_layout(read_file("tests/engines/inputs/vllm-serve.txt"), {});
+  const Imported imported = import_layout(read_file("tests/importer/inputs/vllm-serve.txt"), {});
   EXPECT_EQ(imported.manifest["metadata"]["name"], "deepseek-v41-flash");
   EXPECT_EQ(imported.manifest["spec"], yaml(R"(
     model: {source: /model, servedName: deepseek-v41-flash}
@@ -35,7 +37,7 @@ TEST(Import, ReadsThePublishedCommand) {
 }
 
 TEST(Import, ReadsThePublishedProfile) {
-  const std::string profile = read_file("tests/engines/inputs/profile.json");
+  const std::string profile = read_file("tests/importer/inputs/profile.json");
   EXPECT_THAT(complaint_of([&] { spec_from(profile); }),
               AllOf(HasSubstr("--model"), HasSubstr("--engine")));
   EXPECT_EQ(spec_from(profile, {.model = "org/name", .engine = "sglang", .image = "i:1"}), yaml(R"(
@@ -96,7 +98,7 @@ TEST(Import, RendersBackToAnEquivalentCommand) {
       "python -m sglang.launch_server --model a/b --tp 2 --served-model-name m ";
   const std::string llama = "llama-server -m /m.gguf -a m ";
   for (const std::string& text :
-       {read_file("tests/engines/inputs/vllm-serve.txt"),
+       {read_file("tests/importer/inputs/vllm-serve.txt"),
         vllm + "second-name --max_model_len 32K --from-the-future a b -O3 --revision v1",
         vllm + "--max-model-len auto --kv-cache-dtype fp3 --kv-offloading-size 64",
         vllm + R"(-sc '{"method":"ngram","num_speculative_tokens":3,"prompt_lookup_max":4}' )"
@@ -207,7 +209,7 @@ TEST(Import, ReadsNextnAsMtp) {
 }
 
 TEST(Import, ReadsAProfileInACodeBlock) {
-  const std::string profile = read_file("tests/engines/inputs/profile.json");
+  const std::string profile = read_file("tests/importer/inputs/profile.json");
   const ImportOptions options{.model = "a/b", .engine = "sglang"};
   EXPECT_EQ(spec_from("```json\n" + profile + "```\n", options), spec_from(profile, options));
 }
@@ -275,4 +277,4 @@ TEST(Import, SaysWhatIsWrongAndTheWayOut) {
 }
 
 }  // namespace
-}  // namespace relayout::engines
+}  // namespace relayout::importer

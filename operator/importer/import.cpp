@@ -1,4 +1,4 @@
-#include "engines/import.h"
+#include "importer/import.h"
 
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
@@ -8,17 +8,17 @@
 #include "api/names.h"
 #include "base/suggest.h"
 #include "base/text.h"
-#include "engines/pasted_command.h"
-#include "engines/profile.h"
 #include "engines/reader.h"
 #include "engines/writer.h"
+#include "importer/pasted_command.h"
+#include "importer/profile.h"
 
-namespace relayout::engines {
+namespace relayout::importer {
 namespace {
 
 // A manifest in the making.
 struct Draft {
-  const Engine* engine = nullptr;
+  const engines::Engine* engine = nullptr;
   std::string model;  // as the input has it
   std::string image;
   bool has_api_key = false;
@@ -28,15 +28,15 @@ struct Draft {
 
 std::vector<std::string> engine_names() {
   std::vector<std::string> names;
-  for (const Engine* engine : all_engines()) names.emplace_back(engine->name);
+  for (const engines::Engine* engine : engines::all_engines()) names.emplace_back(engine->name);
   return names;
 }
 
-const Engine* engine_named(const std::string& name) {
+const engines::Engine* engine_named(const std::string& name) {
   if (name.empty()) return nullptr;
   std::string letters = to_lower(name);
   std::erase_if(letters, [](unsigned char letter) { return !std::isalnum(letter); });
-  for (const Engine* engine : all_engines()) {
+  for (const engines::Engine* engine : engines::all_engines()) {
     if (to_lower(engine->name) == letters) return engine;
   }
   throw BadInput("--engine: \"{}\" is not {}{}", name, join_words(engine_names(), "or"),
@@ -44,7 +44,7 @@ const Engine* engine_named(const std::string& name) {
 }
 
 // A manifest gets committed and shared, so keys become references to Secrets.
-void take_secrets(Reader& in, Draft& draft) {
+void take_secrets(engines::Reader& in, Draft& draft) {
   const auto take = [&](std::string_view flag, std::initializer_list<std::string_view> variables) {
     bool found = in.peek(flag) != nullptr;
     in.drop(flag);
@@ -65,7 +65,7 @@ void take_secrets(Reader& in, Draft& draft) {
   }
 }
 
-void take_placement(Reader& in) {
+void take_placement(engines::Reader& in) {
   std::vector<std::string> dropped;
   const auto drop = [&](std::string_view flag) {
     if (in.peek(flag)) dropped.emplace_back(flag);
@@ -73,7 +73,7 @@ void take_placement(Reader& in) {
   };
   drop("--host");
   drop("--port");
-  std::ranges::for_each(kListenerFlags, drop);
+  std::ranges::for_each(engines::kListenerFlags, drop);
   drop("--ssl-keyfile-password");
   if (!dropped.empty()) {
     in.note(fmt::format("Dropped {}: clients reach the layout's Service, by plain HTTP on port {}.",
@@ -93,8 +93,8 @@ bool is_unresolved(const PastedCommand& pasted, std::string_view text) {
   });
 }
 
-void keep_arguments(const PastedCommand& pasted, const Reader& in, Draft& draft) {
-  for (const Argument& argument : in.arguments()) {
+void keep_arguments(const PastedCommand& pasted, const engines::Reader& in, Draft& draft) {
+  for (const engines::Argument& argument : in.arguments()) {
     if (!argument.variable.empty()) continue;
     if (argument.flag.empty() && !is_unresolved(pasted, argument.words[0])) {
       throw BadInput("\"{}\" follows no flag that takes it; remove it, or check the quotes",
@@ -105,8 +105,8 @@ void keep_arguments(const PastedCommand& pasted, const Reader& in, Draft& draft)
 }
 
 // Such as a chat template or a LoRA adapter, which only the user's own machine has.
-void note_local_paths(const Reader& in, Draft& draft) {
-  for (const Argument& argument : in.arguments()) {
+void note_local_paths(const engines::Reader& in, Draft& draft) {
+  for (const engines::Argument& argument : in.arguments()) {
     if (!argument.variable.empty()) continue;
     for (const std::string_view value : argument.values) {
       const std::string_view path = value.substr(value.find('=') + 1);
@@ -120,7 +120,7 @@ void note_local_paths(const Reader& in, Draft& draft) {
   }
 }
 
-void keep_variables(const PastedCommand& pasted, const Reader& in, Draft& draft) {
+void keep_variables(const PastedCommand& pasted, const engines::Reader& in, Draft& draft) {
   Json values;
   for (const auto& [name, value] : in.variables()) values[name] = value;
   for (const auto& [name, value] : values.items()) {
@@ -148,11 +148,11 @@ void escape_all(Json& kept) {
   if (kept.is_structured()) {
     for (Json& part : kept) escape_all(part);
   } else if (kept.is_string()) {
-    kept = escape_dollars(kept.get<std::string>());
+    kept = engines::escape_dollars(kept.get<std::string>());
   }
 }
 
-Draft draft_from_command(std::string_view text, const Engine* wanted) {
+Draft draft_from_command(std::string_view text, const engines::Engine* wanted) {
   const PastedCommand pasted = find_command(text, wanted);
   if (wanted && wanted != pasted.engine) {
     throw BadInput("--engine is {}, but this command starts {}; leave --engine out", wanted->name,
@@ -160,14 +160,14 @@ Draft draft_from_command(std::string_view text, const Engine* wanted) {
   }
   std::vector<std::string> args;
   for (const ShellWord& word : pasted.args) args.push_back(word.text);
-  Variables env;
+  engines::Variables env;
   for (const ShellWord& word : pasted.env) {
     const size_t equals = word.text.find('=');
     env.emplace_back(word.text.substr(0, equals), word.text.substr(equals + 1));
   }
 
   Draft draft{.engine = pasted.engine, .image = pasted.image, .notes = pasted.notes};
-  Reader in(*pasted.engine, args, env);
+  engines::Reader in(*pasted.engine, args, env);
   api::WorkerSpec workers;
   pasted.engine->read(in, workers);
   take_secrets(in, draft);
@@ -207,7 +207,7 @@ std::string_view without_fence(std::string_view text) {
   return block.substr(start, block.size() - 3 - start);
 }
 
-Draft draft_from_profile(std::string_view text, const Engine* wanted) {
+Draft draft_from_profile(std::string_view text, const engines::Engine* wanted) {
   Draft draft{.engine = wanted};
   draft.spec["layout"] = layout_from_profile(parse_json(text, "the profile"), draft.notes);
   return draft;
@@ -226,7 +226,7 @@ void ask_for_what_is_missing(const Draft& draft, const ImportOptions& options) {
 
 void set_model(Draft& draft, const ImportOptions& options) {
   const std::string& model = options.model.empty() ? draft.model : options.model;
-  const api::Location location = parse_model(model);
+  const api::Location location = engines::parse_model(model);
   const bool is_path = location.scheme == api::Location::Scheme::kPath;
   if ((is_path && !model.starts_with('/')) || model.starts_with('~')) {
     throw BadInput(
@@ -323,7 +323,7 @@ Json starter_suite(const api::Layout& layout) {
 api::Resolved checked(const Json& manifest) {
   try {
     api::Resolved resolved = api::resolve(manifest);
-    check(resolved);
+    engines::check(resolved);
     return resolved;
   } catch (const api::InvalidSpec& error) {
     throw BadInput("this makes no valid layout:\n{}", error.what());
@@ -347,7 +347,7 @@ void add_sweep(Imported& imported) {
 }  // namespace
 
 Imported import_layout(std::string_view text, const ImportOptions& options) {
-  const Engine* wanted = engine_named(options.engine);
+  const engines::Engine* wanted = engine_named(options.engine);
   const std::string_view bare = without_fence(text);
   Draft draft = trim(bare).starts_with('{') ? draft_from_profile(bare, wanted)
                                             : draft_from_command(text, wanted);
@@ -370,10 +370,10 @@ Imported import_layout(std::string_view text, const ImportOptions& options) {
                                  {"spec", std::move(draft.spec)}},
                     .notes = std::move(draft.notes)};
   if (options.sweep) add_sweep(imported);
-  for (std::string& warning : warnings(checked(imported.manifest))) {
+  for (std::string& warning : engines::warnings(checked(imported.manifest))) {
     imported.notes.push_back(std::move(warning));
   }
   return imported;
 }
 
-}  // namespace relayout::engines
+}  // namespace relayout::importer

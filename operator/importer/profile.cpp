@@ -1,4 +1,4 @@
-#include "engines/profile.h"
+#include "importer/profile.h"
 
 #include <map>
 
@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "engines/arguments.h"
 
-namespace relayout::engines {
+namespace relayout::importer {
 namespace {
 
 const std::map<std::string, std::string>& profile_fields() {
@@ -31,7 +31,7 @@ const std::map<std::string, std::string>& profile_fields() {
 // "DSpark block 3", "EAGLE3 4", "MTP" or "none".
 Json speculation_from_words(const Json& value) {
   const std::string text = to_lower(value.is_string() ? value.get<std::string>() : dump(value));
-  if (is_false(text)) return {{"method", "None"}};
+  if (engines::is_false(text)) return {{"method", "None"}};
   std::vector<std::string_view> words = split(text, ' ');
   std::erase_if(words, [](std::string_view word) { return word.empty() || word == "block"; });
 
@@ -41,7 +41,7 @@ Json speculation_from_words(const Json& value) {
         const std::string_view name = name_of(method.value);
         if (!words.empty() && words[0] == to_lower(name)) speculative["method"] = name;
       });
-  const double tokens = words.size() == 2 ? parse_number(words[1]).value_or(0) : 0;
+  const double tokens = words.size() == 2 ? engines::parse_number(words[1]).value_or(0) : 0;
   const bool has_tokens = tokens >= 1 && tokens <= 1e6 && tokens == static_cast<int>(tokens);
   if (speculative.is_null() || (words.size() > 1 && !has_tokens)) {
     throw BadInput("speculative_decoding: {} is not a method and a length, like \"DSpark block 3\"",
@@ -81,4 +81,4 @@ Json layout_from_profile(const Json& profile, std::vector<std::string>& notes) {
   return layout;
 }
 
-}  // namespace relayout::engines
+}  // namespace relayout::importer

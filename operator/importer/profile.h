@@ -6,10 +6,10 @@
 
 #include "base/json.h"
 
-namespace relayout::engines {
+namespace relayout::importer {
 
 // The `layout` of a spec, not yet checked against the schema. Each key that it does not know gets a
 // note. Throws BadInput.
 Json layout_from_profile(const Json& profile, std::vector<std::string>& notes);
 
-}  // namespace relayout::engines
+}  // namespace relayout::importer

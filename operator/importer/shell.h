@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace relayout::engines {
+namespace relayout::importer {
 
 inline constexpr size_t kMaxShellBytes = size_t{1} << 20;
 inline constexpr size_t kMaxShellWords = 4096;
@@ -30,4 +30,4 @@ std::vector<ShellCommand> split_shell(std::string_view text);
 // Whether a word is NAME=VALUE.
 bool is_assignment(std::string_view word);
 
-}  // namespace relayout::engines
+}  // namespace relayout::importer

@@ -1,4 +1,4 @@
-#include "engines/shell.h"
+#include "importer/shell.h"
 
 #include <algorithm>
 #include <cctype>
@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace relayout::engines {
+namespace relayout::importer {
 namespace {
 
 BadInput too_long_a_command() {
@@ -285,4 +285,4 @@ std::vector<ShellCommand> split_shell(std::string_view text) {
   return Splitter(plain).run();
 }
 
-}  // namespace relayout::engines
+}  // namespace relayout::importer

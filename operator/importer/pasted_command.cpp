@@ -1,4 +1,4 @@
-#include "engines/pasted_command.h"
+#include "importer/pasted_command.h"
 
 #include <fmt/ranges.h>
 
@@ -7,9 +7,9 @@
 #include <set>
 
 #include "base/text.h"
-#include "engines/pasted_variables.h"
+#include "importer/pasted_variables.h"
 
-namespace relayout::engines {
+namespace relayout::importer {
 namespace {
 
 using ShellWords = std::span<const ShellWord>;
@@ -30,9 +30,9 @@ bool is_docker_switch(std::string_view option) {
 }
 
 // "vllm/vllm-openai" holds the name of the program that it runs.
-const Engine* engine_in_image(std::string_view image) {
+const engines::Engine* engine_in_image(std::string_view image) {
   const std::string name = to_lower(image);
-  for (const Engine* engine : all_engines()) {
+  for (const engines::Engine* engine : engines::all_engines()) {
     const std::string_view makers = engine->image.substr(0, engine->image.rfind(':'));
     if (name.find(to_lower(engine->name)) != name.npos || name.starts_with(makers)) return engine;
   }
@@ -41,7 +41,7 @@ const Engine* engine_in_image(std::string_view image) {
 
 class Finder {
  public:
-  explicit Finder(const Engine* assumed) : assumed_(assumed) {}
+  explicit Finder(const engines::Engine* assumed) : assumed_(assumed) {}
 
   // `outer` holds what the commands around this text pass down.
   void search(std::string_view text, PastedCommand outer, int depth) {
@@ -76,7 +76,7 @@ class Finder {
   // Prompts and wrappers such as sudo and nohup are skipped on the way.
   void search_command(ShellWords words, PastedCommand pasted, int depth) {
     const std::vector<std::string> texts = texts_of(words);
-    const auto take_args = [&](const Engine* engine, size_t first) {
+    const auto take_args = [&](const engines::Engine* engine, size_t first) {
       if (found) throw BadInput("this starts several engines; import one command at a time");
       pasted.engine = engine;
       pasted.args.assign(words.begin() + first, words.end());
@@ -84,8 +84,8 @@ class Finder {
     };
     for (size_t at = 0; at < words.size(); ++at) {
       const std::span<const std::string> rest = std::span(texts).subspan(at);
-      for (const Engine* engine : all_engines()) {
-        const auto length = command_length(*engine, rest);
+      for (const engines::Engine* engine : engines::all_engines()) {
+        const auto length = engines::command_length(*engine, rest);
         if (length) return take_args(engine, at + *length);
       }
       if (is_assignment(rest[0])) pasted.env.push_back(words[at]);
@@ -100,7 +100,7 @@ class Finder {
       }
     }
     // An image's entry point takes the flags, and vLLM's the model before them.
-    const Engine* engine = pasted.engine ? pasted.engine : assumed_;
+    const engines::Engine* engine = pasted.engine ? pasted.engine : assumed_;
     if (engine && (!pasted.image.empty() || (!texts.empty() && texts[0].starts_with('-')))) {
       take_args(engine, !texts.empty() && texts[0] == "serve" ? 1 : 0);
     }
@@ -144,13 +144,13 @@ class Finder {
     search_command(command, std::move(pasted), depth);
   }
 
-  const Engine* assumed_;
+  const engines::Engine* assumed_;
   int scripts_ = 0;
 };
 
 std::string known_commands() {
   std::vector<std::string> commands;
-  for (const Engine* engine : all_engines()) {
+  for (const engines::Engine* engine : engines::all_engines()) {
     for (const auto& words : engine->commands) {
       commands.push_back(fmt::format("`{}`", fmt::join(words, " ")));
     }
@@ -160,7 +160,7 @@ std::string known_commands() {
 
 }  // namespace
 
-PastedCommand find_command(std::string_view text, const Engine* assumed) {
+PastedCommand find_command(std::string_view text, const engines::Engine* assumed) {
   Finder finder(assumed);
   finder.search(text, {}, 0);
   // Root's prompt looks like a comment.
@@ -188,4 +188,4 @@ PastedCommand find_command(std::string_view text, const Engine* assumed) {
   return pasted;
 }
 
-}  // namespace relayout::engines
+}  // namespace relayout::importer

@@ -7,7 +7,7 @@
 
 #include "base/json.h"
 
-namespace relayout::engines {
+namespace relayout::importer {
 
 // The flags of `relayout import`, which messages name. Each overrules the input; empty or zero is
 // absent.
@@ -28,4 +28,4 @@ struct Imported {
 // Throws BadInput.
 Imported import_layout(std::string_view text, const ImportOptions& options);
 
-}  // namespace relayout::engines
+}  // namespace relayout::importer

@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "engines/engine.h"
-#include "engines/shell.h"
+#include "importer/shell.h"
 
-namespace relayout::engines {
+namespace relayout::importer {
 
 struct PastedCommand {
-  const Engine* engine = nullptr;
+  const engines::Engine* engine = nullptr;
   std::string image;           // from `docker run`
   std::vector<ShellWord> env;  // NAME=VALUE
   std::vector<ShellWord> args;
@@ -22,6 +22,6 @@ struct PastedCommand {
 
 // `assumed`, if not null, is the engine for bare flags and for an image that names none. Throws
 // BadInput unless there is exactly one command.
-PastedCommand find_command(std::string_view text, const Engine* assumed);
+PastedCommand find_command(std::string_view text, const engines::Engine* assumed);
 
-}  // namespace relayout::engines
+}  // namespace relayout::importer

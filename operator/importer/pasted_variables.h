@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "engines/shell.h"
+#include "importer/shell.h"
 
-namespace relayout::engines {
+namespace relayout::importer {
 
 // Follows one shell's assignments and exports, which may come in either order.
 class Exports {
@@ -35,4 +35,4 @@ struct UnreadFile {
 // The files that could give variables to later commands. `exports_all` is for `set -a`.
 std::vector<UnreadFile> unread_files_in(const ShellCommand& command, bool exports_all);
 
-}  // namespace relayout::engines
+}  // namespace relayout::importer

@@ -1,14 +1,15 @@
 // Shell words, pasted commands, profiles, each engine's flags, and workers' logs.
 #include "engines/diagnose.h"
 #include "engines/engine.h"
-#include "engines/import.h"
-#include "engines/shell.h"
 #include "fuzz.h"
+#include "importer/import.h"
+#include "importer/shell.h"
 
 namespace relayout {
 namespace {
 
 using namespace engines;
+using namespace importer;
 
 void fuzz_words(std::string_view text) {
   const auto commands = unless_refused([&] { return split_shell(text); });

@@ -1,11 +1,11 @@
-#include "engines/pasted_variables.h"
+#include "importer/pasted_variables.h"
 
 #include <algorithm>
 #include <span>
 
 #include "base/text.h"
 
-namespace relayout::engines {
+namespace relayout::importer {
 namespace {
 
 std::string variable_name(const ShellWord& word) {
@@ -110,4 +110,4 @@ std::vector<UnreadFile> unread_files_in(const ShellCommand& command, bool export
   return files;
 }
 
-}  // namespace relayout::engines
+}  // namespace relayout::importer
