@@ -1,6 +1,7 @@
 # Pure: no sockets and no clock.
 relayout_folder(base LIBRARIES Boost::headers fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog
                                yaml-cpp OpenSSL::Crypto ZLIB::ZLIB Threads::Threads ${XXHASH})
+relayout_folder(protocol USES base)
 relayout_folder(api USES base)
 relayout_embed(relayout_api kCrdYaml "${PROJECT_SOURCE_DIR}/crds/servinglayouts.yaml")
 relayout_folder(results USES api)
@@ -11,7 +12,7 @@ foreach(table IN LISTS flag_tables)
   relayout_embed(relayout_engines ${engine}_flags "${table}")
 endforeach()
 relayout_folder(importer USES engines)
-relayout_folder(workloads USES engines)
+relayout_folder(workloads USES engines protocol)
 relayout_folder(decision USES results)
 relayout_folder(cluster USES workloads results)
 relayout_folder(fleet USES cluster)
@@ -25,9 +26,9 @@ relayout_folder(report USES decision render)
 # Input and output.
 relayout_folder(kube USES base LIBRARIES httplib ${PROMETHEUS_CORE})
 relayout_folder(http USES base LIBRARIES OpenSSL::SSL PRECOMPILE network)
-relayout_folder(telemetry USES results engines kube)
+relayout_folder(telemetry USES results engines protocol kube)
 relayout_folder(controller USES planner telemetry)
-relayout_folder(gateway USES http kube LIBRARIES simdjson::simdjson)
+relayout_folder(gateway USES protocol kube LIBRARIES simdjson::simdjson)
 relayout_folder(bench USES decision http telemetry LIBRARIES simdjson::simdjson)
 relayout_folder(sim USES http engines kube)
 relayout_folder(cli USES forecast report controller gateway bench sim importer

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/gateway_names.h"
 #include "base/redact.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "protocol/gateway_names.h"
 
 namespace relayout::bench {
 namespace {
@@ -71,8 +71,8 @@ Target::Target(http::Loop& loop, TargetOptions options)
 
   add_header("User-Agent", fmt::format("relayout/{}", version()));
   if (!options_.api_key.empty()) add_header("Authorization", "Bearer " + options_.api_key);
-  if (!options_.bench_key.empty()) add_header(kBenchKeyHeader, options_.bench_key);
-  add_header(kRetriesHeader, "0");
+  if (!options_.bench_key.empty()) add_header(protocol::kBenchKeyHeader, options_.bench_key);
+  add_header(protocol::kRetriesHeader, "0");
   std::ranges::for_each(options_.headers, check_header);
 }
 
@@ -114,7 +114,7 @@ void Target::send(const Prompt& prompt, const RequestOptions& options,
   http::Request request =
       request_for(path_of(prompt.route), request_body(prompt, model(), options.extra_body));
   if (!prompt.session.empty())
-    request.headers.push_back({std::string(kSessionHeader), prompt.session});
+    request.headers.push_back({std::string(protocol::kSessionHeader), prompt.session});
 
   const auto pending =
       std::make_shared<Pending>(Pending{Judge(prompt, options.extra_body), options.extra_body,
@@ -128,7 +128,7 @@ void Target::send(const Prompt& prompt, const RequestOptions& options,
   };
   const auto on_head = [this, pending](int status, const http::Headers& headers) {
     pending->judge.head(status);
-    pending->worker = ellipsize(http::find_header(headers, kWorkerHeader), 100);
+    pending->worker = ellipsize(http::find_header(headers, protocol::kWorkerHeader), 100);
     has_answered_ |= status == 200;
     note_headers(headers);
   };

@@ -5,12 +5,12 @@
 #include <utility>
 
 #include "api/names.h"
-#include "base/gateway_names.h"
 #include "base/text.h"
 #include "base/url.h"
 #include "kube/fetch.h"
 #include "kube/object.h"
 #include "kube/timing.h"
+#include "protocol/gateway_names.h"
 
 namespace relayout::controller {
 namespace {
@@ -27,8 +27,8 @@ std::string url_of_ejected(const std::vector<kube::ObjectPtr>& children) {
         !kube::condition_is_true(*child, "Ready")) {
       continue;
     }
-    const std::string url =
-        fmt::format("http://{}{}", HostPort{ip, api::kGatewayAdminPort}.to_string(), kEjectedPath);
+    const std::string url = fmt::format(
+        "http://{}{}", HostPort{ip, api::kGatewayAdminPort}.to_string(), protocol::kEjectedPath);
     if (first.empty() || url < first) first = url;
   }
   return first;

@@ -12,13 +12,13 @@
 #include "controller/writer.h"
 #include "kube/fetch.h"
 #include "kube/object.h"
-#include "telemetry/gateway_status.h"
 #include "telemetry/probe.h"
+#include "telemetry/sources.h"
 
 namespace relayout::controller {
 namespace {
 
-void add_replica(cluster::Traffic& traffic, const telemetry::GatewayStatus& status,
+void add_replica(cluster::Traffic& traffic, const protocol::GatewayStatus& status,
                  bool departing) {
   std::set<std::string> routed;
   for (const auto& worker : status.workers) {

@@ -25,15 +25,15 @@ http::Response answer_peer(const http::Request& request, Fleet& fleet) {
 }  // namespace
 
 http::Response answer_admin(const http::Request& request, Shared& shared, uint64_t peer_failures) {
-  const auto report = [&] {
-    return Report{shared.fleet.report(Clock::now()), shared.traffic.report(), shared.budget.used(),
-                  peer_failures};
-  };
+  const auto fleet = [&] { return shared.fleet.report(Clock::now()); };
   const std::string_view path = request.path();
   if (path == "/healthz") return text_response(200, "ok\n");
   if (path == "/readyz") return readiness(shared);
-  if (path == "/metrics") return text_response(200, format_metrics(report()));
-  if (path == kEjectedPath) return http::json_response(200, format_ejected(report().fleet));
+  if (path == "/metrics") {
+    return text_response(200, format_metrics({fleet(), shared.traffic.refusals(),
+                                              shared.budget.used(), peer_failures}));
+  }
+  if (path == protocol::kEjectedPath) return http::json_response(200, format_ejected(fleet()));
   if (path != "/status" && path != kGossipPath && path != kEjectionsPath) {
     return http::error_response(404, "not_found", "This is the gateway's admin port.");
   }
@@ -43,7 +43,8 @@ http::Response answer_admin(const http::Request& request, Shared& shared, uint64
         401, "invalid_api_key",
         "Send the key in --admin-key-file as \"Authorization: Bearer KEY\".");
   }
-  if (path == "/status") return http::json_response(200, format_status(report()));
+  if (path == "/status")
+    return http::json_response(200, format_status(shared.traffic.report(), fleet()));
   return answer_peer(request, shared.fleet);
 }
 

@@ -242,8 +242,9 @@ FleetReport Fleet::report(Clock::time_point now) const {
     std::optional<Fault> out_for;
     if (const auto ejection = worker.standing.ejection(now)) out_for = ejection->fault;
     if (worker.target->down) out_for = Fault::kUnresponsive;
-    report.workers.push_back({worker.target->name, worker.ready, worker.in_flight,
-                              worker.ready ? out_for : std::nullopt, worker.counters});
+    report.workers.push_back({{worker.target->name, worker.ready, worker.in_flight},
+                              worker.ready ? out_for : std::nullopt,
+                              worker.counters});
   }
   return report;
 }

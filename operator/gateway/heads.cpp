@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include "base/gateway_names.h"
 #include "base/text.h"
+#include "protocol/gateway_names.h"
 
 namespace relayout::gateway {
 namespace {
@@ -69,9 +69,9 @@ std::string forwarded_head(const http::Head& request, std::string_view target,
   std::string out;
   out.reserve(512);
   out.append(request.method).append(" ").append(target).append(" HTTP/1.1\r\n");
-  append_end_to_end_fields(
-      out, request,
-      {"Host", "Content-Length", "Expect", kBenchKeyHeader, kRetriesHeader, kRequestIdHeader});
+  append_end_to_end_fields(out, request,
+                           {"Host", "Content-Length", "Expect", protocol::kBenchKeyHeader,
+                            protocol::kRetriesHeader, kRequestIdHeader});
   append_field(out, kRequestIdHeader, request_id);
   return out;
 }
@@ -84,12 +84,12 @@ bool is_event_stream(const http::Head& response) {
 void append_relayed_head(std::string& out, const http::Head& response, const Delivery& delivery) {
   out.append("HTTP/1.1 ").append(std::to_string(response.status)).append(" ");
   out.append(response.reason).append(http::kLineEnd);
-  append_end_to_end_fields(out, response,
-                           {kWorkerHeader, kRequestIdHeader, "Location", "X-Accel-Buffering"});
+  append_end_to_end_fields(
+      out, response, {protocol::kWorkerHeader, kRequestIdHeader, "Location", "X-Accel-Buffering"});
   if (const auto location = response.find("Location"); !location.empty()) {
     append_field(out, "Location", location_for_client(location, delivery.worker_authority));
   }
-  append_field(out, kWorkerHeader, delivery.worker);
+  append_field(out, protocol::kWorkerHeader, delivery.worker);
   append_field(out, kRequestIdHeader, delivery.request_id);
   if (is_event_stream(response)) append_field(out, "X-Accel-Buffering", "no");
   if (delivery.chunked) append_field(out, "Transfer-Encoding", "chunked");

@@ -88,25 +88,17 @@ std::string format_ejected(const FleetReport& report) {
   return dump(reasons);
 }
 
-std::string format_status(const Report& report) {
-  Json workers = Json::array();
-  for (const WorkerReport& worker : report.fleet.workers) {
-    if (!worker.routed && worker.in_flight == 0) continue;
-    workers.push_back(
-        {{"name", worker.name}, {"routed", worker.routed}, {"inFlight", worker.in_flight}});
+std::string format_status(protocol::GatewayStatus traffic, const FleetReport& fleet) {
+  for (const WorkerReport& worker : fleet.workers) {
+    if (worker.routed || worker.in_flight > 0) traffic.workers.push_back(worker);
   }
-  const TrafficReport& traffic = report.traffic;
-  return dump({{"workers", workers},
-               {"outsideRequests", traffic.outside_requests},
-               {"benchRequests", traffic.bench_requests},
-               {"secondsSinceOutsideRequest", traffic.seconds_since_outside_request},
-               {"refusingOutside", traffic.refusing_outside}});
+  return protocol::format_gateway_status(traffic);
 }
 
 std::string format_metrics(const Report& report) {
   using enum MetricType;
   auto refused = family("errors_total", Counter, "Errors that the gateway answered itself.");
-  for (const auto& [code, count] : report.traffic.refusals) {
+  for (const auto& [code, count] : report.refusals) {
     add_series(refused, {{"reason", code}}, count);
   }
   auto buffered = family("buffered_bytes", Gauge, "Bytes of request bodies that are held.");

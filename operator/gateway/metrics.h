@@ -9,6 +9,7 @@
 
 #include "gateway/routing.h"
 #include "gateway/standing.h"
+#include "protocol/gateway_status.h"
 
 namespace relayout::gateway {
 
@@ -39,10 +40,7 @@ struct WorkerCounters {
   double first_byte_seconds = 0;
 };
 
-struct WorkerReport {
-  std::string name;
-  bool routed = false;
-  int in_flight = 0;
+struct WorkerReport : protocol::WorkerStatus {
   std::optional<Fault> ejected_for;
   WorkerCounters counters;
 };
@@ -57,24 +55,16 @@ struct FleetReport {
   RetryCounters retries;
 };
 
-struct TrafficReport {
-  uint64_t outside_requests = 0;
-  uint64_t bench_requests = 0;
-  std::optional<double> seconds_since_outside_request;
-  bool refusing_outside = false;
-  std::map<std::string, uint64_t, std::less<>> refusals;  // by error code
-};
-
 struct Report {
   FleetReport fleet;
-  TrafficReport traffic;
+  std::map<std::string, uint64_t> refusals;  // by error code
   size_t buffered_bytes = 0;
   uint64_t peer_failures = 0;
 };
 
 // The bodies of /ejected, /status and /metrics.
 std::string format_ejected(const FleetReport& report);
-std::string format_status(const Report& report);
+std::string format_status(protocol::GatewayStatus traffic, const FleetReport& fleet);
 std::string format_metrics(const Report& report);
 
 }  // namespace relayout::gateway

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "base/gateway_names.h"
 #include "base/time.h"
 #include "base/url.h"
+#include "protocol/gateway_names.h"
 
 namespace relayout::gateway {
 
@@ -47,7 +47,7 @@ struct Options {
   std::string admin_key_file;
   std::string bench_key_file;
 
-  std::vector<std::string> session_headers = {std::string(kSessionHeader)};
+  std::vector<std::string> session_headers = {std::string(protocol::kSessionHeader)};
   Limits limits;
   // After SIGTERM, how long requests may run on.
   Duration drain_timeout = std::chrono::minutes(5);

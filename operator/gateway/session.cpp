@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/gateway_names.h"
 #include "gateway/heads.h"
 #include "gateway/paths.h"
 #include "gateway/stored_responses.h"
+#include "protocol/gateway_names.h"
 
 namespace relayout::gateway {
 namespace {
@@ -100,9 +100,9 @@ void Session::begin_request(const http::Head& head) {
   if (request_.id.empty()) request_.id = context_.new_request_id();
   request_.method = head.method;
   request_.path = path_of(target);
-  request_.from_bench = context_.shared.bench_keys.accepts(head.find(kBenchKeyHeader));
+  request_.from_bench = context_.shared.bench_keys.accepts(head.find(protocol::kBenchKeyHeader));
   request_.client = client_of(head, context_.shared.api_keys);
-  request_.sees_failures = request_.from_bench || head.find(kRetriesHeader) == "0";
+  request_.sees_failures = request_.from_bench || head.find(protocol::kRetriesHeader) == "0";
   if (const auto refusal = refusal_of(head, request_, context_.shared)) {
     return refuse(*refusal);
   }

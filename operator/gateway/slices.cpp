@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "base/gateway_names.h"
+#include "protocol/gateway_names.h"
 
 namespace relayout::gateway {
 namespace {
@@ -42,7 +42,8 @@ Membership membership_of(const std::vector<kube::ObjectPtr>& slices, const Optio
     const std::string service = slice_label(*slice, kServiceNameLabel);
     if (service == options.workers_service) {
       add_endpoints(*slice, workers);
-      membership.refuse_outside |= slice_label(*slice, kLiveTrafficLabel) == kRefuseLiveTraffic;
+      membership.refuse_outside |=
+          slice_label(*slice, protocol::kLiveTrafficLabel) == protocol::kRefuseLiveTraffic;
     } else if (service == options.peers_service) {
       add_endpoints(*slice, peers);
     }

@@ -23,15 +23,21 @@ class Traffic {
 
   void count_refusal(std::string_view code) {
     const std::lock_guard lock(mutex_);
-    ++counts_.refusals[std::string(code)];
+    ++refusals_[std::string(code)];
   }
 
   void refuse_outside(bool refuse) { refusing_outside_ = refuse; }
   bool refusing_outside() const { return refusing_outside_; }
 
-  TrafficReport report() const {
+  std::map<std::string, uint64_t> refusals() const {
     const std::lock_guard lock(mutex_);
-    TrafficReport report = counts_;
+    return refusals_;
+  }
+
+  // Without the workers.
+  protocol::GatewayStatus report() const {
+    const std::lock_guard lock(mutex_);
+    protocol::GatewayStatus report = counts_;
     report.refusing_outside = refusing_outside_;
     if (last_outside_) {
       report.seconds_since_outside_request =
@@ -44,7 +50,8 @@ class Traffic {
   std::atomic<bool> refusing_outside_ = false;
 
   mutable std::mutex mutex_;
-  TrafficReport counts_;
+  protocol::GatewayStatus counts_;
+  std::map<std::string, uint64_t> refusals_;
   std::optional<http::Clock::time_point> last_outside_;
 };
 

@@ -2,8 +2,8 @@
 
 #include <list>
 
+#include "protocol/gateway_status.h"
 #include "telemetry/engine_summary.h"
-#include "telemetry/gateway_status.h"
 #include "telemetry/gpu_summary.h"
 #include "telemetry/poller.h"
 #include "telemetry/sources.h"
@@ -26,7 +26,7 @@ struct Sampler::Sources {
   PollClock::time_point start = PollClock::now();
   std::list<Poller<GpuScrape>> exporters;
   std::list<Poller<EngineReading>> engines;
-  std::list<Poller<GatewayStatus>> gateways;
+  std::list<Poller<protocol::GatewayStatus>> gateways;
 
   void for_each(const auto& action) {
     for (auto& poller : exporters) action(poller);
@@ -76,14 +76,14 @@ struct Sampler::Sources {
         if (!log.failure.empty()) failure = log.failure;
         continue;
       }
-      const auto growth = [&](int64_t GatewayStatus::* count) {
+      const auto growth = [&](int64_t protocol::GatewayStatus::* count) {
         results::Series counter;
         for (const auto& reading : log.readings) counter.values.push_back(reading.value.*count);
         return static_cast<int64_t>(increase_of(counter));
       };
       if (!seen.traffic) seen.traffic = Traffic{};
-      seen.traffic->outside_requests += growth(&GatewayStatus::outside_requests);
-      seen.traffic->bench_requests += growth(&GatewayStatus::bench_requests);
+      seen.traffic->outside_requests += growth(&protocol::GatewayStatus::outside_requests);
+      seen.traffic->bench_requests += growth(&protocol::GatewayStatus::bench_requests);
     }
     warn_of("Outside requests may have gone uncounted", failure, seen);
   }

@@ -26,14 +26,26 @@ std::vector<Sample> query_prometheus(const std::string& url, const std::string& 
   }
 }
 
+std::string get_body(const kube::FetchRequest& request) {
+  auto response = kube::fetch(request);
+  if (response.status != 200) throw Error("{} answered with HTTP {}", request.url, response.status);
+  return std::move(response.body);
+}
+
 }  // namespace
 
 std::string fetch_metrics_page(const std::string& url, Duration timeout) {
   std::string address = without_end_slash(url);
   if (address.find('/', std::string_view("https://").size()) == address.npos) address += "/metrics";
-  auto response = kube::fetch({.url = address, .timeout = timeout});
-  if (response.status != 200) throw Error("{} answered with HTTP {}", address, response.status);
-  return std::move(response.body);
+  return get_body({.url = address, .timeout = timeout});
+}
+
+protocol::GatewayStatus gateway_status(const std::string& admin_url, const std::string& key,
+                                       Duration timeout) {
+  const std::string url = admin_url + "/status";
+  return protocol::parse_gateway_status(
+      get_body({.url = url, .headers = {{"Authorization", "Bearer " + key}}, .timeout = timeout}),
+      url);
 }
 
 std::vector<std::function<GpuScrape()>> gpu_sources(const results::BenchRequest& order,

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/time.h"
+#include "protocol/gateway_status.h"
 #include "results/bench_request.h"
 #include "telemetry/dcgm.h"
 
@@ -17,5 +18,9 @@ std::string fetch_metrics_page(const std::string& url, Duration timeout);
 // One for each exporter of the order, or else one for its Prometheus.
 std::vector<std::function<GpuScrape()>> gpu_sources(const results::BenchRequest& order,
                                                     Duration timeout);
+
+// Blocks. `admin_url` has no path: "http://10.0.0.7:8001". Throws Error.
+protocol::GatewayStatus gateway_status(const std::string& admin_url, const std::string& key,
+                                       Duration timeout = std::chrono::seconds{2});
 
 }  // namespace relayout::telemetry

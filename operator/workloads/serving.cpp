@@ -4,7 +4,7 @@
 
 #include "api/names.h"
 #include "base/encoding.h"
-#include "base/gateway_names.h"
+#include "protocol/gateway_names.h"
 #include "workloads/parts.h"
 #include "workloads/pod_template.h"
 
@@ -114,7 +114,8 @@ Json workers_service(const Site& site, bool refuse_outside) {
   service["spec"]["clusterIP"] = "None";
   service["spec"]["selector"][api::kServingLabel] = "true";
   // Kubernetes copies a Service's labels to the EndpointSlices that the gateways watch.
-  if (refuse_outside) service["metadata"]["labels"][kLiveTrafficLabel] = kRefuseLiveTraffic;
+  if (refuse_outside)
+    service["metadata"]["labels"][protocol::kLiveTrafficLabel] = protocol::kRefuseLiveTraffic;
   return service;
 }
 

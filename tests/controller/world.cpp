@@ -4,9 +4,9 @@
 
 #include "api/names.h"
 #include "base/encoding.h"
-#include "base/gateway_names.h"
 #include "base/yaml.h"
 #include "kube/object.h"
+#include "protocol/gateway_names.h"
 #include "results/storage.h"
 
 namespace relayout::controller {
@@ -80,7 +80,7 @@ class World::Witness : public Investigator {
       if (world_.streams_open) traffic.in_use.insert(kube::name(*pod));
     }
     const Json* service = world_.api->find("Service", api::child_name(world_.name_, "workers"));
-    traffic.refusing = kube::label(*service, kLiveTrafficLabel) == "refuse" ? 1 : 0;
+    traffic.refusing = kube::label(*service, protocol::kLiveTrafficLabel) == "refuse" ? 1 : 0;
     return traffic;
   }
 

@@ -1,8 +1,8 @@
 // Prometheus' text format and query replies, and a gateway's status.
 #include "fuzz.h"
+#include "protocol/gateway_status.h"
 #include "telemetry/dcgm.h"
 #include "telemetry/engine_summary.h"
-#include "telemetry/gateway_status.h"
 
 namespace relayout {
 
@@ -22,7 +22,7 @@ void fuzz(std::string_view input) {
     const double pool_use = read_engine(input, engine->metrics).pool_use.value_or(0);
     expect(pool_use >= 0 && pool_use <= 1, "an engine's figure is possible");
   }
-  if (unless_refused<Error>([&] { return parse_gateway_status(input); })) {
+  if (unless_refused<Error>([&] { return protocol::parse_gateway_status(input); })) {
     expect(parse_json(input, "input").contains("workers"), "no odd reply reads as an idle gateway");
   }
 }

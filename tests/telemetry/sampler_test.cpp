@@ -9,7 +9,7 @@
 #include <functional>
 #include <thread>
 
-#include "telemetry/gateway_status.h"
+#include "protocol/gateway_status.h"
 #include "telemetry/probe.h"
 #include "tests/telemetry/dcgm_page.h"
 
@@ -201,7 +201,8 @@ TEST(Probe, AsksPrometheusWhereThereIsNoExporter) {
 }
 
 TEST(GatewayStatus, IsReadWholeOrNotAtAll) {
-  const GatewayStatus status = parse_gateway_status(status_page(1, 2));
+  using protocol::parse_gateway_status;
+  const protocol::GatewayStatus status = parse_gateway_status(status_page(1, 2));
   EXPECT_EQ(status.workers.at(0).in_flight, 3);
   EXPECT_EQ(status.bench_requests, 2);
   EXPECT_TRUE(status.refusing_outside);
@@ -210,6 +211,10 @@ TEST(GatewayStatus, IsReadWholeOrNotAtAll) {
                                               "benchRequests": 0, "refusingOutside": false})"}) {
     EXPECT_THROW(parse_gateway_status(odd), Error) << odd;
   }
+  Json later = Json::parse(status_page(1, 2));
+  later["added"] = later["workers"][0]["added"] = 1;
+  EXPECT_EQ(Json::parse(format_gateway_status(parse_gateway_status(dump(later)))),
+            Json::parse(status_page(1, 2)));
   Json wrapping = Json::parse(status_page(1, 2));
   wrapping["workers"][0]["inFlight"] = int64_t{1} << 32;
   EXPECT_THROW(parse_gateway_status(dump(wrapping)), Error);

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-namespace relayout {
+namespace relayout::protocol {
 
 // On the workers' Service, with the value kRefuseLiveTraffic, while outside requests are turned
 // away.
@@ -19,4 +19,4 @@ inline constexpr std::string_view kWorkerHeader = "X-Relayout-Worker";
 // On the admin port: a JSON object with the reason for each worker that is ejected.
 inline constexpr std::string_view kEjectedPath = "/ejected";
 
-}  // namespace relayout
+}  // namespace relayout::protocol
