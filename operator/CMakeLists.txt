@@ -24,13 +24,13 @@ relayout_embed(relayout_render kReportStyle "${CMAKE_CURRENT_SOURCE_DIR}/render/
 relayout_folder(report USES decision render)
 
 # Input and output.
-relayout_folder(kube USES base LIBRARIES httplib ${PROMETHEUS_CORE})
-relayout_folder(http USES base LIBRARIES OpenSSL::SSL PRECOMPILE network)
-relayout_folder(telemetry USES results engines protocol kube)
-relayout_folder(controller USES planner telemetry)
+relayout_folder(http USES base LIBRARIES httplib OpenSSL::SSL PRECOMPILE network)
+relayout_folder(kube USES http LIBRARIES ${PROMETHEUS_CORE})
+relayout_folder(telemetry USES results engines protocol http)
+relayout_folder(controller USES planner telemetry kube)
 relayout_folder(gateway USES protocol kube LIBRARIES simdjson::simdjson)
-relayout_folder(bench USES decision http telemetry LIBRARIES simdjson::simdjson)
-relayout_folder(sim USES http engines kube)
+relayout_folder(bench USES decision kube telemetry LIBRARIES simdjson::simdjson)
+relayout_folder(sim USES engines kube)
 relayout_folder(cli USES forecast report controller gateway bench sim importer
                 LIBRARIES CLI11::CLI11 PRECOMPILE cli)
 

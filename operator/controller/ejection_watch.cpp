@@ -7,7 +7,7 @@
 #include "api/names.h"
 #include "base/text.h"
 #include "base/url.h"
-#include "kube/fetch.h"
+#include "http/fetch.h"
 #include "kube/object.h"
 #include "kube/timing.h"
 #include "protocol/gateway_names.h"
@@ -35,8 +35,8 @@ std::string url_of_ejected(const std::vector<kube::ObjectPtr>& children) {
 }
 
 Ejected ask_for_ejected(const std::string& url) {
-  const kube::FetchResponse response =
-      kube::fetch({.url = url, .timeout = std::chrono::seconds{1}, .max_bytes = size_t{1} << 20});
+  const http::Response response =
+      http::fetch({.url = url, .timeout = std::chrono::seconds{1}, .max_bytes = size_t{1} << 20});
   if (response.status != 200) return {};
   const Json reasons = parse_json(response.body, url);
   Ejected ejected;

@@ -10,7 +10,7 @@
 #include "controller/observe.h"
 #include "controller/vetting.h"
 #include "controller/writer.h"
-#include "kube/fetch.h"
+#include "http/fetch.h"
 #include "kube/object.h"
 #include "telemetry/probe.h"
 #include "telemetry/sources.h"
@@ -62,7 +62,7 @@ class ClusterInvestigator : public Investigator {
           spdlog::warn("{}: {}", kube::key_of(seen.layout), error.what());
           traffic.problem = fmt::format("the operator cannot reach port {} of {}",
                                         api::kGatewayAdminPort, pod.name);
-        } else if (dynamic_cast<const kube::NoListener*>(&error) == nullptr) {
+        } else if (dynamic_cast<const http::NoListener*>(&error) == nullptr) {
           // It may still be relaying any worker's streams; the drain deadline bounds the wait.
           for (const cluster::Pod& worker : seen.workers) traffic.in_use.insert(worker.name);
         }
@@ -151,7 +151,7 @@ class ClusterInvestigator : public Investigator {
 
   void find_out(const cluster::AskVetting& asked, const cluster::Observed&,
                 cluster::Answers& answers) {
-    answers.vettings[asked.pod_uid] = vet_worker(asked, kube::fetch);
+    answers.vettings[asked.pod_uid] = vet_worker(asked, http::fetch);
   }
 
   kube::Client& client_;

@@ -10,8 +10,8 @@
 #include "controller/crd_check.h"
 #include "controller/ejection_watch.h"
 #include "controller/metrics.h"
+#include "http/blocking.h"
 #include "kube/dispatcher.h"
-#include "kube/http.h"
 #include "kube/informer.h"
 #include "kube/leader.h"
 #include "kube/object.h"
@@ -76,7 +76,7 @@ class Manager {
         reconciler_(client_, options.settings) {}
 
   void run(const std::stop_token& stop) {
-    const kube::PageServer server(options_.listen, pages());
+    const http::PageServer server(options_.listen, pages());
     spdlog::info("relayout {} watches {}; health and metrics are on port {}", version(),
                  options_.watch_namespace.empty() ? "all namespaces" : options_.watch_namespace,
                  server.port());
@@ -117,14 +117,14 @@ class Manager {
            std::ranges::all_of(children_, [](const auto& child) { return child.second.synced(); });
   }
 
-  std::map<std::string, std::function<kube::Page()>> pages() {
-    return {{"/healthz", [] { return kube::Page{200, "ok\n"}; }},
+  std::map<std::string, std::function<http::Response()>> pages() {
+    return {{"/healthz", [] { return http::text_response(200, "ok\n"); }},
             {"/readyz",
              [this] {
-               return ready_ ? kube::Page{200, "ok\n"}
-                             : kube::Page{503, "the caches are not filled yet\n"};
+               return ready_ ? http::text_response(200, "ok\n")
+                             : http::text_response(503, "the caches are not filled yet\n");
              }},
-            {"/metrics", [this] { return kube::Page{200, metrics_.scrape(levels())}; }}};
+            {"/metrics", [this] { return http::text_response(200, metrics_.scrape(levels())); }}};
   }
 
   Metrics::Levels levels() const {

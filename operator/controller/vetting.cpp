@@ -23,7 +23,7 @@ bool has_text(const Json& choice, std::initializer_list<std::string_view> path) 
   return !trim(dig_string(choice, path)).empty();
 }
 
-TestOutcome outcome_of(const kube::FetchResponse& response) {
+TestOutcome outcome_of(const http::Response& response) {
   const Json body = Json::parse(response.body, nullptr, false);
   if (response.status != 200) {
     const std::string why = dig_string(body, {"error", "message"}) + dig_string(body, {"message"});
@@ -51,7 +51,7 @@ TestOutcome run_test(const cluster::AskVetting& worker, const Fetch& fetch,
   } else {
     body["prompt"] = fmt::format("Question: {}\nAnswer:", test.prompt);
   }
-  const kube::FetchResponse response =
+  const http::Response response =
       fetch({.url = worker.url + (test.chat ? "/v1/chat/completions" : "/v1/completions"),
              .method = "POST",
              .body = dump(body),

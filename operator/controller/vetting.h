@@ -4,12 +4,12 @@
 #include <functional>
 
 #include "cluster/lookups.h"
-#include "kube/fetch.h"
+#include "http/fetch.h"
 
 namespace relayout::controller {
 
-// As kube::fetch().
-using Fetch = std::function<kube::FetchResponse(const kube::FetchRequest&)>;
+// As http::fetch().
+using Fetch = std::function<http::Response(const http::FetchRequest&)>;
 
 // Blocks. It asks only for text, not for a good answer, so that the smallest model passes.
 cluster::Vetting vet_worker(const cluster::AskVetting& worker, const Fetch& fetch);

@@ -3,13 +3,9 @@
 namespace relayout::gateway {
 namespace {
 
-http::Response text_response(int status, std::string body) {
-  return {status, {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}, std::move(body)};
-}
-
 http::Response readiness(const Shared& shared) {
-  if (shared.stopping) return text_response(503, "shutting down\n");
-  return shared.started ? text_response(200, "ok\n") : text_response(503, "starting\n");
+  if (shared.stopping) return http::text_response(503, "shutting down\n");
+  return shared.started ? http::text_response(200, "ok\n") : http::text_response(503, "starting\n");
 }
 
 http::Response answer_peer(const http::Request& request, Fleet& fleet) {
@@ -27,11 +23,11 @@ http::Response answer_peer(const http::Request& request, Fleet& fleet) {
 http::Response answer_admin(const http::Request& request, Shared& shared, uint64_t peer_failures) {
   const auto fleet = [&] { return shared.fleet.report(Clock::now()); };
   const std::string_view path = request.path();
-  if (path == "/healthz") return text_response(200, "ok\n");
+  if (path == "/healthz") return http::text_response(200, "ok\n");
   if (path == "/readyz") return readiness(shared);
   if (path == "/metrics") {
-    return text_response(200, format_metrics({fleet(), shared.traffic.refusals(),
-                                              shared.budget.used(), peer_failures}));
+    return http::text_response(200, format_metrics({fleet(), shared.traffic.refusals(),
+                                                    shared.budget.used(), peer_failures}));
   }
   if (path == protocol::kEjectedPath) return http::json_response(200, format_ejected(fleet()));
   if (path != "/status" && path != kGossipPath && path != kEjectionsPath) {

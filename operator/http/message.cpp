@@ -19,6 +19,10 @@ std::string_view find_header(const Headers& headers, std::string_view name) {
   return {};
 }
 
+Response text_response(int status, std::string body) {
+  return {status, {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}, std::move(body)};
+}
+
 Response json_response(int status, std::string body) {
   return {status, {{"Content-Type", "application/json"}}, std::move(body)};
 }

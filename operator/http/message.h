@@ -35,6 +35,7 @@ struct Response {
   std::string_view header(std::string_view name) const { return find_header(headers, name); }
 };
 
+Response text_response(int status, std::string body);
 Response json_response(int status, std::string body);
 
 // OpenAI's error object: {"error": {"message", "type", "param", "code"}}.

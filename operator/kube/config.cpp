@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/text_file.h"
 #include "base/yaml.h"
-#include "kube/proxy.h"
+#include "http/proxy.h"
 
 namespace relayout::kube {
 namespace {
@@ -77,7 +77,8 @@ void read_cluster(const KubeconfigEntry& cluster, Config& config) {
   config.tls_server_name = cluster.text("tls-server-name");
   config.skip_tls_verify = dig(cluster.fields, {"insecure-skip-tls-verify"}) == true;
   config.proxy_url = cluster.text("proxy-url");
-  if (config.proxy_url.empty()) config.proxy_url = proxy_from_environment(config.server_url());
+  if (config.proxy_url.empty())
+    config.proxy_url = http::proxy_from_environment(config.server_url());
 }
 
 Json cluster_info(const KubeconfigEntry& cluster, const Config& config) {
@@ -192,7 +193,7 @@ std::optional<Config> in_cluster_config(const std::filesystem::path& folder) {
                 .namespace_name = std::string(trim(read_file(folder / "namespace"))),
                 .ca_pem = read_file(folder / "ca.crt"),
                 .token_file = folder / "token"};
-  config.proxy_url = proxy_from_environment(config.server_url());
+  config.proxy_url = http::proxy_from_environment(config.server_url());
   return config;
 }
 

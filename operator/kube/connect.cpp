@@ -3,9 +3,9 @@
 #include <mutex>
 
 #include "base/text.h"
+#include "http/blocking.h"
 #include "kube/config.h"
 #include "kube/credentials.h"
-#include "kube/http.h"
 
 namespace relayout::kube {
 namespace {
@@ -14,11 +14,6 @@ namespace {
 constexpr size_t kMaxLineBytes = size_t{16} << 20;
 constexpr size_t kMaxReplyBytes = size_t{256} << 20;
 
-void append_within(std::string& text, std::string_view more, size_t limit) {
-  if (text.size() + more.size() > limit) throw Error("its reply is over {} bytes", limit);
-  text += more;
-}
-
 // Hands over the lines that `data` completes, and leaves the start of the next in `pending`.
 bool feed_lines(std::string& pending, std::string_view data, const LineHandler& on_line) {
   for (size_t end = data.find('\n'); end != std::string_view::npos; end = data.find('\n')) {
@@ -26,22 +21,20 @@ bool feed_lines(std::string& pending, std::string_view data, const LineHandler& 
     if (!line.empty() && !on_line(line)) return false;
     data.remove_prefix(end + 1);
   }
-  append_within(pending, data, kMaxLineBytes);
+  http::append_within(pending, data, kMaxLineBytes);
   return true;
 }
 
-std::optional<Duration> retry_after_of(const HttpHead& head) {
-  const auto found = head.headers.find("retry-after");
-  if (found == head.headers.end()) return std::nullopt;
-  const auto seconds = to_number<unsigned>(found->second);
+std::optional<Duration> retry_after_of(const http::Response& head) {
+  const auto seconds = to_number<unsigned>(head.header("Retry-After"));
   return seconds ? std::optional<Duration>{std::chrono::seconds(*seconds)} : std::nullopt;
 }
 
-Peer peer_of(const Config& config) {
-  Peer peer{.url = config.server_url(),
-            .ca_pem = config.ca_pem,
-            .tls_server_name = config.tls_server_name,
-            .skip_tls_verify = config.skip_tls_verify};
+http::ConnectionOptions peer_of(const Config& config) {
+  http::ConnectionOptions peer{.url = config.server_url(),
+                               .ca_pem = config.ca_pem,
+                               .tls_server_name = config.tls_server_name,
+                               .skip_tls_verify = config.skip_tls_verify};
   if (config.proxy_url.empty()) return peer;
   const std::string_view proxy = config.proxy_url;
   if (proxy.find("://") != std::string_view::npos && !proxy.starts_with("http://")) {
@@ -59,20 +52,18 @@ class HttpTransport : public Transport {
   explicit HttpTransport(const Config& config) : peer_(peer_of(config)), source_(config) {}
 
   Response send(const Request& request) override {
-    HttpExchange exchange{.method = request.method,
-                          .target = request.path,
-                          .body = request.body,
-                          .timeout = request.timeout,
-                          .stop = request.stop};
-    if (!request.content_type.empty()) exchange.headers["Content-Type"] = request.content_type;
-    return authorized(std::move(exchange), nullptr);
+    http::Request message{request.method, request.path, {}, request.body};
+    if (!request.content_type.empty()) message.headers = {{"Content-Type", request.content_type}};
+    return authorized(
+        {.message = std::move(message), .timeout = request.timeout, .stop = request.stop}, nullptr);
   }
 
   Response watch(const std::string& path, Duration max_silence, const LineHandler& on_line,
                  std::stop_token stop) override {
     try {
-      return authorized({.target = path, .timeout = max_silence, .streams = true, .stop = stop},
-                        on_line);
+      return authorized(
+          {.message = {.target = path}, .timeout = max_silence, .streams = true, .stop = stop},
+          on_line);
     } catch (const Error&) {
       if (stop.stop_requested()) return {.status = 200};
       throw;
@@ -81,9 +72,9 @@ class HttpTransport : public Transport {
 
  private:
   // A request that was refused with 401 did nothing, so it is safe to repeat.
-  Response authorized(HttpExchange exchange, const LineHandler& on_line) {
-    exchange.target.insert(0, peer_.url.path);
-    exchange.headers["Accept"] = "application/json, */*";
+  Response authorized(http::BlockingRequest exchange, const LineHandler& on_line) {
+    exchange.message.target.insert(0, peer_.url.path);
+    exchange.message.headers.push_back({"Accept", "application/json, */*"});
     const Credentials first = source_.current(wall_clock());
     Response response = perform(exchange, first, on_line);
     if (response.status != 401) return response;
@@ -92,16 +83,16 @@ class HttpTransport : public Transport {
     return second == first ? response : perform(exchange, second, on_line);
   }
 
-  Response perform(HttpExchange& exchange, const Credentials& credentials,
+  Response perform(http::BlockingRequest exchange, const Credentials& credentials,
                    const LineHandler& on_line) {
     if (!credentials.token.empty())
-      exchange.headers["Authorization"] = "Bearer " + credentials.token;
+      exchange.message.headers.push_back({"Authorization", "Bearer " + credentials.token});
     Response response;
     std::string pending;
     bool in_handler = false;
-    exchange.on_data = [&](const HttpHead& head, std::string_view data) {
+    exchange.on_data = [&](const http::Response& head, std::string_view data) {
       if (!on_line || head.status != 200) {
-        append_within(response.body, data, kMaxReplyBytes);
+        http::append_within(response.body, data, kMaxReplyBytes);
         return true;
       }
       in_handler = true;
@@ -109,9 +100,9 @@ class HttpTransport : public Transport {
       in_handler = false;
       return go_on;
     };
-    std::unique_ptr<HttpConnection> connection = take_connection(credentials);
+    std::unique_ptr<http::BlockingConnection> connection = take_connection(credentials);
     try {
-      const HttpHead head = connection->perform(exchange);
+      const http::Response head = connection->perform(exchange);
       response.status = head.status;
       response.retry_after = retry_after_of(head);
     } catch (const Error& error) {
@@ -119,31 +110,33 @@ class HttpTransport : public Transport {
       drop_idle_connections();
       const std::string text =
           fmt::format("the API server at {}: {}", peer_.url.address.to_string(), error.what());
-      if (dynamic_cast<const NoListener*>(&error) != nullptr) throw NoListener("{}", text);
+      if (dynamic_cast<const http::NoListener*>(&error) != nullptr)
+        throw http::NoListener("{}", text);
       throw Error("{}", text);
     }
     put_back(std::move(connection), credentials);
     return response;
   }
 
-  std::unique_ptr<HttpConnection> take_connection(const Credentials& credentials) {
+  std::unique_ptr<http::BlockingConnection> take_connection(const Credentials& credentials) {
     {
       const std::scoped_lock lock(mutex_);
       if (idle_certificate_ != credentials.certificate_pem) idle_.clear();
       idle_certificate_ = credentials.certificate_pem;
       if (!idle_.empty()) {
-        std::unique_ptr<HttpConnection> connection = std::move(idle_.back());
+        std::unique_ptr<http::BlockingConnection> connection = std::move(idle_.back());
         idle_.pop_back();
         return connection;
       }
     }
-    Peer peer = peer_;
+    http::ConnectionOptions peer = peer_;
     peer.client_certificate_pem = credentials.certificate_pem;
     peer.client_key_pem = credentials.key_pem;
-    return std::make_unique<HttpConnection>(peer);
+    return std::make_unique<http::BlockingConnection>(peer);
   }
 
-  void put_back(std::unique_ptr<HttpConnection> connection, const Credentials& credentials) {
+  void put_back(std::unique_ptr<http::BlockingConnection> connection,
+                const Credentials& credentials) {
     const std::scoped_lock lock(mutex_);
     if (idle_certificate_ == credentials.certificate_pem) idle_.push_back(std::move(connection));
   }
@@ -155,11 +148,11 @@ class HttpTransport : public Transport {
     idle_.clear();
   }
 
-  const Peer peer_;
+  const http::ConnectionOptions peer_;
   CredentialSource source_;
   std::mutex mutex_;
   std::string idle_certificate_;
-  std::vector<std::unique_ptr<HttpConnection>> idle_;
+  std::vector<std::unique_ptr<http::BlockingConnection>> idle_;
 };
 
 }  // namespace

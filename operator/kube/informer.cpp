@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "kube/http.h"
+#include "http/blocking.h"
 #include "kube/object.h"
 #include "kube/timing.h"
 
@@ -42,7 +42,7 @@ void announce(const InformerOptions& options, const std::vector<std::string>& ke
 }
 
 bool found_no_listener(const std::exception& error) {
-  return dynamic_cast<const NoListener*>(&error) != nullptr;
+  return dynamic_cast<const http::NoListener*>(&error) != nullptr;
 }
 
 WatchState list_into(Cache::Entries& entries, Client& client, const InformerOptions& options,

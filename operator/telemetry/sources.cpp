@@ -1,7 +1,7 @@
 #include "telemetry/sources.h"
 
 #include "base/url.h"
-#include "kube/fetch.h"
+#include "http/fetch.h"
 
 namespace relayout::telemetry {
 namespace {
@@ -13,7 +13,7 @@ std::string without_end_slash(const std::string& url) {
 std::vector<Sample> query_prometheus(const std::string& url, const std::string& query,
                                      Duration timeout) {
   const auto response =
-      kube::fetch({.url = without_end_slash(url) + "/api/v1/query",
+      http::fetch({.url = without_end_slash(url) + "/api/v1/query",
                    .method = "POST",
                    .headers = {{"Content-Type", "application/x-www-form-urlencoded"}},
                    .body = "query=" + url_escape(query),
@@ -26,8 +26,8 @@ std::vector<Sample> query_prometheus(const std::string& url, const std::string& 
   }
 }
 
-std::string get_body(const kube::FetchRequest& request) {
-  auto response = kube::fetch(request);
+std::string get_body(const http::FetchRequest& request) {
+  auto response = http::fetch(request);
   if (response.status != 200) throw Error("{} answered with HTTP {}", request.url, response.status);
   return std::move(response.body);
 }

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "api/names.h"
-#include "kube/http.h"
+#include "http/blocking.h"
 #include "tests/controller/world.h"
 
 namespace relayout::controller {
@@ -28,7 +28,7 @@ TEST(Traffic, AGatewayThatIsLeavingHoldsItsWorkersUntilItStopsListeningOrItsTime
     return answers.traffic->in_use;
   };
   {
-    const kube::PageServer without_status(HostPort{gateway.ip, api::kGatewayAdminPort}.to_string(),
+    const http::PageServer without_status(HostPort{gateway.ip, api::kGatewayAdminPort}.to_string(),
                                           {});
     seen.gateways[0].gone_by = wall_clock() - std::chrono::hours{1};
     EXPECT_THAT(ask(), testing::IsEmpty());

@@ -9,7 +9,7 @@ namespace {
 
 using ::testing::HasSubstr;
 
-kube::FetchResponse choice_of(const char* choice) {
+http::Response choice_of(const char* choice) {
   Json body;
   body["choices"].push_back(parse_yaml(choice, "the choice"));
   return {.status = 200, .body = dump(body)};
@@ -19,12 +19,12 @@ const auto kAnswers = choice_of("{message: {content: Hello}, finish_reason: stop
 const auto kSaysNothing = choice_of("{message: {content: ' '}, finish_reason: length}");
 const auto kStillReasons = choice_of("{message: {reasoning: Well}, finish_reason: length}");
 const auto kOnlyReasons = choice_of("{message: {reasoning_content: Hi}, finish_reason: stop}");
-const kube::FetchResponse kRefuses{.status = 400, .body = R"({"error": {"message": "No."}})"};
+const http::Response kRefuses{.status = 400, .body = R"({"error": {"message": "No."}})"};
 
 // The worker gives these replies in turn, and then none.
-cluster::Vetting vetted_by(const std::vector<kube::FetchResponse>& replies) {
+cluster::Vetting vetted_by(const std::vector<http::Response>& replies) {
   size_t asked = 0;
-  return vet_worker({}, [&](const kube::FetchRequest&) {
+  return vet_worker({}, [&](const http::FetchRequest&) {
     if (asked == replies.size()) throw Error("timed out");
     return replies[asked++];
   });
@@ -44,7 +44,7 @@ TEST(Vetting, WaitsForAWorkerThatIsBusyOrSilent) {
 }
 
 TEST(Vetting, FailsReasoningOnlyIfItEndsWithoutAnAnswer) {
-  const auto given_room = [](std::vector<kube::FetchResponse> last) {
+  const auto given_room = [](std::vector<http::Response> last) {
     last.insert(last.begin(), 3, kStillReasons);
     return vetted_by(last);
   };
@@ -57,7 +57,7 @@ TEST(Vetting, FailsReasoningOnlyIfItEndsWithoutAnAnswer) {
 }
 
 TEST(Vetting, AModelWithoutAChatTemplatePassesUnlessASuiteChats) {
-  const auto base_model = [](const kube::FetchRequest& request) {
+  const auto base_model = [](const http::FetchRequest& request) {
     return request.url == "/v1/completions" ? choice_of("{text: Four}") : kRefuses;
   };
   EXPECT_TRUE(vet_worker({.must_chat = false}, base_model).passed);

@@ -6,9 +6,9 @@
 #include "base/text_file.h"
 #include "base/yaml.h"
 #include "fuzz.h"
+#include "http/proxy.h"
 #include "kube/client.h"
 #include "kube/config.h"
-#include "kube/proxy.h"
 
 namespace relayout {
 namespace {
@@ -39,10 +39,10 @@ void fuzz_kubeconfig(std::string_view text) {
 }
 
 void fuzz_no_proxy(std::string_view no_proxy) {
-  expect(bypasses_proxy({"127.0.0.1", 443}, no_proxy), "loopback is always reached directly");
+  expect(http::bypasses_proxy({"127.0.0.1", 443}, no_proxy), "loopback is always reached directly");
   const std::string more = fmt::format("{},*", no_proxy);
   for (const char* host : {"api.example.com", "192.0.2.7", "2001:db8::7"}) {
-    expect(bypasses_proxy({host, 6443}, more), "no entry spoils a later one");
+    expect(http::bypasses_proxy({host, 6443}, more), "no entry spoils a later one");
   }
 }
 

@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "http/proxy.h"
 #include "kube/credentials.h"
-#include "kube/proxy.h"
 #include "tests/kube/fakes.h"
 
 namespace relayout::kube {
@@ -152,7 +152,8 @@ TEST(Proxy, NoProxyFollowsGosRules) {
       {"https://[2001:db8::1]", "0.0.0.0/0", false},
       {"https://[2001:db8::1]", "2001:db8:0::1", true}};
   for (const auto& [url, rules, direct] : cases) {
-    EXPECT_EQ(bypasses_proxy(parse_url(url).address, rules), direct) << url << " under " << rules;
+    EXPECT_EQ(http::bypasses_proxy(parse_url(url).address, rules), direct)
+        << url << " under " << rules;
   }
 }
 

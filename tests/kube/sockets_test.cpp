@@ -1,12 +1,15 @@
 #include <gmock/gmock.h>
 
+#include "http/blocking.h"
+#include "http/fetch.h"
 #include "kube/config.h"
-#include "kube/fetch.h"
-#include "kube/http.h"
 #include "tests/kube/fakes.h"
 
 namespace relayout::kube {
 namespace {
+
+using http::fetch;
+using http::PageServer;
 
 constexpr Duration kPatient = std::chrono::hours(1);
 
@@ -83,12 +86,13 @@ TEST(Transport, RefusesAProxyThatItCannotUse) {
 }
 
 TEST(Fetch, GivesAnyStatusAndRefusesABodyOverItsCap) {
-  const PageServer server("127.0.0.1:0", {{"/page", [] { return Page{503, "0123456789"}; }}});
+  const PageServer server("127.0.0.1:0",
+                          {{"/page", [] { return http::text_response(503, "0123456789"); }}});
   const std::string url = fmt::format("http://127.0.0.1:{}/page", server.port());
-  const FetchResponse response = fetch({.url = url, .timeout = kPatient, .max_bytes = 10});
+  const http::Response response = fetch({.url = url, .timeout = kPatient, .max_bytes = 10});
   EXPECT_EQ(response.status, 503);
   EXPECT_EQ(response.body, "0123456789");
-  EXPECT_EQ(response.headers.at("content-length"), "10");
+  EXPECT_EQ(response.header("content-length"), "10");
   EXPECT_EQ(thrown_by([&] { fetch({.url = url, .timeout = kPatient, .max_bytes = 9}); }),
             url + ": the reply is over 9 bytes");
 }
@@ -107,7 +111,7 @@ TEST(Fetch, TellsARefusedConnectionFromSilence) {
     try {
       fetch({.url = url, .timeout = Duration{200}});
       ADD_FAILURE() << url << " answered";
-    } catch (const NoListener&) {
+    } catch (const http::NoListener&) {
       return true;
     } catch (const Error&) {
     }

@@ -1,4 +1,4 @@
-#include "kube/http.h"
+#include "http/blocking.h"
 
 #include <fcntl.h>
 #include <httplib.h>
@@ -7,11 +7,10 @@
 #include <thread>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "base/version.h"
-#include "kube/timing.h"
+#include "http/loop.h"
 
-namespace relayout::kube {
+namespace relayout::http {
 namespace {
 
 constexpr Duration kLongestConnect = std::chrono::seconds(10);
@@ -51,14 +50,14 @@ class SocketBreaker {
 };
 
 // httplib would send the first certificate alone, without the intermediates after it.
-void use_client_certificate(SSL_CTX* context, const Peer& peer) {
+void use_client_certificate(SSL_CTX* context, const ConnectionOptions& options) {
   using Bio = std::unique_ptr<BIO, decltype(&BIO_free)>;
   using Certificate = std::unique_ptr<X509, decltype(&X509_free)>;
-  const Bio chain(BIO_new_mem_buf(peer.client_certificate_pem.c_str(), -1), BIO_free);
+  const Bio chain(BIO_new_mem_buf(options.client_certificate_pem.c_str(), -1), BIO_free);
   const auto next = [&] {
     return Certificate(PEM_read_bio_X509(chain.get(), nullptr, nullptr, nullptr), X509_free);
   };
-  const Bio key_text(BIO_new_mem_buf(peer.client_key_pem.c_str(), -1), BIO_free);
+  const Bio key_text(BIO_new_mem_buf(options.client_key_pem.c_str(), -1), BIO_free);
   const auto no_passphrase = [](char*, int, int, void*) { return -1; };
   const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key(
       PEM_read_bio_PrivateKey(key_text.get(), nullptr, no_passphrase, nullptr), EVP_PKEY_free);
@@ -89,16 +88,18 @@ void expect_server_name(httplib::SSLClient& client, std::string& name) {
   });
 }
 
-std::unique_ptr<httplib::ClientImpl> tls_client(const Peer& peer, std::string& server_name) {
-  auto client = std::make_unique<httplib::SSLClient>(peer.url.address.host, peer.url.address.port);
+std::unique_ptr<httplib::ClientImpl> tls_client(const ConnectionOptions& options,
+                                                std::string& server_name) {
+  auto client =
+      std::make_unique<httplib::SSLClient>(options.url.address.host, options.url.address.port);
   if (!client->is_valid()) throw Error("OpenSSL cannot start");
   SSL_CTX* context = static_cast<SSL_CTX*>(client->tls_context());
-  client->enable_server_certificate_verification(!peer.skip_tls_verify);
-  client->load_ca_cert_store(peer.ca_pem.data(), peer.ca_pem.size());
+  client->enable_server_certificate_verification(!options.skip_tls_verify);
+  client->load_ca_cert_store(options.ca_pem.data(), options.ca_pem.size());
   // As in Go, a trusted certificate need not be a root.
   X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
   expect_server_name(*client, server_name);
-  if (!peer.client_certificate_pem.empty()) use_client_certificate(context, peer);
+  if (!options.client_certificate_pem.empty()) use_client_certificate(context, options);
   // httplib would repeat the proxy's password inside the tunnel. Only the CONNECT has no agent of
   // ours.
   client->set_header_writer([](httplib::Stream& stream, httplib::Headers& headers) {
@@ -106,7 +107,9 @@ std::unique_ptr<httplib::ClientImpl> tls_client(const Peer& peer, std::string& s
     if (agent != headers.end() && agent->second.starts_with("relayout/")) {
       headers.erase("Proxy-Authorization");
     }
-    return httplib::detail::write_headers(stream, headers);
+    std::string lines;
+    for (const auto& [name, value] : headers) lines += fmt::format("{}: {}\r\n", name, value);
+    return stream.write(lines + "\r\n");
   });
   return client;
 }
@@ -128,25 +131,32 @@ std::string cause_of(const httplib::Result& result, bool out_of_time, Duration t
   }
 }
 
-HttpHead head_of(const httplib::Response& response) {
-  HttpHead head{.status = response.status};
-  for (const auto& [name, value] : response.headers) head.headers[to_lower(name)] = value;
+Response head_of(const httplib::Response& response) {
+  Response head{.status = response.status};
+  for (const auto& [name, value] : response.headers) head.headers.push_back({name, value});
   return head;
 }
 
 }  // namespace
 
-struct HttpConnection::State {
+void append_within(std::string& body, std::string_view more, size_t max_bytes) {
+  if (body.size() + more.size() > max_bytes) throw Error("the reply is over {} bytes", max_bytes);
+  body += more;
+}
+
+struct BlockingConnection::State {
   std::string server_name;
   SocketBreaker breaker;
   std::unique_ptr<httplib::ClientImpl> client;
 };
 
-HttpConnection::HttpConnection(const Peer& peer) : state_(std::make_unique<State>()) {
-  state_->server_name = peer.tls_server_name.empty() ? peer.url.address.host : peer.tls_server_name;
-  state_->client = peer.url.tls ? tls_client(peer, state_->server_name)
-                                : std::make_unique<httplib::ClientImpl>(peer.url.address.host,
-                                                                        peer.url.address.port);
+BlockingConnection::BlockingConnection(const ConnectionOptions& options)
+    : state_(std::make_unique<State>()) {
+  state_->server_name =
+      options.tls_server_name.empty() ? options.url.address.host : options.tls_server_name;
+  state_->client = options.url.tls ? tls_client(options, state_->server_name)
+                                   : std::make_unique<httplib::ClientImpl>(
+                                         options.url.address.host, options.url.address.port);
   httplib::ClientImpl& client = *state_->client;
   client.set_keep_alive(true);
   client.set_tcp_nodelay(true);
@@ -155,32 +165,33 @@ HttpConnection::HttpConnection(const Peer& peer) : state_(std::make_unique<State
     probe_when_idle(socket);
     breaker.track(socket);
   });
-  if (peer.proxy) {
-    client.set_proxy(peer.proxy->address.host, peer.proxy->address.port);
-    client.set_proxy_basic_auth(peer.proxy->user, peer.proxy->password);
+  if (options.proxy) {
+    client.set_proxy(options.proxy->address.host, options.proxy->address.port);
+    client.set_proxy_basic_auth(options.proxy->user, options.proxy->password);
   }
 }
 
-HttpConnection::~HttpConnection() = default;
+BlockingConnection::~BlockingConnection() = default;
 
-HttpHead HttpConnection::perform(const HttpExchange& exchange) {
+Response BlockingConnection::perform(const BlockingRequest& exchange) {
   httplib::ClientImpl& client = *state_->client;
   client.set_connection_timeout(std::min(exchange.timeout, kLongestConnect));
   client.set_read_timeout(exchange.timeout);
   client.set_write_timeout(exchange.timeout);
   client.set_max_timeout(exchange.streams ? Duration::zero() : exchange.timeout);
 
-  HttpHead head;
+  Response head;
   bool had_enough = false;
   std::exception_ptr thrown;
   httplib::Request request;
-  request.method = exchange.method;
-  request.path = exchange.target;
-  request.body = exchange.body;
-  request.headers = {exchange.headers.begin(), exchange.headers.end()};
+  request.method = exchange.message.method;
+  request.path = exchange.message.target;
+  request.body = exchange.message.body;
+  for (const auto& [name, value] : exchange.message.headers) request.headers.emplace(name, value);
   request.set_header("User-Agent", fmt::format("relayout/{}", version()));
-  request.start_time_ = Clock::now();
-  Instant counted_from = request.start_time_;
+  Clock::time_point counted_from = Clock::now();
+  request.start_time_ =
+      counted_from;  // The total timeout counts from it, and send() leaves it unset.
   request.response_handler = [&](const httplib::Response& response) {
     head = head_of(response);
     return !exchange.stop.stop_requested();
@@ -227,7 +238,7 @@ struct PageServer::State {
 };
 
 PageServer::PageServer(const std::string& listen,
-                       const std::map<std::string, std::function<Page()>>& pages)
+                       const std::map<std::string, std::function<Response()>>& pages)
     : state_(std::make_unique<State>()) {
   httplib::Server& server = state_->server;
   server.new_task_queue = [] { return new httplib::ThreadPool(2, 16); };
@@ -239,9 +250,9 @@ PageServer::PageServer(const std::string& listen,
       [](int socket) { set_socket_option(socket, SOL_SOCKET, SO_REUSEADDR, 1); });
   for (const auto& [path, make_page] : pages) {
     server.Get(path, [make = make_page](const httplib::Request&, httplib::Response& response) {
-      Page page = make();
+      Response page = make();
       response.status = page.status;
-      response.set_content(std::move(page.body), "text/plain; version=0.0.4; charset=utf-8");
+      response.set_content(std::move(page.body), std::string(page.header("Content-Type")));
     });
   }
   const HostPort address = parse_host_port(listen);
@@ -257,4 +268,4 @@ PageServer::~PageServer() { state_->server.stop(); }
 
 int PageServer::port() const { return state_->port; }
 
-}  // namespace relayout::kube
+}  // namespace relayout::http

@@ -13,10 +13,11 @@
 #include "base/error.h"
 #include "base/time.h"
 #include "base/url.h"
+#include "http/message.h"
 
-namespace relayout::kube {
+namespace relayout::http {
 
-struct Peer {
+struct ConnectionOptions {
   Url url;
   std::optional<Url> proxy;
   std::string ca_pem;           // Empty: the system's roots.
@@ -26,22 +27,17 @@ struct Peer {
   std::string client_key_pem;
 };
 
-struct HttpHead {
-  int status = 0;
-  std::map<std::string, std::string> headers;  // Names in lower case.
-};
-
-struct HttpExchange {
-  std::string method = "GET";
-  std::string target;
-  std::map<std::string, std::string> headers;
-  std::string body;
+struct BlockingRequest {
+  Request message;
   Duration timeout{};
   bool streams = false;  // Then `timeout` limits each silence, and not the whole.
   // Gets the body piece by piece, and returns whether to go on. It may throw.
-  std::function<bool(const HttpHead&, std::string_view)> on_data;
+  std::function<bool(const Response&, std::string_view)> on_data;
   std::stop_token stop;
 };
+
+// For `on_data`. Throws Error if `body` would pass `max_bytes`.
+void append_within(std::string& body, std::string_view more, size_t max_bytes);
 
 // The connection was refused, or has no route. Unlike silence, it shows that no server is there.
 class NoListener : public Error {
@@ -50,30 +46,27 @@ class NoListener : public Error {
 };
 
 // One kept-alive connection, opened when needed. For one thread at a time.
-class HttpConnection {
+class BlockingConnection {
  public:
   // Throws BadInput for a certificate or key that cannot be read.
-  explicit HttpConnection(const Peer& peer);
-  ~HttpConnection();
+  explicit BlockingConnection(const ConnectionOptions& options);
+  ~BlockingConnection();
 
-  // Throws Error, with the cause alone, when the response is cut short, by `stop` too.
-  HttpHead perform(const HttpExchange& exchange);
+  // Returns the head. Throws Error, with the cause alone, when the response is cut short, by `stop`
+  // too.
+  Response perform(const BlockingRequest& exchange);
 
  private:
   struct State;
   std::unique_ptr<State> state_;
 };
 
-struct Page {
-  int status = 200;
-  std::string body;
-};
-
-// Answers GETs with plain text, on threads of its own, until it is destroyed.
+// Answers GETs on threads of its own, until it is destroyed.
 class PageServer {
  public:
   // `listen` is HOST:PORT, or :PORT for every address. Throws Error if it cannot listen.
-  PageServer(const std::string& listen, const std::map<std::string, std::function<Page()>>& pages);
+  PageServer(const std::string& listen,
+             const std::map<std::string, std::function<Response()>>& pages);
   ~PageServer();
 
   int port() const;
@@ -83,4 +76,4 @@ class PageServer {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace relayout::kube
+}  // namespace relayout::http

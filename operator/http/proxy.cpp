@@ -1,4 +1,4 @@
-#include "kube/proxy.h"
+#include "http/proxy.h"
 
 #include <arpa/inet.h>
 #include <fmt/format.h>
@@ -9,7 +9,7 @@
 #include "base/environment.h"
 #include "base/text.h"
 
-namespace relayout::kube {
+namespace relayout::http {
 namespace {
 
 constexpr auto kNowhere = std::string_view::npos;
@@ -72,4 +72,4 @@ bool bypasses_proxy(const HostPort& address, std::string_view no_proxy) {
       split(rules, ','), [&](std::string_view rule) { return matches_rule(address, trim(rule)); });
 }
 
-}  // namespace relayout::kube
+}  // namespace relayout::http

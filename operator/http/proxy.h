@@ -6,7 +6,7 @@
 
 #include "base/url.h"
 
-namespace relayout::kube {
+namespace relayout::http {
 
 // HTTPS_PROXY or HTTP_PROXY, in either case of letters; empty where NO_PROXY exempts the server.
 std::string proxy_from_environment(const Url& server);
@@ -15,4 +15,4 @@ std::string proxy_from_environment(const Url& server);
 // domains, addresses and CIDR ranges, with optional ports. Loopback always is.
 bool bypasses_proxy(const HostPort& address, std::string_view no_proxy);
 
-}  // namespace relayout::kube
+}  // namespace relayout::http
