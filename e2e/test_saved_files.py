@@ -29,7 +29,7 @@ def saved_in_other_ways(text):
         "byte-order mark": text.encode("utf-8-sig"),
         "CRLF": windows.encode(),
         "UTF-16": windows.encode("utf-16"),
-        "UTF-16, big-endian and unmarked": text.encode("utf-16-be"),
+        "UTF-16, big-endian": f"\ufeff{text}".encode("utf-16-be"),
         "blank lines": ("\n" + text.replace("\n", "\n\n")).encode(),
         "no final newline": text.rstrip().encode(),
     }
@@ -74,6 +74,12 @@ def test_a_manifest(read_alike):
         return relayout("plan", "-f", path, "-o", "json").stdout
 
     read_alike(plan, MANIFEST, changed=("tp2-dspark", "other"))
+
+
+def test_utf16_without_a_mark_is_refused(tmp_path):
+    (tmp_path / "input").write_bytes(MANIFEST.encode("utf-16-be"))
+    refusal = relayout("plan", "-f", tmp_path / "input", status=2).stderr
+    assert "UTF-16 without a byte-order mark; save it as UTF-8" in refusal
 
 
 def test_a_pasted_command(read_alike):

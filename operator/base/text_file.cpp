@@ -3,9 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
-#include <boost/nowide/utf/utf.hpp>
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/locale/encoding_utf.hpp>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
@@ -19,6 +19,8 @@
 namespace relayout {
 namespace {
 
+namespace conv = boost::locale::conv;
+
 struct FileCloser {
   void operator()(std::FILE* file) const {
     if (file != stdin) std::fclose(file);
@@ -28,33 +30,15 @@ using OpenFile = std::unique_ptr<std::FILE, FileCloser>;
 
 std::string last_system_error() { return std::generic_category().message(errno); }
 
-std::string from_utf16(std::string_view bytes, bool big_endian, std::string_view source) {
-  namespace utf = boost::nowide::utf;
-  const auto damaged = [&] {
-    return BadInput("{} looks like UTF-16, but is damaged; save it as UTF-8", source);
-  };
-  if (bytes.size() % 2 != 0) throw damaged();
-  std::u16string units;
-  for (size_t at = 0; at < bytes.size(); at += 2) {
-    const auto first = static_cast<unsigned char>(bytes[at]);
-    const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    units += static_cast<char16_t>(big_endian ? first << 8 | second : second << 8 | first);
-  }
-  std::string text;
-  for (auto next = units.begin(); next != units.end();) {
-    const utf::code_point code = utf::utf_traits<char16_t>::decode(next, units.end());
-    if (!utf::is_valid_codepoint(code)) throw damaged();
-    utf::utf_traits<char>::encode(code, std::back_inserter(text));
-  }
-  return text;
-}
-
-// Without a mark, UTF-16 shows by the zero byte of a first character in ASCII.
-std::string to_utf8(std::string_view bytes, std::string_view source) {
-  if (bytes.size() < 2) return std::string{bytes};
-  const bool big_endian = bytes.starts_with("\xFE\xFF") || bytes[0] == '\0';
-  const bool little_endian = bytes.starts_with("\xFF\xFE") || bytes[1] == '\0';
-  return big_endian || little_endian ? from_utf16(bytes, big_endian, source) : std::string{bytes};
+// `bytes` start with a byte-order mark, which is kept.
+std::string from_utf16(std::string_view bytes, std::string_view source) try {
+  std::u16string units(bytes.size() / 2, 0);
+  if (bytes.size() % 2 != 0) throw conv::conversion_error();
+  bytes.copy(reinterpret_cast<char*>(units.data()), bytes.size());
+  if (units[0] != u'\uFEFF') swab(bytes.data(), units.data(), std::ssize(bytes));
+  return conv::utf_to_utf<char>(units, conv::stop);
+} catch (const conv::conversion_error&) {
+  throw BadInput("{} looks like UTF-16, but is damaged; save it as UTF-8", source);
 }
 
 bool write_all(std::FILE* file, std::string_view content) {
@@ -108,23 +92,18 @@ std::string read_file(const std::string& path, size_t max_bytes) {
 }
 
 std::string decode_text(std::string_view bytes, std::string_view source) {
-  constexpr std::string_view kMark = "\xEF\xBB\xBF";
-  std::string text = to_utf8(bytes, source);
+  const bool is_utf16 = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+  std::string text = is_utf16 ? from_utf16(bytes, source) : std::string(bytes);
   if (text.find('\0') != std::string::npos) {
-    throw BadInput("{} is not text in UTF-8 or UTF-16: it holds a zero byte", source);
+    throw BadInput(
+        "{} holds a zero byte: it is not text, or UTF-16 without a byte-order mark; save it as "
+        "UTF-8",
+        source);
   }
-  size_t kept = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    // Files that were joined have a mark at the start of each.
-    if ((kept == 0 || text[kept - 1] == '\n') && text.compare(i, kMark.size(), kMark) == 0) {
-      i += kMark.size() - 1;
-    } else if (text[i] != '\r') {
-      text[kept++] = text[i];
-    } else if (text[i + 1] != '\n') {
-      text[kept++] = '\n';
-    }
-  }
-  text.resize(kept);
+  boost::replace_all(text, "\r\n", "\n");
+  boost::replace_all(text, "\r", "\n");
+  boost::replace_all(text, "\n\uFEFF", "\n");  // Files that were joined have a mark each.
+  if (text.starts_with("\uFEFF")) text.erase(0, 3);
   return text;
 }
 

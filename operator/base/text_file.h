@@ -12,8 +12,8 @@ inline constexpr size_t kMaxTextFileBytes = size_t{16} << 20;
 // soon as there are more than `max_bytes`.
 std::string read_file(const std::string& path, size_t max_bytes = kMaxTextFileBytes);
 
-// UTF-8 with "\n" line ends, from UTF-8 or UTF-16 with any line ends, with or without a byte-order
-// mark. Throws BadInput that names `source` for what is not text. Other invalid UTF-8 is kept.
+// UTF-8 with "\n" line ends, from UTF-8, or UTF-16 with a byte-order mark, with any line ends.
+// Throws BadInput that names `source` for what is not text. Other invalid UTF-8 is kept.
 std::string decode_text(std::string_view bytes, std::string_view source);
 
 // read_file(), then decode_text().

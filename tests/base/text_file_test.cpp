@@ -23,17 +23,25 @@ TEST(DecodeText, GivesTheSameHoweverItWasSaved) {
   for (const std::string& saved :
        {std::string{"a: é😀\n\nb\n"}, std::string{"\uFEFFa: é😀\r\n\r\nb\r\n"},
         std::string{"a: é😀\r\r\uFEFFb\r"}, utf16_bytes(u"\uFEFFa: é😀\r\n\r\nb\r\n", false),
-        utf16_bytes(u"\uFEFFa: é😀\n\nb\n", true), utf16_bytes(u"a: é😀\n\nb\n", false),
-        utf16_bytes(u"a: é😀\n\nb\n", true)}) {
+        utf16_bytes(u"\uFEFFa: é😀\n\nb\n", true)}) {
     EXPECT_EQ(decode_text(saved, "f"), "a: é😀\n\nb\n");
   }
   EXPECT_EQ(decode_text("", "f"), "");
 }
 
 TEST(DecodeText, RefusesWhatIsNotText) {
-  for (const std::string& bytes : {gzip("a"), std::string{"\xFF\xFEx"},
-                                   utf16_bytes(u"a\xD83D", true), utf16_bytes(u"a\xDE00z", true)}) {
+  for (const std::string& bytes :
+       {gzip("a"), std::string{"\xFF\xFEx"}, utf16_bytes(u"\uFEFFa\xD83D", true),
+        utf16_bytes(u"\uFEFFa\xDE00z", true)}) {
     EXPECT_THROW(decode_text(bytes, "f"), BadInput);
+  }
+}
+
+TEST(DecodeText, RefusesUtf16WithoutAMark) {
+  for (const bool big_endian : {false, true}) {
+    EXPECT_THAT([&] { decode_text(utf16_bytes(u"a: b\n", big_endian), "f"); },
+                testing::ThrowsMessage<BadInput>(
+                    testing::HasSubstr("UTF-16 without a byte-order mark; save it as UTF-8")));
   }
 }
 
