@@ -1,5 +1,5 @@
 # Pure: no sockets and no clock.
-relayout_folder(base LIBRARIES Boost::headers fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog
+relayout_folder(base LIBRARIES Boost::url fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog
                                yaml-cpp OpenSSL::Crypto ZLIB::ZLIB Threads::Threads ${XXHASH})
 relayout_folder(protocol USES base)
 relayout_folder(api USES base)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,9 @@ struct HostPort {
 
 // "HOST:PORT", "[IPV6]:PORT" or ":PORT". Throws BadInput.
 HostPort parse_host_port(std::string_view text);
+
+// The same, with a `port` for text that has none. Nothing if it is not an address.
+std::optional<HostPort> to_host_port(std::string_view text, std::optional<uint16_t> port);
 
 struct Url {
   bool tls = false;

@@ -12,24 +12,9 @@
 namespace relayout::http {
 namespace {
 
-constexpr auto kNowhere = std::string_view::npos;
-
-// "[::1]:80" is "::1" and "80". A bare IPv6 address has no port.
-std::pair<std::string_view, std::string_view> split_port(std::string_view text) {
-  std::string_view host = text;
-  std::string_view port;
-  const size_t colon = text.rfind(':');
-  if (colon != kNowhere && (colon == text.find(':') || text[colon - 1] == ']')) {
-    host = text.substr(0, colon);
-    port = text.substr(colon + 1);
-  }
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  return {host, port};
-}
-
 // As a string of ones and zeros, 32 or 128 long; empty for a name.
 std::string address_bits(std::string_view host) {
-  const bool is_v6 = host.find(':') != kNowhere;
+  const bool is_v6 = host.find(':') != std::string_view::npos;
   std::array<unsigned char, 16> bytes{};
   if (inet_pton(is_v6 ? AF_INET6 : AF_INET, std::string(host).c_str(), bytes.data()) != 1)
     return {};
@@ -40,14 +25,17 @@ std::string address_bits(std::string_view host) {
 
 bool matches_rule(const HostPort& address, std::string_view rule) {
   const std::string bits = address_bits(address.host);
-  if (const size_t slash = rule.find('/'); slash != kNowhere) {
+  if (const size_t slash = rule.find('/'); slash != std::string_view::npos) {
     const std::string range = address_bits(rule.substr(0, slash));
     const auto length = to_number<uint16_t>(rule.substr(slash + 1));
     return length && !bits.empty() && range.size() == bits.size() &&
            bits.starts_with(range.substr(0, *length));
   }
-  auto [host, port] = split_port(rule);
-  if (host.empty() || (!port.empty() && to_number<uint16_t>(port) != address.port)) return false;
+  // What is neither HOST nor HOST:PORT may be a bare IPv6 address.
+  const HostPort named =
+      to_host_port(rule, address.port).value_or(HostPort{std::string(rule), address.port});
+  std::string_view host = named.host;
+  if (host.empty() || named.port != address.port) return false;
   if (host == "*") return true;
   if (!bits.empty()) return bits == address_bits(host);
   if (host.starts_with("*.")) host.remove_prefix(1);

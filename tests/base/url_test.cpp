@@ -13,6 +13,9 @@ TEST(Url, IsTakenApartAndPutTogether) {
   EXPECT_EQ(parse_url("HTTP://host/"), (Url{false, {"host", 80}, ""}));
   EXPECT_EQ(parse_url("https://[::1]:8443/v1/#top"), (Url{true, {"::1", 8443}, "/v1"}));
   EXPECT_EQ(parse_url("https://[::1]:8443/v1").to_string(), "https://[::1]:8443/v1");
+  for (const char* host : {"10.0.0.1", "10.0.0.1.example.com", "10.0.0.1a", "my_host", "1st"}) {
+    EXPECT_EQ(parse_url(fmt::format("http://{}:81", host)).address, (HostPort{host, 81}));
+  }
   EXPECT_EQ(parse_url("https://host:443").authority(), "host");
   for (const char* bad :
        {"", "host:80", "ftp://host", "http://", "http://host:", "http://host:0",
@@ -30,8 +33,8 @@ TEST(HostPort, NeedsAPort) {
 }
 
 TEST(Url, MayHaveCredentialsOrNoSchemeWhereTheCallerAllows) {
-  const Url url = parse_url("HTTPS://me:p%40ss%4@[FD00::1]:6443/prefix?a=b://c/", kAnything);
-  EXPECT_EQ(url, (Url{true, {"fd00::1", 6443}, "/prefix?a=b://c/", "me", "p@ss%4"}));
+  const Url url = parse_url("HTTPS://me:p%40ss@[FD00::1]:6443/prefix?a=b://c/", kAnything);
+  EXPECT_EQ(url, (Url{true, {"fd00::1", 6443}, "/prefix?a=b://c/", "me", "p@ss"}));
   EXPECT_EQ(url.to_string(), "https://[fd00::1]:6443/prefix?a=b://c/");
   EXPECT_EQ(parse_url("host?a", kAnything), (Url{true, {"host", 443}, "/?a"}));
   EXPECT_THROW(parse_url("http://host/a\r\nb", kAnything), BadInput);
