@@ -1,8 +1,8 @@
 #include "api/candidates.h"
 
 #include <algorithm>
-#include <array>
 
+#include "api/layout_fields.h"
 #include "api/names.h"
 #include "api/problem.h"
 #include "base/text.h"
@@ -10,33 +10,8 @@
 namespace relayout::api {
 namespace {
 
-struct VaryField {
-  std::string_view key;
-  // Stands before the value in a candidate's name.
-  std::string_view prefix;
-};
-
-// In the order in which they appear in a name.
-constexpr std::array<VaryField, 15> kVaryFields{{
-    {"replicas", "r"},
-    {"tensorParallel", "tp"},
-    {"expertParallel", "ep"},
-    {"contextLength", "ctx"},
-    {"chunkedPrefillSize", "chunk"},
-    {"maxTotalTokens", "pool"},
-    {"maxRunningRequests", "run"},
-    {"cudaGraphMaxBatchSize", "graph"},
-    {"kvCacheDtype", "kv-"},
-    {"memoryFraction", "mem"},
-    {"prefixCache", "prefix"},
-    {"hierarchicalCache", "hicache"},
-    {"engram", "engram-"},
-    {"strictThinking", "strict"},
-    {"speculative", ""},
-}};
-
-std::string name_part(const VaryField& field, const Json& value) {
-  if (value.is_boolean()) return fmt::format("{}{}", value.get<bool>() ? "" : "no", field.prefix);
+std::string name_part(std::string_view prefix, const Json& value) {
+  if (value.is_boolean()) return fmt::format("{}{}", value.get<bool>() ? "" : "no", prefix);
   if (value.is_object()) {
     const std::string method = to_lower(dig_string(value, {"method"}));
     if (method == "none") return "nospec";
@@ -46,24 +21,24 @@ std::string name_part(const VaryField& field, const Json& value) {
   std::string text = value.is_string() ? to_lower(value.get<std::string>()) : dump(value);
   std::ranges::replace(text, '_', '-');
   std::erase(text, '.');
-  return fmt::format("{}{}", field.prefix, text);
+  return fmt::format("{}{}", prefix, text);
 }
 
 std::vector<Candidate> product_of(const Json& vary) {
   if (vary.empty()) return {};
   std::vector<Candidate> product{{.field = "spec.sweep.vary"}};
-  for (const VaryField& field : kVaryFields) {
-    if (!vary.contains(field.key)) continue;
+  for_each_layout_field([&](const auto& field) {
+    if (!vary.contains(field.key)) return;
     std::vector<Candidate> longer;
     for (const Candidate& stem : product) {
       for (const Json& value : vary.at(field.key)) {
         Candidate& next = longer.emplace_back(stem);
-        next.name += (stem.name.empty() ? "" : "-") + name_part(field, value);
+        next.name += (stem.name.empty() ? "" : "-") + name_part(field.name_prefix, value);
         next.overrides["layout"][field.key] = value;
       }
     }
     product = std::move(longer);
-  }
+  });
   return product;
 }
 

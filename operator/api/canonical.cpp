@@ -1,6 +1,7 @@
 // Stored names depend on these hashes. Golden tests pin them: do not update those.
 #include "api/canonical.h"
 
+#include "api/layout_fields.h"
 #include "api/resolve.h"
 #include "api/schema.h"
 #include "base/encoding.h"
@@ -21,8 +22,9 @@ Json canonical_form(const WorkerSpec& workers) {
   plain.model.max_positions.reset();
   plain.gpus.budget.reset();
   Layout& layout = plain.layout;
-  if (layout.expert_parallel == 1) layout.expert_parallel.reset();
-  if (layout.strict_thinking == false) layout.strict_thinking.reset();
+  for_each_layout_field([&](const auto& field) {
+    if (layout.*field.member == field.same_as_unset) layout.*field.member = {};
+  });
   // Any other engine may have a cache in host memory unless told otherwise, as llama-server does.
   const bool cache_is_opt_in =
       plain.engine.type == EngineType::kSGLang || plain.engine.type == EngineType::kvLLM;

@@ -74,14 +74,17 @@ Complaint not_in_enum(const Json& schema, const Json& value) {
 }
 
 Complaint out_of_range(const Json& schema, const Json& value) {
-  if (!value.is_number() || !schema.contains("minimum")) return std::nullopt;
-  const Json& low = schema.at("minimum");
-  const Json& high = schema.at("maximum");
+  if (!value.is_number()) return std::nullopt;
+  const Json& low = dig(schema, {"minimum"});
+  const Json& high = dig(schema, {"maximum"});
   const bool open = schema.contains("exclusiveMinimum");
   const auto number = value.get<double>();
-  if ((open ? number > low : number >= low) && number <= high) return std::nullopt;
-  return fmt::format("{} is out of range; it must be {} {} and at most {}", shown(value),
-                     open ? "more than" : "at least", dump(low), dump(high));
+  const bool too_low = !low.is_null() && (open ? number <= low : number < low);
+  if (!too_low && (high.is_null() || number <= high)) return std::nullopt;
+  std::vector<std::string> bounds;
+  if (!low.is_null()) bounds.push_back((open ? "more than " : "at least ") + dump(low));
+  if (!high.is_null()) bounds.push_back("at most " + dump(high));
+  return fmt::format("{} is out of range; it must be {}", shown(value), join_words(bounds));
 }
 
 Complaint wrong_size(const Json& schema, const Json& value) {

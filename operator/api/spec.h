@@ -64,12 +64,14 @@ struct Speculative {
   std::optional<int> tokens;
   std::optional<std::string> draft_model;
   int position_margin = 256;
+
+  bool operator==(const Speculative&) const = default;
 };
 BOOST_DESCRIBE_STRUCT(Speculative, (), (method, tokens, draft_model, position_margin))
 
 BOOST_DEFINE_ENUM_CLASS(Engram, kHost, kDevice)
 
-// An absent setting is left to the engine.
+// An absent setting is left to the engine. Each member has a row in layout_fields.h.
 struct Layout {
   int replicas = 1;
   int tensor_parallel = 1;
@@ -88,11 +90,6 @@ struct Layout {
   // In a Variant, the method None is always absence.
   std::optional<Speculative> speculative;
 };
-BOOST_DESCRIBE_STRUCT(Layout, (),
-                      (replicas, tensor_parallel, expert_parallel, context_length,
-                       chunked_prefill_size, max_total_tokens, max_running_requests,
-                       cuda_graph_max_batch_size, kv_cache_dtype, memory_fraction, prefix_cache,
-                       hierarchical_cache, engram, strict_thinking, speculative))
 
 struct GpuClaim {
   std::string device_class = "gpu.nvidia.com";
@@ -277,6 +274,8 @@ struct Variant {
 };
 
 // Lossless, and compiled once. Reading neither checks nor fills in defaults: resolve() does.
+void to_json(Json& out, const Layout& layout);
+void from_json(const Json& in, Layout& layout);
 void to_json(Json& out, const WorkerSpec& workers);
 void from_json(const Json& in, WorkerSpec& workers);
 void to_json(Json& out, const SweepSpec& sweep);

@@ -1,6 +1,6 @@
 // The large types are described here, through empty subclasses, and not in their headers: so their
 // conversions are compiled once.
-#include "api/spec.h"
+#include "api/layout_fields.h"
 
 namespace relayout::api {
 namespace {
@@ -42,6 +42,18 @@ void from_json(const Json& in, Suite& suite) {
         ++kinds;
       });
   if (kinds != 1) throw BadInput("the suite \"{}\" must have exactly one kind", suite.name);
+}
+
+void to_json(Json& out, const Layout& layout) {
+  out = Json::object();
+  for_each_layout_field([&](const auto& field) {
+    if (Json value = layout.*field.member; !value.is_null()) out[field.key] = std::move(value);
+  });
+}
+
+void from_json(const Json& in, Layout& layout) {
+  for_each_layout_field(
+      [&](const auto& field) { read_member(in, field.key, layout.*field.member); });
 }
 
 void to_json(Json& out, const WorkerSpec& workers) { out = WorkerSpecFields{workers}; }

@@ -80,6 +80,20 @@ void check_integers(const Json& value) {
   }
 }
 
+// Leaves `member` as it is where the object lacks `key`. Throws BadInput.
+template <typename T>
+void read_member(const Json& object, std::string_view key, T& member) {
+  if (!object.is_object()) throw BadInput("expected an object, found {}", object.type_name());
+  const Json& field = dig(object, {key});
+  if (field.is_null()) return;
+  try {
+    check_integers<T>(field);
+    field.get_to(member);
+  } catch (const std::exception& error) {
+    throw BadInput("{}: {}", key, error.what());
+  }
+}
+
 }  // namespace relayout
 
 template <typename T>
@@ -132,17 +146,8 @@ struct nlohmann::adl_serializer<T> {
   }
 
   static void from_json(const json& in, T& value) {
-    if (!in.is_object()) throw relayout::BadInput("expected an object, found {}", in.type_name());
     boost::mp11::mp_for_each<Members>([&](auto member) {
-      const std::string key = relayout::camel_case(member.name);
-      const json& field = relayout::dig(in, {key});
-      if (field.is_null()) return;
-      try {
-        relayout::check_integers<std::remove_reference_t<decltype(value.*member.pointer)>>(field);
-        field.get_to(value.*member.pointer);
-      } catch (const std::exception& error) {
-        throw relayout::BadInput("{}: {}", key, error.what());
-      }
+      relayout::read_member(in, relayout::camel_case(member.name), value.*member.pointer);
     });
   }
 };

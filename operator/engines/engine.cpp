@@ -4,6 +4,7 @@
 #include <array>
 #include <boost/algorithm/string/replace.hpp>
 
+#include "api/layout_fields.h"
 #include "api/names.h"
 #include "base/encoding.h"
 #include "engines/reader.h"
@@ -37,6 +38,12 @@ Writer write_all(const api::WorkerSpec& workers, const Start& start = {}) {
   const Engine& engine = engine_for(workers.engine.type);
   Writer out(engine, workers.engine, start);
   engine.write(workers, out);
+  api::for_each_layout_field([&](const auto& field) {
+    const auto& value = workers.layout.*field.member;
+    if (value == api::Layout{}.*field.member || value == field.same_as_unset) return;
+    if (field.key == "replicas" || std::ranges::count(engine.layout_fields, field.key) > 0) return;
+    out.unsupported(fmt::format("layout.{}", field.key), "it has no such setting; remove it");
+  });
   write_address(out);
   // It would give the worker GPUs that the scheduler has given to others.
   out.forbid_variable("gpus", "NVIDIA_VISIBLE_DEVICES");

@@ -58,6 +58,8 @@ struct Engine {
   std::vector<std::vector<std::string>> commands;
   std::string_view image;  // the makers' image of the release that `flags` describes
   FlagTable flags;
+  // The keys under `layout` that write() deals with. A layout that sets any other is refused.
+  std::vector<std::string_view> layout_fields;
   Routes routes;
   MetricNames metrics;
   Reserve reserve;

@@ -111,15 +111,6 @@ void write(const api::WorkerSpec& workers, Writer& out) {
   write_caches(layout, out);
   if (layout.speculative) write_speculation(*layout.speculative, out);
 
-  const std::pair<std::string_view, bool> absent[] = {
-      {"layout.expertParallel", layout.expert_parallel > 1},
-      {"layout.cudaGraphMaxBatchSize", layout.cuda_graph_max_batch_size.has_value()},
-      {"layout.memoryFraction", layout.memory_fraction.has_value()},
-      {"layout.engram", layout.engram.has_value()},
-      {"layout.strictThinking", layout.strict_thinking == true}};
-  for (const auto& [field, asked] : absent) {
-    if (asked) out.unsupported(field, "it has no such setting; remove it");
-  }
   out.forbid_other_listener("--api-prefix");
   out.suggest_if_known("--metrics");
   // The makers' images keep the program in /app, which is not on their PATH.
@@ -184,6 +175,9 @@ const Engine& definition_of<api::EngineType::kLlamaCpp>() {
       .commands = {{"llama-server"}},
       .image = "ghcr.io/ggml-org/llama.cpp:server-cuda-b9222",
       .flags = {embedded::llama_cpp_flags, {.underscores = true, .any_value = true}},
+      .layout_fields = {"tensorParallel", "contextLength", "chunkedPrefillSize", "maxTotalTokens",
+                        "maxRunningRequests", "kvCacheDtype", "prefixCache", "hierarchicalCache",
+                        "speculative"},
       .routes = {.health = "/health",
                  .tokenize = "/tokenize",
                  .tokenize_field = "content",

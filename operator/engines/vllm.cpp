@@ -162,9 +162,6 @@ void write(const api::WorkerSpec& workers, Writer& out) {
     out.set_json("layout.engram", "--engram-config",
                  {{"cpu_offload", layout.engram == api::Engram::kHost}});
   }
-  if (layout.strict_thinking == true) {
-    out.unsupported("layout.strictThinking", "only SGLang has it; remove it");
-  }
   if (layout.speculative) write_speculation(workers, out);
 
   out.forbid_other_listener("--grpc");
@@ -296,6 +293,10 @@ const Engine& definition_of<api::EngineType::kvLLM>() {
                  .underscores = true,
                  .dotted_keys = true,
                  .dash_o = "--optimization-level"}},
+      .layout_fields = {"tensorParallel", "expertParallel", "contextLength", "chunkedPrefillSize",
+                        "maxTotalTokens", "maxRunningRequests", "cudaGraphMaxBatchSize",
+                        "kvCacheDtype", "memoryFraction", "prefixCache", "hierarchicalCache",
+                        "engram", "speculative"},
       .routes = {.health = "/health",
                  .tokenize = "/tokenize",
                  .tokenize_field = "prompt",
