@@ -84,7 +84,6 @@ def test_each_replica_is_allocated_the_gpus_that_it_names(kube, named_gpus):
 
 def test_the_published_command_applies_and_renders_back(kube):
     imported = relayout("import", INPUTS / "vllm-serve.txt")
-    assert "--disable-prefix-caching" in imported.stderr
     assert "/model needs a volume" in imported.stderr
     dry_run(kube, imported.stdout)
 

@@ -11,37 +11,14 @@
 namespace relayout::engines {
 namespace {
 
+// From argparse's nargs.
 Arity arity_of(std::string_view nargs) {
-  if (nargs == "0") return Arity::kNone;
-  if (nargs == "2") return Arity::kTwo;
-  if (nargs == "?") return Arity::kOptional;
-  if (nargs == "*") return Arity::kAny;
-  if (nargs == "+") return Arity::kAtLeastOne;
-  return Arity::kOne;
-}
-
-struct ValueCount {
-  size_t least;
-  size_t most;
-  std::string_view expected;
-};
-
-ValueCount value_count(Arity arity) {
-  switch (arity) {
-    case Arity::kNone:
-      return {0, 0, ""};
-    case Arity::kOne:
-      return {1, 1, "one argument"};
-    case Arity::kTwo:
-      return {2, 2, "2 arguments"};
-    case Arity::kOptional:
-      return {0, 1, ""};
-    case Arity::kAtLeastOne:
-      return {1, SIZE_MAX, "at least one argument"};
-    case Arity::kAny:
-      break;
-  }
-  return {0, SIZE_MAX, ""};
+  if (nargs == "0") return {0, 0};
+  if (nargs == "2") return {2, 2, "2 arguments"};
+  if (nargs == "?") return {0, 1};
+  if (nargs == "*") return {0, SIZE_MAX};
+  if (nargs == "+") return {1, SIZE_MAX, "at least one argument"};
+  return {};
 }
 
 // To argparse, a negative number and a word with a space in its name are values.
@@ -50,12 +27,11 @@ bool looks_like_flag(std::string_view word) {
   return word.size() > 1 && word[0] == '-' && !parse_number(word) && name.find(' ') == name.npos;
 }
 
-std::string complaint_about_values(const Flag& flag, const ValueCount& count,
-                                   const std::vector<std::string>& values) {
-  if (values.size() < count.least) {
-    return fmt::format("argument {}: expected {}", flag.name, count.expected);
+std::string complaint_about_values(const Flag& flag, const std::vector<std::string>& values) {
+  if (values.size() < flag.arity.least) {
+    return fmt::format("argument {}: expected {}", flag.name, flag.arity.expected);
   }
-  if (values.size() > count.most) {
+  if (values.size() > flag.arity.most) {
     return fmt::format("argument {}: ignored explicit argument '{}'", flag.name, values[0]);
   }
   for (const std::string& value : values) {
@@ -183,16 +159,16 @@ void FlagTable::read_flag(std::span<const std::string> words, Argument& argument
     name.resize(dot);
   }
   const Flag* flag = identify(std::move(name), argument);
-  const ValueCount count = value_count(flag ? flag->arity : Arity::kAny);
+  const size_t most = flag ? flag->arity.most : SIZE_MAX;
 
   const bool attached = !argument.values.empty();
   for (const std::string& word : words.subspan(1)) {
-    if (attached || argument.values.size() == count.most) break;
+    if (attached || argument.values.size() == most) break;
     if (looks_like_flag(word) && !(flag && syntax_.any_value)) break;
     argument.values.push_back(word);
     argument.words.push_back(word);
   }
-  if (flag) argument.complaint = complaint_about_values(*flag, count, argument.values);
+  if (flag) argument.complaint = complaint_about_values(*flag, argument.values);
 }
 
 std::vector<Argument> FlagTable::parse(std::span<const std::string> words) const {
@@ -215,7 +191,7 @@ std::optional<Argument> FlagTable::from_variable(std::string_view name,
   std::string positive(name);
   if (const size_t no = positive.find("_NO_"); no != positive.npos) positive.erase(no, 3);
   for (const Flag& flag : flags_) {
-    const bool is_switch = flag.arity == Arity::kNone;
+    const bool is_switch = flag.arity.most == 0;
     const bool twin = is_switch && flag.variable != name && flag.variable == positive;
     if (flag.variable.empty() || (flag.variable != name && !twin)) continue;
     return Argument{.flag = flag.name,

@@ -15,11 +15,15 @@
 namespace relayout::engines {
 
 // How many values follow a flag.
-enum class Arity { kNone, kOne, kTwo, kOptional, kAny, kAtLeastOne };
+struct Arity {
+  size_t least = 1;
+  size_t most = 1;
+  std::string_view expected = "one argument";  // argparse's words, where there are too few
+};
 
 struct Flag {
   std::string name;  // the canonical spelling
-  Arity arity = Arity::kOne;
+  Arity arity;
   std::vector<std::string> choices;  // empty where any value goes
   std::string variable;              // an environment variable that also sets it
 

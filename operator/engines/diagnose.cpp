@@ -1,6 +1,7 @@
 #include "engines/diagnose.h"
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
 #include "base/redact.h"
@@ -92,25 +93,15 @@ Diagnosis diagnose(std::string_view log) {
 }
 
 std::string_view describe(Reason cause) {
-  switch (cause) {
-    case Reason::kOutOfMemory:
-      return "ran out of memory";
-    case Reason::kBadFlag:
-      return "refused its command line";
-    case Reason::kBadConfiguration:
-      return "refused its settings";
-    case Reason::kContextTooLong:
-      return "was given a context that is too long for its model";
-    case Reason::kModelUnavailable:
-      return "could not load the model";
-    case Reason::kGpuError:
-      return "could not use its GPUs";
-    case Reason::kSharedMemory:
-      return "ran out of shared memory";
-    default:
-      break;
-  }
-  return "stopped";
+  static const std::map<Reason, std::string_view> kPhrases = {
+      {Reason::kOutOfMemory, "ran out of memory"},
+      {Reason::kBadFlag, "refused its command line"},
+      {Reason::kBadConfiguration, "refused its settings"},
+      {Reason::kContextTooLong, "was given a context that is too long for its model"},
+      {Reason::kModelUnavailable, "could not load the model"},
+      {Reason::kGpuError, "could not use its GPUs"},
+      {Reason::kSharedMemory, "ran out of shared memory"}};
+  return kPhrases.contains(cause) ? kPhrases.at(cause) : "stopped";
 }
 
 }  // namespace relayout::engines

@@ -36,17 +36,12 @@ class Reader {
   // Leaves only these keys to the flag.
   void replace_json(std::string_view flag, const Json& rest);
 
-  // Something that whoever pasted the command should know.
-  void note(std::string text) { notes_.push_back(std::move(text)); }
-
   const std::vector<Argument>& arguments() const { return arguments_; }
   const Variables& variables() const { return variables_; }
-  const std::vector<std::string>& notes() const { return notes_; }
 
  private:
   std::vector<Argument> arguments_;
   Variables variables_;
-  std::vector<std::string> notes_;
 };
 
 }  // namespace relayout::engines

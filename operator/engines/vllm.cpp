@@ -235,17 +235,6 @@ void read_graph_size(Reader& in, api::Layout& layout) {
   in.drop("--max-cudagraph-capture-size");
 }
 
-void read_prefix_cache(Reader& in, api::Layout& layout) {
-  const Argument* argument = in.peek("--enable-prefix-caching");
-  if (argument && argument->words[0].find("disable") != std::string::npos) {
-    in.note(
-        fmt::format("{} became prefixCache: false. Older vLLM releases exit on that spelling, "
-                    "so workers get --no-enable-prefix-caching.",
-                    argument->words[0]));
-  }
-  layout.prefix_cache = in.take_switch("--enable-prefix-caching");
-}
-
 void read(Reader& in, api::WorkerSpec& workers) {
   api::Layout& layout = workers.layout;
   auto source = in.take_text("--model");
@@ -267,7 +256,7 @@ void read(Reader& in, api::WorkerSpec& workers) {
     layout.memory_fraction = in.take_fraction("--gpu-memory-utilization");
   }
   layout.kv_cache_dtype = in.take_choice("--kv-cache-dtype");
-  read_prefix_cache(in, layout);
+  layout.prefix_cache = in.take_switch("--enable-prefix-caching");
   if (in.peek("--kv-offloading-size")) layout.hierarchical_cache = true;
   layout.engram = read_engram(in);
   layout.speculative = read_speculation(in);

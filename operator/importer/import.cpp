@@ -55,17 +55,17 @@ void take_secrets(engines::Reader& in, Draft& draft) {
   draft.has_api_key |= take("--api-key-file", {});
   if (take("--hf-token", {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"})) {
     draft.spec["model"]["tokenSecret"]["name"] = "hf-token";
-    in.note(
+    draft.notes.push_back(
         "The hub token was left out. Store it: kubectl create secret generic hf-token "
         "--from-literal=token=TOKEN");
   }
   if (take("--admin-api-key", {})) {
-    in.note(
+    draft.notes.push_back(
         "The admin key was left out: the gateway keeps clients from the routes that it guards.");
   }
 }
 
-void take_placement(engines::Reader& in) {
+void take_placement(engines::Reader& in, Draft& draft) {
   std::vector<std::string> dropped;
   const auto drop = [&](std::string_view flag) {
     if (in.peek(flag)) dropped.emplace_back(flag);
@@ -76,13 +76,14 @@ void take_placement(engines::Reader& in) {
   std::ranges::for_each(engines::kListenerFlags, drop);
   drop("--ssl-keyfile-password");
   if (!dropped.empty()) {
-    in.note(fmt::format("Dropped {}: clients reach the layout's Service, by plain HTTP on port {}.",
-                        join_words(dropped), api::kGatewayPort));
+    draft.notes.push_back(
+        fmt::format("Dropped {}: clients reach the layout's Service, by plain HTTP on port {}.",
+                    join_words(dropped), api::kGatewayPort));
   }
   for (const std::string_view name : {"CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES"}) {
     if (in.take_variable(name)) {
-      in.note(fmt::format("Dropped {}: Kubernetes picks the GPUs, unless gpus.claim.uuids does.",
-                          name));
+      draft.notes.push_back(fmt::format(
+          "Dropped {}: Kubernetes picks the GPUs, unless gpus.claim.uuids does.", name));
     }
   }
 }
@@ -173,13 +174,12 @@ Draft draft_from_command(std::string_view text, const engines::Engine* wanted) {
   take_secrets(in, draft);
   if (!draft.has_api_key && !pasted.key_source.empty()) {
     draft.has_api_key = true;
-    in.note(
+    draft.notes.push_back(
         fmt::format("{} may give the server an API key. If the server has none, remove "
                     "gateway.apiKeySecret.",
                     pasted.key_source));
   }
-  take_placement(in);
-  draft.notes.insert(draft.notes.end(), in.notes().begin(), in.notes().end());
+  take_placement(in, draft);
   keep_arguments(pasted, in, draft);
   note_local_paths(in, draft);
 

@@ -28,18 +28,6 @@ Speculation speculation_of(const std::optional<api::Speculative>& asked) {
           .has_model = asked->method != api::SpeculativeMethod::kNGram};
 }
 
-void check_shape(const Shape& shape) {
-  const auto require = [](bool holds, std::string_view rule) {
-    if (!holds) throw BadInput("{}", rule);
-  };
-  require(shape.tensor_parallel >= 1, "the tensor parallel size must be at least 1");
-  require(shape.slots >= 1, "the number of running requests must be at least 1");
-  require(shape.memory_fraction > 0 && shape.memory_fraction <= 1,
-          "the memory fraction must be above 0 and at most 1");
-  require(shape.max_pool_tokens.value_or(1) >= 1, "the token pool must hold at least 1 token");
-  require(shape.speculation.draft_tokens >= 0, "the number of draft tokens cannot be negative");
-}
-
 }  // namespace
 
 Shape shape_of(const api::Layout& layout) {
@@ -73,16 +61,11 @@ Settings read_settings(api::EngineType engine, std::span<const std::string> args
 
   Settings settings{.engine = engine};
   settings.model = call.workers.model.source;
-  if (settings.model.empty()) {
-    throw BadInput("the following arguments are required: {}",
-                   settings.is_sglang() ? "--model-path" : "model_tag");
-  }
   settings.served_name = call.workers.model.served_name;
   if (settings.served_name.empty()) settings.served_name = settings.model;
   settings.api_key = value_of("--api-key");
   settings.context_length = call.workers.layout.context_length.value_or(settings.context_length);
   settings.shape = shape_of(call.workers.layout);
-  check_shape(settings.shape);
   settings.parses_reasoning = has("--reasoning-parser");
   settings.parses_tool_calls = has("--tool-call-parser");
   settings.knobs = read_knobs(environment);
@@ -91,7 +74,7 @@ Settings read_settings(api::EngineType engine, std::span<const std::string> args
   }
 
   const int port = call.port.value_or(settings.is_sglang() ? 30000 : 8000);
-  if (port < 0 || port > 65535) throw BadInput("argument --port: {} is not from 0 to 65535", port);
+  if (port > 65535) throw BadInput("argument --port: {} is not from 0 to 65535", port);
   settings.address = {call.host.value_or(settings.is_sglang() ? "127.0.0.1" : "0.0.0.0"),
                       static_cast<uint16_t>(port)};
   if (settings.is_sglang()) {
