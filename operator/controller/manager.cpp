@@ -10,7 +10,7 @@
 #include "controller/crd_check.h"
 #include "controller/ejection_watch.h"
 #include "controller/metrics.h"
-#include "http/blocking.h"
+#include "http/server.h"
 #include "kube/dispatcher.h"
 #include "kube/informer.h"
 #include "kube/leader.h"
@@ -76,7 +76,12 @@ class Manager {
         reconciler_(client_, options.settings) {}
 
   void run(const std::stop_token& stop) {
-    const http::PageServer server(options_.listen, pages());
+    http::Loop loop;
+    const http::Server server(
+        loop, parse_host_port(options_.listen),
+        [this](const auto& exchange) { exchange->reply(page_at(exchange->request().path())); },
+        {.max_body_bytes = 1024});
+    const http::LoopThread serving(loop);
     spdlog::info("relayout {} watches {}; health and metrics are on port {}", version(),
                  options_.watch_namespace.empty() ? "all namespaces" : options_.watch_namespace,
                  server.port());
@@ -117,14 +122,11 @@ class Manager {
            std::ranges::all_of(children_, [](const auto& child) { return child.second.synced(); });
   }
 
-  std::map<std::string, std::function<http::Response()>> pages() {
-    return {{"/healthz", [] { return http::text_response(200, "ok\n"); }},
-            {"/readyz",
-             [this] {
-               return ready_ ? http::text_response(200, "ok\n")
-                             : http::text_response(503, "the caches are not filled yet\n");
-             }},
-            {"/metrics", [this] { return http::text_response(200, metrics_.scrape(levels())); }}};
+  http::Response page_at(std::string_view path) {
+    if (path == "/metrics") return http::text_response(200, metrics_.scrape(levels()));
+    if (path != "/healthz" && path != "/readyz") return http::text_response(404, "not found\n");
+    if (path == "/healthz" || ready_) return http::text_response(200, "ok\n");
+    return http::text_response(503, "the caches are not filled yet\n");
   }
 
   Metrics::Levels levels() const {

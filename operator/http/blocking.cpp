@@ -4,28 +4,15 @@
 #include <httplib.h>
 
 #include <mutex>
-#include <thread>
 
 #include "base/error.h"
 #include "base/version.h"
-#include "http/loop.h"
+#include "http/channel.h"
 
 namespace relayout::http {
 namespace {
 
 constexpr Duration kLongestConnect = std::chrono::seconds(10);
-
-void set_socket_option(int socket, int level, int option, int value) {
-  setsockopt(socket, level, option, &value, sizeof value);
-}
-
-// A dead peer is noticed within 45 s, as by client-go's pings.
-void probe_when_idle(int socket) {
-  set_socket_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-  set_socket_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 30);
-  set_socket_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 5);
-  set_socket_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 3);
-}
 
 // Lets another thread break off a connection at any stage; httplib's own stop() waits for a
 // connect or a handshake to end. It holds a duplicate, whose number cannot be reused under it.
@@ -162,7 +149,7 @@ BlockingConnection::BlockingConnection(const ConnectionOptions& options)
   client.set_tcp_nodelay(true);
   client.set_path_encode(false);
   client.set_socket_options([&breaker = state_->breaker](int socket) {
-    probe_when_idle(socket);
+    probe_when_silent(socket, 30, 5, 3);  // Notices a dead server in 45 s, as client-go does.
     breaker.track(socket);
   });
   if (options.proxy) {
@@ -219,53 +206,5 @@ Response BlockingConnection::perform(const BlockingRequest& exchange) {
     throw NoListener("cannot connect");
   throw Error("{}", cause_of(result, out_of_time, exchange.timeout));
 }
-
-struct PageServer::State {
-  httplib::Server server;
-  int port = 0;
-  std::jthread thread;
-
-  bool bind(const std::string& host, int wanted_port) {
-    if (wanted_port == 0) {
-      port = server.bind_to_any_port(host);
-    } else {
-      port = server.bind_to_port(host, wanted_port) ? wanted_port : -1;
-    }
-    // A failed bind leaves the server refusing the next, until it is stopped.
-    if (port < 0) server.stop();
-    return port >= 0;
-  }
-};
-
-PageServer::PageServer(const std::string& listen,
-                       const std::map<std::string, std::function<Response()>>& pages)
-    : state_(std::make_unique<State>()) {
-  httplib::Server& server = state_->server;
-  server.new_task_queue = [] { return new httplib::ThreadPool(2, 16); };
-  server.set_keep_alive_max_count(1);
-  server.set_keep_alive_timeout(1);
-  server.set_payload_max_length(1024);
-  // The default, SO_REUSEPORT, would let two processes share the port unnoticed.
-  server.set_socket_options(
-      [](int socket) { set_socket_option(socket, SOL_SOCKET, SO_REUSEADDR, 1); });
-  for (const auto& [path, make_page] : pages) {
-    server.Get(path, [make = make_page](const httplib::Request&, httplib::Response& response) {
-      Response page = make();
-      response.status = page.status;
-      response.set_content(std::move(page.body), std::string(page.header("Content-Type")));
-    });
-  }
-  const HostPort address = parse_host_port(listen);
-  const bool bound = address.host.empty()
-                         ? state_->bind("::", address.port) || state_->bind("0.0.0.0", address.port)
-                         : state_->bind(address.host, address.port);
-  if (!bound) throw Error("cannot listen on {}; the port may be in use", listen);
-  state_->thread = std::jthread([&server] { server.listen_after_bind(); });
-  server.wait_until_ready();
-}
-
-PageServer::~PageServer() { state_->server.stop(); }
-
-int PageServer::port() const { return state_->port; }
 
 }  // namespace relayout::http

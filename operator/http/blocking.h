@@ -1,9 +1,8 @@
-// Blocking HTTP/1.1, as much of it as the API client, fetch() and the health endpoints need. Its
-// source file is the only one to include cpp-httplib, which is slow to compile.
+// A blocking HTTP/1.1 client. Its source file is the only one to include cpp-httplib, which is slow
+// to compile.
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -55,21 +54,6 @@ class BlockingConnection {
   // Returns the head. Throws Error, with the cause alone, when the response is cut short, by `stop`
   // too.
   Response perform(const BlockingRequest& exchange);
-
- private:
-  struct State;
-  std::unique_ptr<State> state_;
-};
-
-// Answers GETs on threads of its own, until it is destroyed.
-class PageServer {
- public:
-  // `listen` is HOST:PORT, or :PORT for every address. Throws Error if it cannot listen.
-  PageServer(const std::string& listen,
-             const std::map<std::string, std::function<Response()>>& pages);
-  ~PageServer();
-
-  int port() const;
 
  private:
   struct State;

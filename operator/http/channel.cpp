@@ -35,19 +35,17 @@ std::string_view skip(std::string_view part, size_t& count) {
   return part.substr(skipped);
 }
 
-// A server may be silent for many minutes while it generates. One whose machine is lost is silent
-// too, but answers no probe, which closes the connection within a minute.
-void probe_when_silent(int socket) {
+}  // namespace
+
+void probe_when_silent(int socket, int after_seconds, int every_seconds, int probes) {
   const auto set = [socket](int level, int option, int value) {
     setsockopt(socket, level, option, &value, sizeof value);
   };
   set(SOL_SOCKET, SO_KEEPALIVE, 1);
-  set(IPPROTO_TCP, TCP_KEEPIDLE, 15);
-  set(IPPROTO_TCP, TCP_KEEPINTVL, 10);
-  set(IPPROTO_TCP, TCP_KEEPCNT, 4);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, after_seconds);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, every_seconds);
+  set(IPPROTO_TCP, TCP_KEEPCNT, probes);
 }
-
-}  // namespace
 
 struct Channel::Impl : std::enable_shared_from_this<Impl> {
   Impl(Loop& loop, Owner& owner) : socket(loop.context().get_executor()), owner(&owner) {}
@@ -94,7 +92,8 @@ struct Channel::Impl : std::enable_shared_from_this<Impl> {
   }
 
   void on_connect() {
-    probe_when_silent(socket.native_handle());
+    // A server may be silent for many minutes while it generates, but then it answers probes.
+    probe_when_silent(socket.native_handle(), 15, 10, 4);
     // Connecting left the socket registered for writability, which would wake the loop once more
     // for every read. Registering it afresh ends that.
     adopt(socket.release());

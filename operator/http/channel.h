@@ -15,6 +15,9 @@
 
 namespace relayout::http {
 
+// TCP keep-alive: the connection closes once that many probes have gone unanswered.
+void probe_when_silent(int socket, int after_seconds, int every_seconds, int probes);
+
 class Channel {
  public:
   // Called from the loop, never from within a call on the channel. Each may destroy the channel.

@@ -1,98 +1,22 @@
 #include "http/server.h"
 
-#include <unordered_set>
 #include <utility>
 
 #include "base/error.h"
-#include "http/channel.h"
 #include "http/wire.h"
 
 namespace relayout::http {
-namespace {
 
 constexpr size_t kMaxRequestHeadBytes = size_t{64} << 10;
-
-class ServerConnection;
-
-struct ServerState {
-  Loop& loop;
-  Server::Handler handler;
-  ServerOptions options;
-  std::unordered_set<std::shared_ptr<ServerConnection>> connections;
-  size_t accepted = 0;
-};
-
-class ServerExchange final : public Exchange {
- public:
-  ServerExchange(ServerConnection& connection, Request request, bool http10, bool keep_alive)
-      : connection_(&connection),
-        request_(std::move(request)),
-        chunked_(!http10),
-        keep_alive_(keep_alive && !http10) {}
-  ~ServerExchange() override { close(); }
-
-  const Request& request() const override { return request_; }
-
-  void reply(const Response& response) override {
-    const bool bodiless = response.status == 204 || response.status == 304;
-    send({head(response.status, response.headers),
-          bodiless ? "" : fmt::format("Content-Length: {}\r\n", response.body.size()), kLineEnd,
-          bodiless || is_head() ? "" : std::string_view(response.body)});
-    finish(keep_alive_);
-  }
-
-  void begin(int status, const Headers& headers) override {
-    send({head(status, headers), chunked_ ? "Transfer-Encoding: chunked\r\n" : "", kLineEnd});
-  }
-
-  void write(std::string_view bytes) override {
-    if (bytes.empty() || is_head()) return;
-    chunked_ ? send({chunk_header(bytes.size()), bytes, kLineEnd}) : send({bytes});
-  }
-
-  void end() override {
-    if (chunked_ && !is_head()) send({kLastChunk});
-    finish(keep_alive_);
-  }
-
-  void write_raw(std::string_view bytes) override { send({bytes}); }
-  void close() override { finish(false); }
-  size_t unsent_bytes() const override;
-  void on_leave(std::function<void()> callback) override;
-  bool client_left() const override { return left_; }
-
-  bool answer_started() const { return started_; }
-  void abandon() {
-    connection_ = nullptr;
-    left_ = true;
-  }
-
- private:
-  bool is_head() const { return request_.method == "HEAD"; }
-  std::string head(int status, const Headers& headers) const {
-    return format_head(status, headers) + (keep_alive_ ? "" : "Connection: close\r\n");
-  }
-  void send(std::initializer_list<std::string_view> parts);
-  void finish(bool keep_alive);
-
-  ServerConnection* connection_;  // null once the exchange is over
-  Request request_;
-  bool chunked_;
-  bool keep_alive_;
-  bool started_ = false;
-  bool left_ = false;
-};
 
 class ServerConnection final : public Channel::Owner,
                                public std::enable_shared_from_this<ServerConnection> {
  public:
-  ServerConnection(ServerState& server, int socket)
-      : server_(server), channel_(server.loop, socket, *this), idle_timer_(server.loop) {
+  ServerConnection(Server& server, int socket)
+      : server_(server), channel_(server.loop_, socket, *this), idle_timer_(server.loop_) {
     watch_idle();
   }
-  ~ServerConnection() {
-    if (exchange_) exchange_->abandon();
-  }
+  ~ServerConnection() { abandon_exchange(); }
 
   Channel& channel() { return channel_; }
   void set_on_leave(std::function<void()> callback) { on_leave_ = std::move(callback); }
@@ -104,7 +28,7 @@ class ServerConnection final : public Channel::Owner,
     if (closing_) channel_.finish();
     if (!on_leave_ && pipelined_.empty()) return;
     // The callback may own the caller, and the next request must not start inside this one.
-    server_.loop.post([weak = weak_from_this(), released = std::exchange(on_leave_, nullptr)] {
+    server_.loop_.post([weak = weak_from_this(), released = std::exchange(on_leave_, nullptr)] {
       if (const auto self = weak.lock()) self->take_pipelined();
     });
   }
@@ -112,9 +36,9 @@ class ServerConnection final : public Channel::Owner,
  private:
   void on_bytes(std::string_view bytes) override {
     const auto self = shared_from_this();
-    if (pipelined_.empty()) {
-      while (!bytes.empty() && !exchange_ && !closing_)
-        incoming_ ? read_body(bytes) : read_head(bytes);
+    while (pipelined_.empty() && !bytes.empty() && !exchange_ && !closing_) {
+      if (!incoming_) read_head(bytes);
+      if (incoming_ && !closing_) read_body(bytes);
     }
     if (!closing_) pipelined_ += bytes;
     if (pipelined_.size() > kMaxRequestHeadBytes) channel_.pause_reading();
@@ -127,10 +51,15 @@ class ServerConnection final : public Channel::Owner,
 
   void on_closed(const std::string&) override {
     const auto self = shared_from_this();
-    server_.connections.erase(self);
-    if (!exchange_) return;
-    std::exchange(exchange_, nullptr)->abandon();
+    server_.connections_.erase(self);
+    abandon_exchange();
     if (on_leave_) std::exchange(on_leave_, nullptr)();
+  }
+
+  void abandon_exchange() {
+    if (!exchange_) return;
+    exchange_->left_ = true;
+    std::exchange(exchange_, nullptr)->connection_ = nullptr;
   }
 
   void take_pipelined() {
@@ -151,7 +80,6 @@ class ServerConnection final : public Channel::Owner,
     incoming_ = Request{std::string(head_.method), std::string(head_.target), head_.copy_fields()};
     if (head_.expects_continue() && !too_large()) channel_.send({kContinue});
     head_buffer_.clear();
-    read_body(input);
   }
 
   void read_body(std::string_view& input) {
@@ -162,22 +90,22 @@ class ServerConnection final : public Channel::Owner,
   }
 
   bool too_large() const {
-    const size_t limit = server_.options.max_body_bytes;
+    const size_t limit = server_.options_.max_body_bytes;
     return head_.body.remaining() > limit ||
            incoming_->body.size() + head_.body.remaining() > limit;
   }
 
   void dispatch() {
     idle_timer_.cancel();
-    const auto exchange = std::make_shared<ServerExchange>(
-        *this, *std::exchange(incoming_, std::nullopt), head_.http10, head_.keep_alive);
+    const auto exchange = std::make_shared<Exchange>(*this, *std::exchange(incoming_, std::nullopt),
+                                                     head_.http10, head_.keep_alive);
     exchange_ = exchange.get();
     const auto report = [&](int status, std::string_view code, const std::exception& error) {
-      if (!exchange->answer_started()) exchange->reply(error_response(status, code, error.what()));
+      if (!exchange->started_) exchange->reply(error_response(status, code, error.what()));
       exchange->close();
     };
     try {
-      server_.handler(exchange);
+      server_.handler_(exchange);
     } catch (const BadInput& error) {
       report(400, "bad_request", error);
     } catch (const std::exception& error) {
@@ -186,61 +114,80 @@ class ServerConnection final : public Channel::Owner,
   }
 
   void refuse(int status, std::string_view code, std::string_view message) {
-    ServerExchange(*this, {}, false, false).reply(error_response(status, code, message));
+    Exchange(*this, {}, false, false).reply(error_response(status, code, message));
   }
 
   void watch_idle() {
-    idle_timer_.after(server_.options.idle_timeout, [this] { on_closed("idle"); });
+    idle_timer_.after(server_.options_.idle_timeout, [this] { on_closed("idle"); });
   }
 
-  ServerState& server_;
+  Server& server_;
   Channel channel_;
   Timer idle_timer_;
   HeadBuffer head_buffer_;
   Head head_;
   std::optional<Request> incoming_;
   std::string pipelined_;
-  ServerExchange* exchange_ = nullptr;
+  Exchange* exchange_ = nullptr;
   std::function<void()> on_leave_;
   bool closing_ = false;
 };
 
-size_t ServerExchange::unsent_bytes() const {
-  return connection_ ? connection_->channel().unsent() : 0;
+Exchange::Exchange(ServerConnection& connection, Request request, bool http10, bool keep_alive)
+    : connection_(&connection),
+      request_(std::move(request)),
+      chunked_(!http10),
+      keep_alive_(keep_alive && !http10) {}
+
+std::string Exchange::head(int status, const Headers& headers) const {
+  return format_head(status, headers) + (keep_alive_ ? "" : "Connection: close\r\n");
 }
 
-void ServerExchange::on_leave(std::function<void()> callback) {
+void Exchange::reply(const Response& response) {
+  const bool bodiless = response.status == 204 || response.status == 304;
+  send({head(response.status, response.headers),
+        bodiless ? "" : fmt::format("Content-Length: {}\r\n", response.body.size()), kLineEnd,
+        bodiless || is_head() ? "" : std::string_view(response.body)});
+  finish(keep_alive_);
+}
+
+void Exchange::begin(int status, const Headers& headers) {
+  send({head(status, headers), chunked_ ? "Transfer-Encoding: chunked\r\n" : "", kLineEnd});
+}
+
+void Exchange::write(std::string_view bytes) {
+  if (bytes.empty() || is_head()) return;
+  if (!chunked_) return send({bytes});
+  send({chunk_header(bytes.size()), bytes, kLineEnd});
+}
+
+void Exchange::end() {
+  if (chunked_ && !is_head()) send({kLastChunk});
+  finish(keep_alive_);
+}
+
+size_t Exchange::unsent_bytes() const { return connection_ ? connection_->channel().unsent() : 0; }
+
+void Exchange::on_leave(std::function<void()> callback) {
   if (connection_) connection_->set_on_leave(std::move(callback));
 }
 
-void ServerExchange::send(std::initializer_list<std::string_view> parts) {
+void Exchange::send(std::initializer_list<std::string_view> parts) {
   started_ = true;
   if (connection_) connection_->channel().send(parts);
 }
 
-void ServerExchange::finish(bool keep_alive) {
+void Exchange::finish(bool keep_alive) {
   if (connection_) std::exchange(connection_, nullptr)->exchange_over(keep_alive);
 }
 
-}  // namespace
-
-struct Server::Impl {
-  Impl(Loop& loop, const HostPort& address, Handler handler, ServerOptions options)
-      : state{loop, std::move(handler), options}, listener(loop, address, [this](int socket) {
-          ++state.accepted;
-          state.connections.insert(std::make_shared<ServerConnection>(state, socket));
-        }) {}
-
-  ServerState state;
-  Listener listener;
-};
-
 Server::Server(Loop& loop, const HostPort& address, Handler handler, ServerOptions options)
-    : impl_(std::make_shared<Impl>(loop, address, std::move(handler), options)) {}
-
-Server::~Server() = default;
-
-uint16_t Server::port() const { return impl_->listener.port(); }
-size_t Server::connections_accepted() const { return impl_->state.accepted; }
+    : loop_(loop),
+      handler_(std::move(handler)),
+      options_(options),
+      listener_(loop, address, [this](int socket) {
+        ++accepted_;
+        connections_.insert(std::make_shared<ServerConnection>(*this, socket));
+      }) {}
 
 }  // namespace relayout::http

@@ -2,45 +2,63 @@
 // threads.
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string_view>
+#include <unordered_set>
 
-#include "base/url.h"
-#include "http/loop.h"
+#include "http/channel.h"
 #include "http/message.h"
 
 namespace relayout::http {
+
+class ServerConnection;
 
 // One request and its answer. Keep the pointer to answer later; dropping it without having finished
 // closes the connection. No call blocks or calls back, and all do nothing once it is over.
 class Exchange {
  public:
-  virtual ~Exchange() = default;
+  Exchange(ServerConnection& connection, Request request, bool http10, bool keep_alive);
+  Exchange(const Exchange&) = delete;
+  ~Exchange() { close(); }
 
-  virtual const Request& request() const = 0;
+  const Request& request() const { return request_; }
 
   // Either answer whole,
-  virtual void reply(const Response& response) = 0;
+  void reply(const Response& response);
 
   // or as a chunked stream. Each write is sent at once, or queued without limit.
-  virtual void begin(int status, const Headers& headers) = 0;
-  virtual void write(std::string_view bytes) = 0;
-  virtual void end() = 0;
+  void begin(int status, const Headers& headers);
+  void write(std::string_view bytes);
+  void end();
 
   // Sends bytes with no framing.
-  virtual void write_raw(std::string_view bytes) = 0;
+  void write_raw(std::string_view bytes) { send({bytes}); }
   // Sends what is queued and closes the connection, which cuts off a stream.
-  virtual void close() = 0;
+  void close() { finish(false); }
 
   // Queued bytes that the client has not taken yet.
-  virtual size_t unsent_bytes() const = 0;
+  size_t unsent_bytes() const;
 
   // Called once, as soon as the client disconnects before the answer is finished. The callback is
   // released when the exchange is over, so it may hold the exchange itself.
-  virtual void on_leave(std::function<void()> callback) = 0;
-  virtual bool client_left() const = 0;
+  void on_leave(std::function<void()> callback);
+  bool client_left() const { return left_; }
+
+ private:
+  friend class ServerConnection;
+
+  bool is_head() const { return request_.method == "HEAD"; }
+  std::string head(int status, const Headers& headers) const;
+  void send(std::initializer_list<std::string_view> parts);
+  void finish(bool keep_alive);
+
+  ServerConnection* connection_;  // null once the exchange is over
+  Request request_;
+  bool chunked_;
+  bool keep_alive_;
+  bool started_ = false;
+  bool left_ = false;
 };
 
 struct ServerOptions {
@@ -49,6 +67,7 @@ struct ServerOptions {
   Clock::duration idle_timeout = std::chrono::seconds(60);
 };
 
+// Destroying it closes every connection, without calling back.
 class Server {
  public:
   // An exception from the handler is answered with 400 for BadInput, and otherwise with 500.
@@ -56,15 +75,19 @@ class Server {
 
   // Listens at once; port 0 picks a free one. Throws Error.
   Server(Loop& loop, const HostPort& address, Handler handler, ServerOptions options = {});
-  // Closes every connection, without calling back.
-  ~Server();
 
-  uint16_t port() const;
-  size_t connections_accepted() const;
+  uint16_t port() const { return listener_.port(); }
+  size_t connections_accepted() const { return accepted_; }
 
  private:
-  struct Impl;
-  std::shared_ptr<Impl> impl_;
+  friend class ServerConnection;
+
+  Loop& loop_;
+  Handler handler_;
+  ServerOptions options_;
+  std::unordered_set<std::shared_ptr<ServerConnection>> connections_;
+  size_t accepted_ = 0;
+  Listener listener_;
 };
 
 }  // namespace relayout::http

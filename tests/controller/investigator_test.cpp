@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "api/names.h"
-#include "http/blocking.h"
+#include "http/server.h"
 #include "tests/controller/world.h"
 
 namespace relayout::controller {
@@ -28,8 +28,10 @@ TEST(Traffic, AGatewayThatIsLeavingHoldsItsWorkersUntilItStopsListeningOrItsTime
     return answers.traffic->in_use;
   };
   {
-    const http::PageServer without_status(HostPort{gateway.ip, api::kGatewayAdminPort}.to_string(),
-                                          {});
+    http::Loop loop;
+    const http::Server without_status(loop, {gateway.ip, api::kGatewayAdminPort},
+                                      [](const auto& exchange) { exchange->reply({404}); });
+    const http::LoopThread serving(loop);
     seen.gateways[0].gone_by = wall_clock() - std::chrono::hours{1};
     EXPECT_THAT(ask(), testing::IsEmpty());
     seen.gateways[0].gone_by = wall_clock() + std::chrono::hours{1};

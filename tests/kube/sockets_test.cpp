@@ -1,6 +1,5 @@
 #include <gmock/gmock.h>
 
-#include "http/blocking.h"
 #include "http/fetch.h"
 #include "kube/config.h"
 #include "tests/kube/fakes.h"
@@ -9,7 +8,6 @@ namespace relayout::kube {
 namespace {
 
 using http::fetch;
-using http::PageServer;
 
 constexpr Duration kPatient = std::chrono::hours(1);
 
@@ -86,9 +84,8 @@ TEST(Transport, RefusesAProxyThatItCannotUse) {
 }
 
 TEST(Fetch, GivesAnyStatusAndRefusesABodyOverItsCap) {
-  const PageServer server("127.0.0.1:0",
-                          {{"/page", [] { return http::text_response(503, "0123456789"); }}});
-  const std::string url = fmt::format("http://127.0.0.1:{}/page", server.port());
+  const RawServer server([](const RawServer::Peer& peer) { peer.reply(503, "0123456789"); });
+  const std::string url = server.url() + "/page";
   const http::Response response = fetch({.url = url, .timeout = kPatient, .max_bytes = 10});
   EXPECT_EQ(response.status, 503);
   EXPECT_EQ(response.body, "0123456789");
@@ -122,14 +119,6 @@ TEST(Fetch, TellsARefusedConnectionFromSilence) {
   EXPECT_FALSE(is_refused(url));
   server.reset();
   EXPECT_TRUE(is_refused(url));
-}
-
-TEST(PageServer, DoesNotShareItsPort) {
-  const PageServer first("127.0.0.1:0", {});
-  EXPECT_THAT(
-      thrown_by([&] { const PageServer second(fmt::format("127.0.0.1:{}", first.port()), {}); }),
-      testing::HasSubstr("cannot listen"));
-  EXPECT_THROW(PageServer("8080", {}), BadInput);
 }
 
 }  // namespace
