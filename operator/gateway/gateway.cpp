@@ -3,16 +3,9 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <deque>
 
 #include "base/text.h"
 #include "gateway/admin.h"
-#include "gateway/health.h"
-#include "gateway/lane.h"
-#include "gateway/peers.h"
-#include "gateway/slices.h"
-#include "gateway/watchdog.h"
-#include "http/server.h"
 
 namespace relayout::gateway {
 namespace {
@@ -31,112 +24,75 @@ void log_workers(const std::vector<Endpoint>& workers) {
 
 }  // namespace
 
-class Gateway::Impl {
- public:
-  Impl(const Options& options, kube::Client* cluster) : shared_(options, on_news(options)) {
-    for (int i = 0; i < options.threads; ++i) lanes_.emplace_back(shared_);
-    listener_.emplace(loop, options.listen, [this, turn = size_t{0}](int socket) mutable {
-      lanes_[turn++ % lanes_.size()].serve(socket);
-    });
-    port = listener_->port();
-    spdlog::info("listening on {}", HostPort{options.listen.host, port}.to_string());
-    if (options.admin_listen) open_admin_port(*options.admin_listen);
+Gateway::Gateway(const Options& options, kube::Client* cluster)
+    : shared_(options, on_news(options)) {
+  check(options);
+  for (int i = 0; i < options.threads; ++i) lanes_.emplace_back(shared_);
+  listener_.emplace(loop_, options.listen, [this, turn = size_t{0}](int socket) mutable {
+    lanes_[turn++ % lanes_.size()].serve(socket);
+  });
+  port_ = listener_->port();
+  spdlog::info("listening on {}", HostPort{options.listen.host, port_}.to_string());
+  if (options.admin_listen) open_admin_port(*options.admin_listen);
 
-    const OnMembership on_change = [this](const Membership& members) { adopt(members); };
-    if (options.workers_service.empty()) {
-      health_checks_.emplace(loop, shared_.options, on_change);
-    } else {
-      slice_watch_.emplace(loop, *cluster, shared_.options, on_change);
+  const OnMembership on_change = [this](const Membership& members) { adopt(members); };
+  if (options.workers_service.empty()) {
+    health_checks_.emplace(loop_, shared_.options, on_change);
+  } else {
+    slice_watch_.emplace(loop_, *cluster, shared_.options, on_change);
+  }
+  reload_keys_regularly();
+}
+
+void Gateway::drain() {
+  if (shared_.stopping.exchange(true)) return loop_.stop();
+  spdlog::info("shutting down; running requests have {} to finish",
+               format_duration(shared_.options.drain_timeout));
+  listener_.reset();
+  for (Lane& lane : lanes_) lane.drain();
+  stop_when_drained(Clock::now() + shared_.options.drain_timeout);
+}
+
+std::function<void()> Gateway::on_news(const Options& options) {
+  if (options.peers.empty() && options.peers_service.empty()) return nullptr;
+  return [this] { loop_.post([this] { peers_.share_soon(); }); };
+}
+
+void Gateway::open_admin_port(const HostPort& address) {
+  const auto handler = [this](const std::shared_ptr<http::Exchange>& exchange) {
+    exchange->reply(answer_admin(exchange->request(), shared_, peers_.failures()));
+  };
+  admin_.emplace(loop_, address, handler, http::ServerOptions{.max_body_bytes = kLargestAdminBody});
+  spdlog::info("admin port on {}", HostPort{address.host, admin_port()}.to_string());
+}
+
+void Gateway::adopt(const Membership& members) {
+  const bool is_first = !members_;
+  if (is_first || members_->workers != members.workers) log_workers(members.workers);
+  members_ = members;
+  shared_.fleet.set_workers(members.workers);
+  shared_.catalog.set(members.model_list);
+  shared_.traffic.refuse_outside(members.refuse_outside);
+  peers_.set(members.peers);
+  if (!members.peers.empty()) peers_.share_soon();
+  if (is_first) peers_.learn([this] { shared_.started = true; });
+}
+
+void Gateway::reload_keys_regularly() {
+  loop_.after(kKeyReloadInterval, [this] {
+    for (KeyRing* keys : {&shared_.api_keys, &shared_.admin_keys, &shared_.bench_keys}) {
+      keys->reload();
     }
     reload_keys_regularly();
-  }
-
-  void shut_down() {
-    if (shared_.stopping.exchange(true)) return loop.stop();
-    spdlog::info("shutting down; running requests have {} to finish",
-                 format_duration(shared_.options.drain_timeout));
-    listener_.reset();
-    for (Lane& lane : lanes_) lane.drain();
-    stop_when_drained(Clock::now() + shared_.options.drain_timeout);
-  }
-
-  http::Loop loop;
-  uint16_t port = 0;
-  uint16_t admin_port = 0;
-
- private:
-  std::function<void()> on_news(const Options& options) {
-    if (options.peers.empty() && options.peers_service.empty()) return nullptr;
-    return [this] { loop.post([this] { peers_.share_soon(); }); };
-  }
-
-  void open_admin_port(const HostPort& address) {
-    const auto handler = [this](const std::shared_ptr<http::Exchange>& exchange) {
-      exchange->reply(answer_admin(exchange->request(), shared_, peers_.failures()));
-    };
-    admin_.emplace(loop, address, handler,
-                   http::ServerOptions{.max_body_bytes = kLargestAdminBody});
-    admin_port = admin_->port();
-    spdlog::info("admin port on {}", HostPort{address.host, admin_port}.to_string());
-  }
-
-  void adopt(const Membership& members) {
-    const bool is_first = !members_;
-    if (is_first || members_->workers != members.workers) log_workers(members.workers);
-    members_ = members;
-    shared_.fleet.set_workers(members.workers);
-    shared_.catalog.set(members.model_list);
-    shared_.traffic.refuse_outside(members.refuse_outside);
-    peers_.set(members.peers);
-    if (!members.peers.empty()) peers_.share_soon();
-    if (is_first) peers_.learn([this] { shared_.started = true; });
-  }
-
-  void reload_keys_regularly() {
-    loop.after(kKeyReloadInterval, [this] {
-      for (KeyRing* keys : {&shared_.api_keys, &shared_.admin_keys, &shared_.bench_keys}) {
-        keys->reload();
-      }
-      reload_keys_regularly();
-    });
-  }
-
-  void stop_when_drained(Clock::time_point deadline) {
-    loop.after(kDrainPollInterval, [this, deadline] {
-      const bool drained = std::ranges::all_of(lanes_, &Lane::is_empty);
-      drained || Clock::now() >= deadline ? loop.stop() : stop_when_drained(deadline);
-    });
-  }
-
-  Shared shared_;
-  Peers peers_{loop, shared_};
-  Watchdog watchdog_{loop, shared_};
-  std::optional<Membership> members_;
-  std::deque<Lane> lanes_;
-  std::optional<http::Listener> listener_;
-  std::optional<http::Server> admin_;
-  std::optional<HealthChecks> health_checks_;
-  std::optional<SliceWatch> slice_watch_;
-};
-
-Gateway::Gateway(const Options& options, kube::Client* cluster) {
-  check(options);
-  impl_ = std::make_unique<Impl>(options, cluster);
+  });
 }
 
-Gateway::~Gateway() = default;
-
-uint16_t Gateway::port() const { return impl_->port; }
-uint16_t Gateway::admin_port() const { return impl_->admin_port; }
-
-void Gateway::run() { impl_->loop.run(); }
-
-void Gateway::shut_down() {
-  impl_->loop.post([impl = impl_.get()] { impl->shut_down(); });
-}
-
-void Gateway::shut_down_on_signal() {
-  impl_->loop.on_termination([impl = impl_.get()] { impl->shut_down(); });
+void Gateway::stop_when_drained(Clock::time_point deadline) {
+  loop_.after(kDrainPollInterval, [this, deadline] {
+    const bool drained = std::ranges::all_of(lanes_, &Lane::is_empty);
+    if (drained || Clock::now() >= deadline) return loop_.stop();
+    stop_when_drained(deadline);
+  });
 }
 
 }  // namespace relayout::gateway

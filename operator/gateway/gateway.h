@@ -7,38 +7,57 @@
 //   shutdown
 #pragma once
 
-#include <cstdint>
-#include <memory>
+#include <deque>
 
-#include "gateway/options.h"
-
-namespace relayout::kube {
-class Client;
-}
+#include "gateway/health.h"
+#include "gateway/lane.h"
+#include "gateway/peers.h"
+#include "gateway/slices.h"
+#include "gateway/watchdog.h"
+#include "http/server.h"
 
 namespace relayout::gateway {
 
+// Destroying it ends the requests that are left with an error.
 class Gateway {
  public:
   // Listens at once. `cluster` is needed with a workers_service, and must outlive the gateway.
   // Throws BadInput or Error.
   explicit Gateway(const Options& options, kube::Client* cluster = nullptr);
-  // Ends the requests that are left with an error.
-  ~Gateway();
 
-  uint16_t port() const;
-  uint16_t admin_port() const;
+  uint16_t port() const { return port_; }
+  uint16_t admin_port() const { return admin_ ? admin_->port() : 0; }
 
   // Returns after shut_down(), once running requests have finished or their time is up.
-  void run();
+  void run() { loop_.run(); }
   // From any thread. A second call stops waiting.
-  void shut_down();
+  void shut_down() {
+    loop_.post([this] { drain(); });
+  }
   // Call it before run().
-  void shut_down_on_signal();
+  void shut_down_on_signal() {
+    loop_.on_termination([this] { drain(); });
+  }
 
  private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
+  std::function<void()> on_news(const Options& options);
+  void open_admin_port(const HostPort& address);
+  void adopt(const Membership& members);
+  void reload_keys_regularly();
+  void drain();
+  void stop_when_drained(Clock::time_point deadline);
+
+  http::Loop loop_;
+  uint16_t port_ = 0;
+  Shared shared_;
+  Peers peers_{loop_, shared_};
+  Watchdog watchdog_{loop_, shared_};
+  std::optional<Membership> members_;
+  std::deque<Lane> lanes_;
+  std::optional<http::Listener> listener_;
+  std::optional<http::Server> admin_;
+  std::optional<HealthChecks> health_checks_;
+  std::optional<SliceWatch> slice_watch_;
 };
 
 }  // namespace relayout::gateway

@@ -54,7 +54,8 @@ bool Session::takes_input() const {
 void Session::on_bytes(std::string_view bytes) {
   reading_ = true;
   while (pipelined_.empty() && !bytes.empty() && takes_input()) {
-    stage_ == Stage::kBody ? read_body(bytes) : read_head(bytes);
+    if (stage_ != Stage::kBody) read_head(bytes);
+    if (stage_ == Stage::kBody) read_body(bytes);
   }
   reading_ = false;
   // After a refusal, `bytes` may lie in a body that is gone.
@@ -91,7 +92,6 @@ void Session::read_head(std::string_view& input) {
   }
   begin_request(context_.head);
   head_buffer_.clear();
-  if (stage_ == Stage::kBody) read_body(input);
 }
 
 void Session::begin_request(const http::Head& head) {
@@ -186,12 +186,14 @@ void Session::refuse(const Refusal& refusal, bool keep_alive) {
 
 void Session::on_answered(bool keep_alive) {
   enter(keep_alive ? Stage::kBetweenRequests : Stage::kClosing);
-  keep_alive ? take_pipelined() : channel_.finish();
+  if (!keep_alive) return channel_.finish();
+  take_pipelined();
 }
 
 void Session::on_sent() {
   since_ = Clock::now();
-  stage_ == Stage::kRelaying ? relay_.on_client_caught_up() : take_pipelined();
+  if (stage_ == Stage::kRelaying) return relay_.on_client_caught_up();
+  take_pipelined();
 }
 
 void Session::on_closed(const std::string&) {

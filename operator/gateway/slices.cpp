@@ -57,29 +57,18 @@ Membership membership_of(const std::vector<kube::ObjectPtr>& slices, const Optio
 }
 
 SliceWatch::SliceWatch(http::Loop& loop, kube::Client& client, const Options& options,
-                       OnMembership on_change)
-    : options_(options),
-      on_change_(std::move(on_change)),
-      informer_(client, informer_options(loop)) {}
-
-kube::InformerOptions SliceWatch::informer_options(http::Loop& loop) {
-  std::string services = options_.workers_service;
-  if (!options_.peers_service.empty()) services += "," + options_.peers_service;
-  kube::InformerOptions informer;
-  informer.selection = {kube::kEndpointSlices, options_.namespace_name,
-                        fmt::format("{} in ({})", kServiceNameLabel, services)};
-  informer.on_change = [this, &loop](const std::string&) { loop.post([this] { report(); }); };
-  informer.on_synced = [this, &loop] {
-    loop.post([this] {
-      synced_ = true;
-      report();
-    });
+                       OnMembership on_change) {
+  std::string services = options.workers_service;
+  if (!options.peers_service.empty()) services += "," + options.peers_service;
+  const auto report = [this, &options, on_change = std::move(on_change)] {
+    if (informer_->synced()) on_change(membership_of(informer_->all(), options));
   };
-  return informer;
-}
-
-void SliceWatch::report() {
-  if (synced_) on_change_(membership_of(informer_.all(), options_));
+  const auto report_on_loop = [&loop, report](auto&&...) { loop.post(report); };
+  const kube::Selection slices{kube::kEndpointSlices, options.namespace_name,
+                               fmt::format("{} in ({})", kServiceNameLabel, services)};
+  informer_.emplace(
+      client, kube::InformerOptions{
+                  .selection = slices, .on_change = report_on_loop, .on_synced = report_on_loop});
 }
 
 }  // namespace relayout::gateway

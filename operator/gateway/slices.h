@@ -21,13 +21,7 @@ class SliceWatch {
              OnMembership on_change);
 
  private:
-  kube::InformerOptions informer_options(http::Loop& loop);
-  void report();
-
-  const Options& options_;
-  OnMembership on_change_;
-  bool synced_ = false;
-  kube::Informer informer_;
+  std::optional<kube::Informer> informer_;
 };
 
 }  // namespace relayout::gateway

@@ -41,7 +41,10 @@ int serve(const Settings& settings) {
     loop.stop();
   };
   const auto handle_sigterm = [&] {
-    loop.on_termination([&] { worker ? worker->terminate() : leave(0); });
+    loop.on_termination([&] {
+      if (!worker) return leave(0);
+      worker->terminate();
+    });
   };
   const Duration warm_up = settings.is_sglang() ? settings.knobs.start_delay / 4 : Duration{};
   const auto finish_loading = [&] {
