@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <deque>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <regex>
 #include <set>
 
 #include "api/schema.h"
+#include "base/mutex.h"
 #include "base/quantity.h"
 #include "base/suggest.h"
 #include "base/text.h"
@@ -103,9 +103,9 @@ Complaint wrong_size(const Json& schema, const Json& value) {
 }
 
 const std::regex& compiled(const std::string& pattern) {
-  static std::mutex mutex;
-  static std::map<std::string, std::regex> patterns;
-  const std::lock_guard lock{mutex};
+  static Mutex mutex;
+  static std::map<std::string, std::regex> patterns GUARDED_BY(mutex);
+  const Lock lock(mutex);
   return patterns.try_emplace(pattern, pattern).first->second;
 }
 

@@ -1,7 +1,6 @@
 #include "cli/follow_layout.h"
 
-#include <condition_variable>
-#include <mutex>
+#include <semaphore>
 
 #include "kube/informer.h"
 #include "kube/object.h"
@@ -14,14 +13,8 @@ bool follow_layout(const Cluster& cluster, const Json& layout, std::optional<Dur
   const kube::Instant deadline = timeout ? kube::Clock::now() + *timeout : kube::Instant::max();
   if (is_done(layout)) return true;
 
-  std::mutex mutex;
-  std::condition_variable signal;
-  bool changed = false;
-  const auto wake = [&] {
-    const std::scoped_lock lock(mutex);
-    changed = true;
-    signal.notify_one();
-  };
+  std::counting_semaphore<> changes(0);
+  const auto wake = [&] { changes.release(); };
   const kube::Informer informer(
       *cluster.client, {.selection = {.resource = kube::kServingLayouts,
                                       .namespace_name = cluster.namespace_name,
@@ -30,12 +23,7 @@ bool follow_layout(const Cluster& cluster, const Json& layout, std::optional<Dur
                         .on_synced = wake});
 
   while (kube::Clock::now() < deadline) {
-    {
-      std::unique_lock lock(mutex);
-      const kube::Instant tick = kube::Clock::now() + std::chrono::seconds(1);
-      signal.wait_until(lock, std::min(deadline, tick), [&] { return changed; });
-      changed = false;
-    }
+    changes.try_acquire_until(std::min(deadline, kube::Clock::now() + std::chrono::seconds(1)));
     if (!informer.synced()) continue;
     const std::vector<kube::ObjectPtr> found = informer.all();
     if (found.empty() || kube::uid(*found.front()) != kube::uid(layout)) {

@@ -51,7 +51,7 @@ Ejected ask_for_ejected(const std::string& url) {
 Ejected EjectionWatch::follow(const std::string& key,
                               const std::vector<kube::ObjectPtr>& children) {
   std::string url = url_of_ejected(children);
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   if (url.empty()) {
     gateways_.erase(key);
     return {};
@@ -75,12 +75,12 @@ void EjectionWatch::run(const std::function<void(const std::string& key)>& on_ch
 }
 
 std::map<std::string, EjectionWatch::Gateway> EjectionWatch::copy() const {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   return gateways_;
 }
 
 bool EjectionWatch::store(const std::string& key, const Ejected& ejected) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   const auto gateway = gateways_.find(key);
   return gateway != gateways_.end() && std::exchange(gateway->second.ejected, ejected) != ejected;
 }

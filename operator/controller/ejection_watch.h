@@ -4,10 +4,10 @@
 
 #include <functional>
 #include <map>
-#include <mutex>
 #include <stop_token>
 #include <string>
 
+#include "base/mutex.h"
 #include "controller/cached.h"
 #include "kube/informer.h"
 
@@ -32,8 +32,8 @@ class EjectionWatch {
   // True if that is news.
   bool store(const std::string& key, const Ejected& ejected);
 
-  mutable std::mutex mutex_;
-  std::map<std::string, Gateway> gateways_;
+  mutable Mutex mutex_;
+  std::map<std::string, Gateway> gateways_ GUARDED_BY(mutex_);
 };
 
 }  // namespace relayout::controller

@@ -174,25 +174,25 @@ Cached LiveReader::read(const Cached& cached) {
 }
 
 void LiveReader::expect_change(const Json& layout, const Json& child) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   const auto memory = memories_.find(layout_key(layout));
   if (memory != memories_.end()) memory->second.lagging.insert(name_of_child(child));
 }
 
 void LiveReader::forget(const std::string& key) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   memories_.erase(key);
 }
 
 std::optional<ChildNames> LiveReader::recall(const Json& layout) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   const auto memory = memories_.find(layout_key(layout));
   if (memory == memories_.end() || memory->second.uid != kube::uid(layout)) return std::nullopt;
   return memory->second.lagging;
 }
 
 void LiveReader::remember(const Json& layout, ChildNames lagging) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   memories_[layout_key(layout)] = {kube::uid(layout), std::move(lagging)};
 }
 

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
 
+#include "base/mutex.h"
 #include "controller/cached.h"
 #include "kube/client.h"
 
@@ -49,8 +49,8 @@ class LiveReader {
   void remember(const Json& layout, ChildNames lagging);
 
   kube::Client& client_;
-  std::mutex mutex_;
-  std::map<std::string, Memory> memories_;  // By layout_key().
+  Mutex mutex_;
+  std::map<std::string, Memory> memories_ GUARDED_BY(mutex_);  // By layout_key().
 };
 
 }  // namespace relayout::controller

@@ -71,7 +71,7 @@ void Metrics::show_layouts(const std::string& key,
       one.gauge.value = condition.holds() ? 1 : 0;
     }
   }
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   conditions_.erase(key);
   if (!series.empty()) conditions_.emplace(key, std::move(series));
 }
@@ -86,7 +86,7 @@ std::string Metrics::scrape(const Levels& levels) {
   families.push_back({"relayout_layout_condition", "1 while a layout's condition is True, else 0.",
                       prometheus::MetricType::Gauge});
   {
-    const std::scoped_lock lock(mutex_);
+    const Lock lock(mutex_);
     auto& all = families.back().metric;
     for (const auto& [key, series] : conditions_)
       all.insert(all.end(), series.begin(), series.end());

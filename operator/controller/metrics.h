@@ -6,11 +6,11 @@
 #include <prometheus/registry.h>
 
 #include <map>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "base/json.h"
+#include "base/mutex.h"
 
 namespace relayout::controller {
 
@@ -49,8 +49,8 @@ class Metrics {
   prometheus::Gauge& queue_depth_;
   prometheus::Family<prometheus::Gauge>& cached_;
 
-  std::mutex mutex_;
-  std::map<std::string, std::vector<prometheus::ClientMetric>> conditions_;
+  Mutex mutex_;
+  std::map<std::string, std::vector<prometheus::ClientMetric>> conditions_ GUARDED_BY(mutex_);
 };
 
 }  // namespace relayout::controller

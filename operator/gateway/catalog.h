@@ -1,12 +1,12 @@
 // The models of workers that do not all serve the same.
 #pragma once
 
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/json.h"
+#include "base/mutex.h"
 #include "gateway/conversation.h"
 
 namespace relayout::gateway {
@@ -22,17 +22,17 @@ std::string merged_model_list(const std::vector<Json>& entries_by_worker);
 class Catalog {
  public:
   void set(std::string list) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     list_ = std::move(list);
   }
   std::string get() const {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     return list_;
   }
 
  private:
-  mutable std::mutex mutex_;
-  std::string list_;
+  mutable Mutex mutex_;
+  std::string list_ GUARDED_BY(mutex_);
 };
 
 }  // namespace relayout::gateway

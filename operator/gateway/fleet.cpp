@@ -47,7 +47,7 @@ Fleet::Service Fleet::Worker::service_at(Clock::time_point now) const {
 }
 
 void Fleet::set_workers(const std::vector<Endpoint>& endpoints) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   for (Worker& worker : workers_) worker.listed = false;
   for (const auto& [name, address, ready, leaving, models] : endpoints) {
     const WorkerId id = worker_id(name);
@@ -70,19 +70,19 @@ void Fleet::set_workers(const std::vector<Endpoint>& endpoints) {
 }
 
 std::vector<std::shared_ptr<Target>> Fleet::targets() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   std::vector<std::shared_ptr<Target>> targets;
   for (const Worker& worker : workers_) targets.push_back(worker.target);
   return targets;
 }
 
 void Fleet::earn_retries() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   retry_budget_.earn(in_flight_ + 1);
 }
 
 std::optional<Assignment> Fleet::assign(const Demand& demand, Clock::time_point now) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   age(now);
   note_newcomers(now);
   find_candidates(demand, now);
@@ -107,7 +107,7 @@ std::optional<Assignment> Fleet::assign(const Demand& demand, Clock::time_point 
 }
 
 bool Fleet::grant_retry(const Demand& demand, Clock::time_point now) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   find_candidates(demand, now);
   if (candidates_.empty()) return false;
   const bool granted = retry_budget_.spend();
@@ -116,7 +116,7 @@ bool Fleet::grant_retry(const Demand& demand, Clock::time_point now) {
 }
 
 void Fleet::release(const Assignment& assignment, const Outcome& outcome, Clock::time_point now) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   Worker& worker = *find(assignment.target->id);
   --worker.in_flight;
   --in_flight_;
@@ -133,12 +133,12 @@ void Fleet::release(const Assignment& assignment, const Outcome& outcome, Clock:
 }
 
 void Fleet::bring(const Charge& charge) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (Worker* worker = find(charge.worker)) worker->standing.charge(charge.time, charge.was_quick);
 }
 
 void Fleet::note_success(WorkerId id, const std::optional<Charge>& charge, Clock::time_point now) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   Worker& worker = *find(id);
   const bool was_ejected = worker.standing.ejection(now).has_value();
   worker.standing.note_success(now);
@@ -154,12 +154,12 @@ void Fleet::note_success(WorkerId id, const std::optional<Charge>& charge, Clock
 }
 
 void Fleet::drop(const Charge& charge) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (Worker* worker = find(charge.worker)) worker->standing.drop_charge();
 }
 
 void Fleet::remember_response(std::string_view id, Key owner, WorkerId worker) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const Key anybodys = response_key(id);
   const Key owned = response_key(id, owner);
   if (owner != 0 && (table_.find(anybodys).empty() || !table_.find(owned).empty())) {
@@ -170,18 +170,18 @@ void Fleet::remember_response(std::string_view id, Key owner, WorkerId worker) {
 }
 
 bool Fleet::knows(Key key) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return !table_.find(key).empty();
 }
 
 bool Fleet::has_peers(Clock::time_point now) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return std::ranges::any_of(
       peers_, [now](const auto& peer) { return now - peer.second.heard < kPeerLoadLasts; });
 }
 
 Gossip Fleet::take_news(Clock::time_point now) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   age(now);
   note_newcomers(now);
   announced_ = false;
@@ -194,14 +194,14 @@ Gossip Fleet::take_news(Clock::time_point now) {
 
 void Fleet::hear(const Gossip& news, Clock::time_point now) {
   if (news.sender == id_) return;  // replicas may all be given one list of peers
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   peers_[news.sender] = {news.loads, now};
   for (const Placement& placement : news.placements) table_.apply(placement);
 }
 
 // Not those that could not be reached, which may be this replica's own trouble.
 Ejections Fleet::ejections(Clock::time_point now) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   Ejections ejections;
   for (const Worker& worker : workers_) {
     const auto ejection = worker.standing.ejection(now);
@@ -214,7 +214,7 @@ Ejections Fleet::ejections(Clock::time_point now) const {
 }
 
 void Fleet::hear(const Ejections& ejections, Clock::time_point now) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   for (const auto& [id, ejection] : ejections) {
     Worker* const worker = find(id);
     if (worker && can_spare(*worker, now) && worker->standing.adopt(ejection, now)) {
@@ -224,19 +224,20 @@ void Fleet::hear(const Ejections& ejections, Clock::time_point now) {
 }
 
 Gossip Fleet::snapshot() const {
-  std::unique_lock lock(mutex_);
-  const PlacementTable copy = table_;
-  lock.unlock();  // sorting takes much longer than copying
-  return {.sender = id_, .placements = copy.all()};
+  const auto copy_of_table = [this] {
+    const Lock lock(mutex_);
+    return table_;
+  };
+  return {.sender = id_, .placements = copy_of_table().all()};  // Sorts it without the lock.
 }
 
 void Fleet::restore(const Gossip& snapshot) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   table_.restore(snapshot.placements);
 }
 
 FleetReport Fleet::report(Clock::time_point now) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   FleetReport report{.retries = retries_};
   for (const Worker& worker : workers_) {
     std::optional<Fault> out_for;

@@ -5,13 +5,13 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "base/mutex.h"
 #include "base/url.h"
 #include "gateway/gossip.h"
 #include "gateway/metrics.h"
@@ -133,35 +133,34 @@ class Fleet {
     Clock::time_point heard;
   };
 
-  // These need the mutex held.
-  Worker* find(WorkerId id);
-  void find_candidates(const Demand& demand, Clock::time_point now);
-  Load load_of(const Worker& worker, Clock::time_point now) const;
-  void note_newcomers(Clock::time_point now);
-  void uphold(const Charge& charge, Clock::time_point now);
-  bool can_spare(const Worker& worker, Clock::time_point now) const;
-  void note_ejection(Worker& worker, Clock::time_point now);
-  void apply(const Placement& placement);
-  void age(Clock::time_point now);
-  void forget_departed();
-  void announce();
+  Worker* find(WorkerId id) REQUIRES(mutex_);
+  void find_candidates(const Demand& demand, Clock::time_point now) REQUIRES(mutex_);
+  Load load_of(const Worker& worker, Clock::time_point now) const REQUIRES(mutex_);
+  void note_newcomers(Clock::time_point now) REQUIRES(mutex_);
+  void uphold(const Charge& charge, Clock::time_point now) REQUIRES(mutex_);
+  bool can_spare(const Worker& worker, Clock::time_point now) const REQUIRES(mutex_);
+  void note_ejection(Worker& worker, Clock::time_point now) REQUIRES(mutex_);
+  void apply(const Placement& placement) REQUIRES(mutex_);
+  void age(Clock::time_point now) REQUIRES(mutex_);
+  void forget_departed() REQUIRES(mutex_);
+  void announce() REQUIRES(mutex_);
 
   const uint64_t id_;
   const std::function<void()> on_news_;
 
-  mutable std::mutex mutex_;
-  std::vector<Worker> workers_;
-  bool has_had_workers_ = false;
-  PlacementTable table_;
-  std::unordered_map<Key, int> open_by_session_;
-  int in_flight_ = 0;
-  RetryBudget retry_budget_;
-  RetryCounters retries_;
-  std::map<uint64_t, Peer> peers_;
-  std::vector<Placement> news_;
-  bool announced_ = false;
-  Clock::time_point aged_;
-  std::vector<Load> candidates_;  // only to save an allocation a request
+  mutable Mutex mutex_;
+  std::vector<Worker> workers_ GUARDED_BY(mutex_);
+  bool has_had_workers_ GUARDED_BY(mutex_) = false;
+  PlacementTable table_ GUARDED_BY(mutex_);
+  std::unordered_map<Key, int> open_by_session_ GUARDED_BY(mutex_);
+  int in_flight_ GUARDED_BY(mutex_) = 0;
+  RetryBudget retry_budget_ GUARDED_BY(mutex_);
+  RetryCounters retries_ GUARDED_BY(mutex_);
+  std::map<uint64_t, Peer> peers_ GUARDED_BY(mutex_);
+  std::vector<Placement> news_ GUARDED_BY(mutex_);
+  bool announced_ GUARDED_BY(mutex_) = false;
+  Clock::time_point aged_ GUARDED_BY(mutex_);
+  std::vector<Load> candidates_ GUARDED_BY(mutex_);  // only to save an allocation a request
 };
 
 }  // namespace relayout::gateway

@@ -47,13 +47,13 @@ std::vector<std::string> read_keys(const std::string& path) try {
 KeyRing::KeyRing(std::string path) : path_(std::move(path)) {
   if (!configured()) return;
   store(read_keys(path_));
-  if (digests_.empty()) spdlog::warn("{} holds no key, so none is accepted", path_);
+  if (first().empty()) spdlog::warn("{} holds no key, so none is accepted", path_);
 }
 
 bool KeyRing::accepts(std::string_view key) const {
   if (key.empty()) return false;
   const std::string offered = key_digest(key);
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   bool accepted = false;
   for (const std::string& digest : digests_) {
     accepted |= CRYPTO_memcmp(digest.data(), offered.data(), digest.size()) == 0;
@@ -62,12 +62,12 @@ bool KeyRing::accepts(std::string_view key) const {
 }
 
 bool KeyRing::has_several() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return std::ranges::adjacent_find(digests_, std::not_equal_to()) != digests_.end();
 }
 
 std::string KeyRing::first() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return first_;
 }
 
@@ -85,7 +85,7 @@ void KeyRing::reload() {
 void KeyRing::store(std::vector<std::string> keys) {
   std::string first = keys.empty() ? "" : keys.front();
   for (std::string& key : keys) key = key_digest(key);
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (keys == digests_) return;
   spdlog::info("read {} from {}", count_of(std::ssize(keys), "key"), path_);
   digests_ = std::move(keys);

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/mutex.h"
 
 namespace relayout::gateway {
 
@@ -30,9 +31,9 @@ class KeyRing {
   const std::string path_;
   bool unreadable_ = false;
 
-  mutable std::mutex mutex_;
-  std::vector<std::string> digests_;
-  std::string first_;
+  mutable Mutex mutex_;
+  std::vector<std::string> digests_ GUARDED_BY(mutex_);
+  std::string first_ GUARDED_BY(mutex_);
 };
 
 // The KEY of "Bearer KEY"; otherwise empty.

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "base/mutex.h"
 #include "gateway/metrics.h"
 #include "http/loop.h"
 
@@ -16,13 +16,13 @@ namespace relayout::gateway {
 class Traffic {
  public:
   void count_request(bool from_bench, http::Clock::time_point now) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     ++(from_bench ? counts_.bench_requests : counts_.outside_requests);
     if (!from_bench) last_outside_ = now;
   }
 
   void count_refusal(std::string_view code) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     ++refusals_[std::string(code)];
   }
 
@@ -30,13 +30,13 @@ class Traffic {
   bool refusing_outside() const { return refusing_outside_; }
 
   std::map<std::string, uint64_t> refusals() const {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     return refusals_;
   }
 
   // Without the workers.
   protocol::GatewayStatus report() const {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     protocol::GatewayStatus report = counts_;
     report.refusing_outside = refusing_outside_;
     if (last_outside_) {
@@ -49,10 +49,10 @@ class Traffic {
  private:
   std::atomic<bool> refusing_outside_ = false;
 
-  mutable std::mutex mutex_;
-  protocol::GatewayStatus counts_;
-  std::map<std::string, uint64_t> refusals_;
-  std::optional<http::Clock::time_point> last_outside_;
+  mutable Mutex mutex_;
+  protocol::GatewayStatus counts_ GUARDED_BY(mutex_);
+  std::map<std::string, uint64_t> refusals_ GUARDED_BY(mutex_);
+  std::optional<http::Clock::time_point> last_outside_ GUARDED_BY(mutex_);
 };
 
 }  // namespace relayout::gateway

@@ -3,9 +3,8 @@
 #include <fcntl.h>
 #include <httplib.h>
 
-#include <mutex>
-
 #include "base/error.h"
+#include "base/mutex.h"
 #include "base/version.h"
 #include "http/channel.h"
 
@@ -21,19 +20,19 @@ class SocketBreaker {
   ~SocketBreaker() { track(-1); }
 
   void track(int socket) {
-    const std::scoped_lock lock(mutex_);
+    const Lock lock(mutex_);
     if (socket_ >= 0) close(socket_);
     socket_ = socket < 0 ? -1 : fcntl(socket, F_DUPFD_CLOEXEC, 0);
   }
 
   void break_off() {
-    const std::scoped_lock lock(mutex_);
+    const Lock lock(mutex_);
     if (socket_ >= 0) shutdown(socket_, SHUT_RDWR);
   }
 
  private:
-  std::mutex mutex_;
-  int socket_ = -1;
+  Mutex mutex_;
+  int socket_ GUARDED_BY(mutex_) = -1;
 };
 
 // httplib would send the first certificate alone, without the intermediates after it.

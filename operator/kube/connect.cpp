@@ -1,7 +1,6 @@
 // The Transport that talks to a real API server.
 
-#include <mutex>
-
+#include "base/mutex.h"
 #include "base/text.h"
 #include "http/blocking.h"
 #include "kube/config.h"
@@ -120,7 +119,7 @@ class HttpTransport : public Transport {
 
   std::unique_ptr<http::BlockingConnection> take_connection(const Credentials& credentials) {
     {
-      const std::scoped_lock lock(mutex_);
+      const Lock lock(mutex_);
       if (idle_certificate_ != credentials.certificate_pem) idle_.clear();
       idle_certificate_ = credentials.certificate_pem;
       if (!idle_.empty()) {
@@ -137,22 +136,22 @@ class HttpTransport : public Transport {
 
   void put_back(std::unique_ptr<http::BlockingConnection> connection,
                 const Credentials& credentials) {
-    const std::scoped_lock lock(mutex_);
+    const Lock lock(mutex_);
     if (idle_certificate_ == credentials.certificate_pem) idle_.push_back(std::move(connection));
   }
 
   // Whatever killed one connection has probably killed the others, and each would take a whole
   // timeout to say so.
   void drop_idle_connections() {
-    const std::scoped_lock lock(mutex_);
+    const Lock lock(mutex_);
     idle_.clear();
   }
 
   const http::ConnectionOptions peer_;
   CredentialSource source_;
-  std::mutex mutex_;
-  std::string idle_certificate_;
-  std::vector<std::unique_ptr<http::BlockingConnection>> idle_;
+  Mutex mutex_;
+  std::string idle_certificate_ GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<http::BlockingConnection>> idle_ GUARDED_BY(mutex_);
 };
 
 }  // namespace

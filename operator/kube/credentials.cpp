@@ -14,7 +14,7 @@ CredentialSource::CredentialSource(const Config& config)
       credentials_{config.token, config.client_certificate_pem, config.client_key_pem} {}
 
 Credentials CredentialSource::current(Time now) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   if (now < fresh_until_) return credentials_;
   if (!token_file_.empty()) {
     reread_token(now);
@@ -27,7 +27,7 @@ Credentials CredentialSource::current(Time now) {
 }
 
 void CredentialSource::reject(const Credentials& refused) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   if (refused == credentials_) fresh_until_ = Time::min();
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <mutex>
 #include <optional>
 #include <string>
 
+#include "base/mutex.h"
 #include "kube/config.h"
 
 namespace relayout::kube {
@@ -30,13 +30,13 @@ class CredentialSource {
   void reject(const Credentials& refused);
 
  private:
-  void reread_token(Time now);
+  void reread_token(Time now) REQUIRES(mutex_);
 
   const std::filesystem::path token_file_;
   const std::optional<ExecPlugin> exec_;
-  std::mutex mutex_;
-  Credentials credentials_;
-  Time fresh_until_ = Time::min();
+  Mutex mutex_;
+  Credentials credentials_ GUARDED_BY(mutex_);
+  Time fresh_until_ GUARDED_BY(mutex_) = Time::min();
 };
 
 }  // namespace relayout::kube

@@ -43,12 +43,12 @@ void Dispatcher::step_aside(const std::function<void()>& wait) {
 }
 
 bool Dispatcher::await_free_place(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  return place_freed_.wait(lock, stop, [this] { return free_places_ > 0; });
+  const Lock lock(mutex_);
+  return place_freed_.wait(mutex_, stop, [this]() REQUIRES(mutex_) { return free_places_ > 0; });
 }
 
 void Dispatcher::add_places(int count) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   free_places_ += count;
   place_freed_.notify_one();
 }

@@ -2,10 +2,10 @@
 
 #include <condition_variable>
 #include <functional>
-#include <mutex>
 #include <stop_token>
 #include <string>
 
+#include "base/mutex.h"
 #include "kube/work_queue.h"
 
 namespace relayout::kube {
@@ -28,9 +28,9 @@ class Dispatcher {
   void add_places(int count);
 
   WorkQueue& queue_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable_any place_freed_;
-  int free_places_;  // Below zero while those that came back are too many.
+  int free_places_ GUARDED_BY(mutex_);  // Below zero while those that came back are too many.
 };
 
 }  // namespace relayout::kube

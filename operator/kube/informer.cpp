@@ -110,7 +110,7 @@ WatchStep watch_step(Watching watching, Client& client, const InformerOptions& o
 }  // namespace
 
 std::vector<std::string> Cache::put(const std::string& id, Entry entry) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   std::vector<std::string> changed{entry.key};
   if (const auto old = entries_.find(id); old != entries_.end()) {
     index_.erase({old->second.key, id});
@@ -122,7 +122,7 @@ std::vector<std::string> Cache::put(const std::string& id, Entry entry) {
 }
 
 std::vector<std::string> Cache::erase(const std::string& id) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   const auto old = entries_.extract(id);
   if (!old) return {};
   index_.erase({old.mapped().key, id});
@@ -130,7 +130,7 @@ std::vector<std::string> Cache::erase(const std::string& id) {
 }
 
 std::vector<std::string> Cache::replace(Entries entries) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   std::set<std::string> changed;
   const auto note_differences = [&](const Entries& one, const Entries& other) {
     for (const auto& [id, entry] : one) {
@@ -151,7 +151,7 @@ std::vector<std::string> Cache::replace(Entries entries) {
 std::vector<ObjectPtr> Cache::find(const std::string& key) const {
   std::vector<std::string> texts;
   {
-    const std::scoped_lock lock(mutex_);
+    const Lock lock(mutex_);
     for (auto at = index_.lower_bound({key, ""}); at != index_.end() && at->first == key; ++at) {
       texts.push_back(entries_.at(at->second).text);
     }
@@ -162,14 +162,14 @@ std::vector<ObjectPtr> Cache::find(const std::string& key) const {
 std::vector<ObjectPtr> Cache::all() const {
   std::vector<std::string> texts;
   {
-    const std::scoped_lock lock(mutex_);
+    const Lock lock(mutex_);
     for (const auto& [id, entry] : entries_) texts.push_back(entry.text);
   }
   return parse_all(texts);
 }
 
 size_t Cache::size() const {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   return entries_.size();
 }
 

@@ -5,7 +5,6 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <set>
 #include <stop_token>
 #include <string>
@@ -14,6 +13,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "base/mutex.h"
 #include "kube/client.h"
 #include "kube/object.h"
 
@@ -57,9 +57,9 @@ class Cache {
   size_t size() const;
 
  private:
-  mutable std::mutex mutex_;
-  Entries entries_;
-  std::set<std::pair<std::string, std::string>> index_;  // Key, then id.
+  mutable Mutex mutex_;
+  Entries entries_ GUARDED_BY(mutex_);
+  std::set<std::pair<std::string, std::string>> index_ GUARDED_BY(mutex_);  // Key, then id.
 };
 
 struct MustList {};

@@ -4,15 +4,16 @@
 
 #include <algorithm>
 #include <condition_variable>
-#include <mutex>
 #include <random>
+
+#include "base/mutex.h"
 
 namespace relayout::kube {
 
 bool sleep_for(Duration duration, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, duration, [] { return false; });
+  Mutex mutex;
+  const Lock lock(mutex);
+  std::condition_variable_any().wait_for(mutex, stop, duration, [] { return false; });
   return !stop.stop_requested();
 }
 

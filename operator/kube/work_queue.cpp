@@ -14,37 +14,38 @@ constexpr int kRetryBurst = 100;
 }  // namespace
 
 void WorkQueue::add(const std::string& key) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   enqueue(key);
 }
 
 std::optional<std::string> WorkQueue::take(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
+  const Lock lock(mutex_);
   while (!stop.stop_requested()) {
     if (auto key = dequeue(Clock::now())) return key;
-    const auto anything_changed = [this, seen = changes_] { return changes_ != seen; };
+    const auto anything_changed = [this, seen = changes_]()
+                                      REQUIRES(mutex_) { return changes_ != seen; };
     if (alarms_.empty()) {
-      changed_.wait(lock, stop, anything_changed);
+      changed_.wait(mutex_, stop, anything_changed);
     } else {
-      changed_.wait_until(lock, stop, Instant(alarms_.begin()->first), anything_changed);
+      changed_.wait_until(mutex_, stop, Instant(alarms_.begin()->first), anything_changed);
     }
   }
   return std::nullopt;
 }
 
 std::optional<std::string> WorkQueue::try_take(Instant now) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   return dequeue(now);
 }
 
 void WorkQueue::finish(const std::string& key, std::optional<Duration> wake, Instant now) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   failures_.erase(key);
   release(key, wake, now);
 }
 
 Duration WorkQueue::fail(const std::string& key, Instant now) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   next_retry_slot_ = std::max(next_retry_slot_, now - kRetryBurst * kRetrySpacing) + kRetrySpacing;
   // A key that is added again leaves its slot unused, so the debt needs a limit.
   next_retry_slot_ = std::min(next_retry_slot_, now + kLongestRetry);
@@ -55,7 +56,7 @@ Duration WorkQueue::fail(const std::string& key, Instant now) {
 }
 
 size_t WorkQueue::depth() const {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   return ready_.size();
 }
 

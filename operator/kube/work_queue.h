@@ -3,12 +3,12 @@
 #include <condition_variable>
 #include <deque>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <stop_token>
 #include <string>
 
+#include "base/mutex.h"
 #include "kube/timing.h"
 
 namespace relayout::kube {
@@ -34,21 +34,20 @@ class WorkQueue {
   size_t depth() const;
 
  private:
-  // These need `mutex_` held.
-  void enqueue(const std::string& key);
-  std::optional<std::string> dequeue(Instant now);
-  void release(const std::string& key, std::optional<Duration> wake, Instant now);
+  void enqueue(const std::string& key) REQUIRES(mutex_);
+  std::optional<std::string> dequeue(Instant now) REQUIRES(mutex_);
+  void release(const std::string& key, std::optional<Duration> wake, Instant now) REQUIRES(mutex_);
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::condition_variable_any changed_;
-  uint64_t changes_ = 0;
-  std::deque<std::string> ready_;
-  std::set<std::string> wanted_;  // Ready, or added while in work.
-  std::set<std::string> in_work_;
-  std::set<std::pair<Instant, std::string>> alarms_;
-  std::map<std::string, Instant> alarm_of_;
-  std::map<std::string, int> failures_;
-  Instant next_retry_slot_;
+  uint64_t changes_ GUARDED_BY(mutex_) = 0;
+  std::deque<std::string> ready_ GUARDED_BY(mutex_);
+  std::set<std::string> wanted_ GUARDED_BY(mutex_);  // Ready, or added while in work.
+  std::set<std::string> in_work_ GUARDED_BY(mutex_);
+  std::set<std::pair<Instant, std::string>> alarms_ GUARDED_BY(mutex_);
+  std::map<std::string, Instant> alarm_of_ GUARDED_BY(mutex_);
+  std::map<std::string, int> failures_ GUARDED_BY(mutex_);
+  Instant next_retry_slot_ GUARDED_BY(mutex_);
 };
 
 }  // namespace relayout::kube

@@ -4,12 +4,12 @@
 #include <chrono>
 #include <condition_variable>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
 #include <vector>
 
+#include "base/mutex.h"
 #include "telemetry/series.h"
 
 namespace relayout::telemetry {
@@ -33,14 +33,14 @@ class Poller {
       : read_(std::move(read)), thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
   void open(PollClock::time_point start) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     log_ = {.earlier = log_.readings.empty() ? log_.earlier : log_.readings.back().value};
     start_ = start;
     changed_.notify_all();
   }
 
   void close() {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     start_.reset();
   }
 
@@ -48,7 +48,7 @@ class Poller {
   void request_stop() { thread_.request_stop(); }
 
   Log log() const {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     return log_;
   }
 
@@ -60,30 +60,30 @@ class Poller {
   }
 
   void run(const std::stop_token& stop) {
-    std::unique_lock lock(mutex_);
+    const Lock lock(mutex_);
     while (!stop.stop_requested()) {
       const auto window = start_;
-      poll(lock);
+      poll();
       if (window && start_ == window) {
-        changed_.wait_for(lock, stop, interval(PollClock::now() - *window),
-                          [&] { return start_ != window; });
+        changed_.wait_for(mutex_, stop, interval(PollClock::now() - *window),
+                          [&]() REQUIRES(mutex_) { return start_ != window; });
       }
-      changed_.wait(lock, stop, [&] { return start_.has_value(); });
+      changed_.wait(mutex_, stop, [&]() REQUIRES(mutex_) { return start_.has_value(); });
     }
   }
 
   // Lets go of the lock while it reads.
-  void poll(std::unique_lock<std::mutex>& lock) {
+  void poll() REQUIRES(mutex_) {
     const auto window = start_;
     std::optional<Reading> reading;
     std::string failure;
-    lock.unlock();
+    mutex_.unlock();
     try {
       reading = read_();
     } catch (const std::exception& error) {
       failure = error.what();
     }
-    lock.lock();
+    mutex_.lock();
 
     if (!window) {
       if (!log_.earlier) log_.earlier = std::move(reading);
@@ -96,10 +96,10 @@ class Poller {
   }
 
   const std::function<Reading()> read_;
-  mutable std::mutex mutex_;  // guards start_ and log_
+  mutable Mutex mutex_;
   std::condition_variable_any changed_;
-  std::optional<PollClock::time_point> start_;
-  Log log_;
+  std::optional<PollClock::time_point> start_ GUARDED_BY(mutex_);
+  Log log_ GUARDED_BY(mutex_);
   std::jthread thread_;  // Last, so that it stops first.
 };
 
