@@ -38,7 +38,7 @@ std::vector<Entry> entries_of(const std::vector<YamlDocument>& documents) {
   return entries;
 }
 
-// A slip in the kind or the group must give an error, not a skipped object.
+// A mistake in the kind or the group must give an error, not a skipped object.
 bool is_meant_as_layout(const Json& object) {
   return to_lower(dig_string(object, {"apiVersion"})).starts_with(kGroup) ||
          closest_match(dig_string(object, {"kind"}), {kKind});
@@ -75,14 +75,14 @@ std::vector<Manifest> read_manifests(std::string_view text, std::string_view sou
                                      const std::function<void(const Resolved&)>& check) {
   const std::vector<YamlDocument> documents = parse_yaml_documents(text, source);
   std::vector<Manifest> manifests;
-  std::vector<std::string> complaints;
+  std::vector<std::string> errors;
   std::set<std::string> seen;
   for (const Entry& entry : entries_of(documents)) {
-    if (complaints.size() >= kMaxProblems) break;
+    if (errors.size() >= kMaxProblems) break;
     if (!is_meant_as_layout(entry.object)) {
       if (dig_string(entry.object, {"kind"}).empty()) {
-        complaints.push_back(fmt::format("{}:{}: this is not a Kubernetes object: it has no kind",
-                                         source, entry.document.line_of(entry.path)));
+        errors.push_back(fmt::format("{}:{}: this is not a Kubernetes object: it has no kind",
+                                     source, entry.document.line_of(entry.path)));
       }
       continue;
     }
@@ -96,10 +96,10 @@ std::vector<Manifest> read_manifests(std::string_view text, std::string_view sou
       manifests.push_back({entry.object, std::move(layout)});
     } catch (const InvalidSpec& error) {
       describe_problems(error, entry, source,
-                        fmt::format("{}{}{}: ", kKind, name.empty() ? "" : " ", name), complaints);
+                        fmt::format("{}{}{}: ", kKind, name.empty() ? "" : " ", name), errors);
     }
   }
-  if (!complaints.empty()) throw BadInput("{}", fmt::join(complaints, "\n"));
+  if (!errors.empty()) throw BadInput("{}", fmt::join(errors, "\n"));
   if (manifests.empty()) {
     throw BadInput("{} holds no object with \"apiVersion: {}\" and \"kind: {}\"", source,
                    kApiVersion, kKind);
@@ -118,9 +118,9 @@ std::vector<Suite> read_suites(std::string_view text, std::string_view source) {
   try {
     return parse_suites(document.value);
   } catch (const InvalidSpec& error) {
-    std::vector<std::string> complaints;
-    describe_problems(error, {document, document.value, ""}, source, "", complaints);
-    throw BadInput("{}", fmt::join(complaints, "\n"));
+    std::vector<std::string> errors;
+    describe_problems(error, {document, document.value, ""}, source, "", errors);
+    throw BadInput("{}", fmt::join(errors, "\n"));
   }
 }
 

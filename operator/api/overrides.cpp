@@ -29,7 +29,7 @@ Json value_at(const Json& spec, std::string_view path) {
   return pointer ? spec.at(*pointer) : Json();
 }
 
-// A field that the schema has may be unset though the base lacks it; anything else is a slip.
+// A field that the schema has may be unset though the base lacks it; anything else is a mistake.
 void refuse_unknown_path(const std::string& path, const std::string& field) {
   const Json* schema = &spec_schema();
   for (const std::string_view key : split(path, '.')) {

@@ -15,7 +15,7 @@ namespace relayout::api {
 namespace {
 
 // What is wrong with one value, if anything.
-using Complaint = std::optional<std::string>;
+using ValueError = std::optional<std::string>;
 
 std::string shown(const Json& value) {
   if (value.is_object()) return "a mapping";
@@ -36,7 +36,7 @@ bool has_type(const Json& schema, const Json& value) {
   return type == "integer" ? value.is_number_integer() : type == value.type_name();
 }
 
-Complaint wrong_type(const Json& schema, const Json& value) {
+ValueError wrong_type(const Json& schema, const Json& value) {
   if (has_type(schema, value)) return std::nullopt;
   const std::string type = dig_string(schema, {"type"});
   const bool is_bare = value.is_number() || value.is_boolean();
@@ -59,7 +59,7 @@ Complaint wrong_type(const Json& schema, const Json& value) {
                      lacks_brackets ? fmt::format("; write [{}]", shown(value)) : "");
 }
 
-Complaint not_in_enum(const Json& schema, const Json& value) {
+ValueError not_in_enum(const Json& schema, const Json& value) {
   if (!schema.contains("enum")) return std::nullopt;
   const auto choices = schema.at("enum").get<std::vector<std::string>>();
   const auto typed = value.get<std::string>();
@@ -73,7 +73,7 @@ Complaint not_in_enum(const Json& schema, const Json& value) {
                      did_you_mean(typed, choices));
 }
 
-Complaint out_of_range(const Json& schema, const Json& value) {
+ValueError out_of_range(const Json& schema, const Json& value) {
   if (!value.is_number()) return std::nullopt;
   const Json& low = dig(schema, {"minimum"});
   const Json& high = dig(schema, {"maximum"});
@@ -87,7 +87,7 @@ Complaint out_of_range(const Json& schema, const Json& value) {
   return fmt::format("{} is out of range; it must be {}", shown(value), join_words(bounds));
 }
 
-Complaint wrong_size(const Json& schema, const Json& value) {
+ValueError wrong_size(const Json& schema, const Json& value) {
   const bool is_list = value.is_array();
   if (!is_list && !value.is_string()) return std::nullopt;
   const int64_t size = is_list ? std::ssize(value)
@@ -110,7 +110,7 @@ const std::regex& compiled(const std::string& pattern) {
 }
 
 // Every field with a pattern has a maxLength, which bounds the matcher's recursion.
-Complaint off_pattern(const Json& schema, const Json& value) {
+ValueError pattern_mismatch(const Json& schema, const Json& value) {
   if (!value.is_string() || !schema.contains("pattern")) return std::nullopt;
   const std::regex& pattern = compiled(dig_string(schema, {"pattern"}));
   const auto text = value.get<std::string>();
@@ -120,7 +120,7 @@ Complaint off_pattern(const Json& schema, const Json& value) {
 }
 
 // The one rule that the CRD puts on a duration is that it is not zero.
-Complaint unusable_amount(const Json& schema, const Json& value) {
+ValueError unusable_amount(const Json& schema, const Json& value) {
   try {
     if (is_quantity(schema)) value.get<Quantity>();
     if (dig(schema, {"format"}) == "duration" && value.get<Duration>() == Duration::zero() &&
@@ -133,8 +133,8 @@ Complaint unusable_amount(const Json& schema, const Json& value) {
   return std::nullopt;
 }
 
-// The shallowest field of this name: a misplaced one is mostly a slip of indentation.
-std::optional<std::string> home_of(const std::string& key) {
+// The shallowest field of this name: a misplaced one is mostly a mistake of indentation.
+std::optional<std::string> parent_of_field(const std::string& key) {
   std::deque<std::pair<const Json*, std::string>> queue{{&spec_schema(), "spec"}};
   for (; !queue.empty(); queue.pop_front()) {
     const auto [schema, path] = queue.front();
@@ -153,7 +153,7 @@ std::string unknown_field(const Json& schema, const std::string& key) {
   if (const std::string hint = did_you_mean(key, known); !hint.empty()) {
     return "unknown field" + hint;
   }
-  const auto home = home_of(key);
+  const auto home = parent_of_field(key);
   return fmt::format("unknown field; {}the fields here are {}",
                      home ? fmt::format("{} has one of that name, but ", *home) : "",
                      join_words(known));
@@ -162,9 +162,9 @@ std::string unknown_field(const Json& schema, const std::string& key) {
 class SchemaChecker {
  public:
   void check(const Json& schema, const Json& value, const std::string& path) {
-    for (const auto complain :
-         {wrong_type, not_in_enum, out_of_range, wrong_size, off_pattern, unusable_amount}) {
-      if (Complaint complaint = complain(schema, value)) return add(path, *std::move(complaint));
+    for (const auto find_error :
+         {wrong_type, not_in_enum, out_of_range, wrong_size, pattern_mismatch, unusable_amount}) {
+      if (ValueError error = find_error(schema, value)) return add(path, *std::move(error));
     }
     if (value.is_array()) check_items(schema, value, path);
     if (value.is_object()) check_members(schema, value, path);

@@ -7,8 +7,8 @@
 
 namespace relayout {
 
-// The choice that `typed` is most likely a slip for, if any is close. Letter case, "-" and "_" do
-// not count as differences.
+// The choice that `typed` is most likely a mistake for, if any is close. Letter case, "-" and "_"
+// do not count as differences.
 std::optional<std::string> closest_match(std::string_view typed,
                                          const std::vector<std::string>& choices);
 

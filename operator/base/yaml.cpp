@@ -20,7 +20,7 @@ namespace {
 namespace utf = boost::nowide::utf;
 
 // The parser gives the escapes \N and \_ as one byte of Latin-1 each, amid UTF-8.
-std::string with_escapes_mended(std::string_view scalar) {
+std::string with_escapes_as_utf8(std::string_view scalar) {
   std::string text;
   for (auto next = scalar.begin(); next != scalar.end();) {
     const auto first_byte = static_cast<unsigned char>(*next);
@@ -38,7 +38,7 @@ struct YamlCost {
 };
 
 // Builds from the parser's events and not from its nodes, so that a limit stops the work at once.
-// It also refuses slips that yaml-cpp would read as something else, and kubectl would not.
+// It also refuses mistakes that yaml-cpp would read as something else, and kubectl would not.
 class YamlBuilder : public YAML::EventHandler {
  public:
   YamlBuilder(std::string_view text, std::string_view source) : text_(text), source_(source) {}
@@ -71,8 +71,8 @@ class YamlBuilder : public YAML::EventHandler {
                 const std::string& text) override {
     const bool quoted = tag == "!" || tag == "tag:yaml.org,2002:str";
     if (!open_.empty() && !open_.back().key) open_.back().key_merges = text == "<<" && !quoted;
-    const std::string mended = with_escapes_mended(text);
-    add_scalar(mark, anchor, quoted ? Json(mended) : plain_yaml_scalar(mended), text.size());
+    const std::string utf8 = with_escapes_as_utf8(text);
+    add_scalar(mark, anchor, quoted ? Json(utf8) : plain_yaml_scalar(utf8), text.size());
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     begin_value(mark);

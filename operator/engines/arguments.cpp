@@ -27,7 +27,7 @@ bool looks_like_flag(std::string_view word) {
   return word.size() > 1 && word[0] == '-' && !parse_number(word) && name.find(' ') == name.npos;
 }
 
-std::string complaint_about_values(const Flag& flag, const std::vector<std::string>& values) {
+std::string error_in_values(const Flag& flag, const std::vector<std::string>& values) {
   if (values.size() < flag.arity.least) {
     return fmt::format("argument {}: expected {}", flag.name, flag.arity.expected);
   }
@@ -127,14 +127,14 @@ const Flag* FlagTable::identify(std::string name, Argument& argument) const {
       meanings.emplace(it->second.flag, it->second.negated);
     }
     if (meanings.size() > 1) {
-      argument.complaint =
+      argument.error =
           fmt::format("ambiguous option: {} could match {}", name, fmt::join(names, ", "));
       return nullptr;
     }
     if (meanings.size() == 1) match = first;
   }
   if (match == spellings_.end()) {
-    argument.complaint = "unrecognized arguments: " + argument.flag;
+    argument.error = "unrecognized arguments: " + argument.flag;
     return nullptr;
   }
   const Flag& flag = flags_[match->second.flag];
@@ -168,7 +168,7 @@ void FlagTable::read_flag(std::span<const std::string> words, Argument& argument
     argument.values.push_back(word);
     argument.words.push_back(word);
   }
-  if (flag) argument.complaint = complaint_about_values(*flag, argument.values);
+  if (flag) argument.error = error_in_values(*flag, argument.values);
 }
 
 std::vector<Argument> FlagTable::parse(std::span<const std::string> words) const {

@@ -47,7 +47,7 @@ struct Argument {
   bool negated = false;            // written in the --no- form
   std::string key;                 // "cpu_offload" in --engram-config.cpu_offload
   bool known = false;              // the table has this flag
-  std::string complaint;           // why the engine would refuse it; empty if it would not
+  std::string error;               // why the engine would refuse it; empty if it would not
   size_t position = 0;             // of its first word
   std::vector<std::string> words;  // as written
   std::string variable;            // set if it came from the environment

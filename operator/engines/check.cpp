@@ -56,11 +56,11 @@ api::Problem locate(const api::Variant& variant, api::Problem problem) {
 }
 
 std::string warning_about(const Engine& engine, const Argument& argument) {
-  if (!argument.complaint.empty()) {
+  if (!argument.error.empty()) {
     std::vector<std::string> names;
     for (const Flag& flag : engine.flags.flags()) names.push_back(flag.name);
     return fmt::format("{} would refuse this, though another release may not: {}{}",
-                       engine.flags.release(), ellipsize(argument.complaint, 300),
+                       engine.flags.release(), ellipsize(argument.error, 300),
                        argument.known ? "" : did_you_mean(argument.flag, names));
   }
   if (argument.flag.empty()) {
@@ -95,7 +95,7 @@ std::vector<api::Problem> problems_in_variants(
 
 void check(const api::Resolved& layout) {
   api::throw_if_any(problems_in_variants(layout, problems));
-  api::throw_if_any(problems_in_variants(layout, sure_failures));
+  api::throw_if_any(problems_in_variants(layout, startup_failures));
 }
 
 std::vector<std::string> warnings(const api::Resolved& layout) {

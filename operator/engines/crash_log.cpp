@@ -17,8 +17,8 @@ constexpr size_t kLinesOfAnException = 8;
 constexpr size_t kLongestLine = 2000;
 constexpr std::string_view kTraceback = "Traceback (most recent call last)";
 // What the engines log as one of their processes dies. Its parent's traceback comes later.
-constexpr std::string_view kDeaths[] = {"hit an exception", "failed to start",
-                                        "encountered a fatal error"};
+constexpr std::string_view kFatalMessages[] = {"hit an exception", "failed to start",
+                                               "encountered a fatal error"};
 constexpr std::string_view kChainLinks[] = {"During handling of the above exception",
                                             "The above exception was the direct cause"};
 
@@ -100,7 +100,9 @@ size_t read_chain(std::span<const Line> lines, CrashLog& crash) {
 }
 
 void read_fatal_exception(std::span<const Line> lines, CrashLog& crash) {
-  const auto is_death = [](const Line& line) { return !line.is_harmless && line.has_any(kDeaths); };
+  const auto is_death = [](const Line& line) {
+    return !line.is_harmless && line.has_any(kFatalMessages);
+  };
   const auto death = std::ranges::find_if(lines, is_death);
   const bool was_announced = death != lines.end();
   for (size_t at = was_announced ? death - lines.begin() : 0; at < lines.size();) {

@@ -14,7 +14,7 @@ namespace {
 using api::Reason;
 
 // In lower case, and in order of precedence: one failure sets off others, whose lines come later.
-constexpr std::pair<Reason, std::string_view> kSigns[] = {
+constexpr std::pair<Reason, std::string_view> kLogPatterns[] = {
     {Reason::kBadFlag, "unrecognized arguments"},
     {Reason::kBadFlag, "ambiguous option"},
     {Reason::kBadFlag, "error: argument "},
@@ -62,10 +62,10 @@ Diagnosis quote(Reason cause, std::string_view line) {
   return {cause, ellipsize(trim(redact(line)), 400)};
 }
 
-std::optional<Diagnosis> find_sign(const std::vector<std::string>& lines) {
+std::optional<Diagnosis> match_patterns(const std::vector<std::string>& lines) {
   std::vector<std::string> lower;
   std::ranges::transform(lines, std::back_inserter(lower), to_lower);
-  for (const auto& [cause, sign] : kSigns) {
+  for (const auto& [cause, sign] : kLogPatterns) {
     for (size_t at = 0; at < lines.size(); ++at) {
       if (lower[at].find(sign) != std::string::npos) return quote(cause, lines[at]);
     }
@@ -84,12 +84,14 @@ bool Diagnosis::rejects(std::string_view flag) const {
 Diagnosis diagnose(std::string_view log) {
   const CrashLog crash = read_crash_log(log);
   if (!crash.exceptions.empty()) {
-    Diagnosis found = find_sign(crash.exceptions).value_or(quote(Reason::kCrashed, crash.raised));
+    Diagnosis found =
+        match_patterns(crash.exceptions).value_or(quote(Reason::kCrashed, crash.raised));
     found.is_exception = true;
     return found;
   }
   if (crash.last_lines.empty()) return {};
-  return find_sign(crash.last_lines).value_or(quote(Reason::kCrashed, crash.last_lines.back()));
+  return match_patterns(crash.last_lines)
+      .value_or(quote(Reason::kCrashed, crash.last_lines.back()));
 }
 
 std::string_view describe(Reason cause) {

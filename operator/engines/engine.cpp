@@ -131,8 +131,8 @@ std::vector<api::Problem> problems(const api::WorkerSpec& workers) {
   return write_all(workers).problems();
 }
 
-std::vector<api::Problem> sure_failures(const api::WorkerSpec& workers) {
-  return write_all(workers).sure_failures();
+std::vector<api::Problem> startup_failures(const api::WorkerSpec& workers) {
+  return write_all(workers).startup_failures();
 }
 
 std::string claim_mount(std::string_view claim) { return fmt::format("/mnt/models/{}", claim); }
@@ -161,7 +161,7 @@ Invocation parse_invocation(api::EngineType type, std::span<const std::string> a
   Reader in(engine, args, env);
   Invocation invocation{.host = in.peek_text("--host"), .arguments = in.arguments()};
   for (const Argument& argument : invocation.arguments) {
-    if (!argument.complaint.empty()) throw BadInput("{}", argument.complaint);
+    if (!argument.error.empty()) throw BadInput("{}", argument.error);
   }
   if (const auto port = in.peek_text("--port")) {
     invocation.port = *port == "0" ? 0 : in.peek_count("--port");

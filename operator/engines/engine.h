@@ -114,12 +114,12 @@ std::string escape_dollars(std::string text);
 // for an entry of engine.args or engine.env that contradicts a field, in any variant.
 void check(const api::Resolved& layout);
 
-// All but the sure failures, for one variant, with fields that start below `spec`:
+// All but the startup failures, for one variant, with fields that start below `spec`:
 // "engine.args[2]".
 std::vector<api::Problem> problems(const api::WorkerSpec& workers);
 
 // Settings that make a command line, on which the engine is sure to exit.
-std::vector<api::Problem> sure_failures(const api::WorkerSpec& workers);
+std::vector<api::Problem> startup_failures(const api::WorkerSpec& workers);
 
 // Applies such a function to every variant, and says where in the resource each problem is.
 std::vector<api::Problem> problems_in_variants(

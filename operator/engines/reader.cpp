@@ -46,7 +46,7 @@ std::optional<std::string> Reader::take_text(std::string_view flag) {
 
 std::optional<std::string> Reader::take_choice(std::string_view flag) {
   const Argument* argument = peek(flag);
-  return argument && argument->complaint.empty() ? take_text(flag) : std::nullopt;
+  return argument && argument->error.empty() ? take_text(flag) : std::nullopt;
 }
 
 std::optional<int> Reader::take_count(std::string_view flag) {
@@ -64,7 +64,7 @@ std::optional<double> Reader::take_fraction(std::string_view flag) {
 
 std::optional<bool> Reader::take_switch(std::string_view flag) {
   const Argument* argument = peek(flag);
-  if (!argument || !argument->complaint.empty()) return std::nullopt;
+  if (!argument || !argument->error.empty()) return std::nullopt;
   const bool on = !argument->negated;
   drop(flag);
   return on;

@@ -36,9 +36,9 @@ void check_draft(const api::Speculative& speculative, Writer& out) {
   const std::string_view method = name_of(speculative.method);
   if (speculative.method == Method::kEAGLE || speculative.method == Method::kEAGLE3) {
     if (!has_model)
-      out.sure_to_fail(kField, fmt::format("{} needs a draft; set draftModel", method));
+      out.fails_at_startup(kField, fmt::format("{} needs a draft; set draftModel", method));
   } else if (!has_tokens && (!has_model || speculative.method == Method::kNGram)) {
-    out.sure_to_fail(kField, fmt::format("{} has no default length; set tokens", method));
+    out.fails_at_startup(kField, fmt::format("{} has no default length; set tokens", method));
   }
 }
 
@@ -153,8 +153,8 @@ void write(const api::WorkerSpec& workers, Writer& out) {
   }
   out.set("layout.maxRunningRequests", "--max-num-seqs", layout.max_running_requests);
   if (layout.chunked_prefill_size && layout.chunked_prefill_size < layout.max_running_requests) {
-    out.sure_to_fail("layout.chunkedPrefillSize",
-                     "a step needs a token for each of maxRunningRequests; raise it");
+    out.fails_at_startup("layout.chunkedPrefillSize",
+                         "a step needs a token for each of maxRunningRequests; raise it");
   }
   write_graph_size(layout, out);
   write_caches(layout, out);

@@ -214,8 +214,8 @@ void Writer::unsupported(std::string_view field, std::string_view why) {
                                                        field.substr(field.find('.') + 1), why)});
 }
 
-void Writer::sure_to_fail(std::string_view field, std::string_view why) {
-  sure_failures_.push_back(
+void Writer::fails_at_startup(std::string_view field, std::string_view why) {
+  startup_failures_.push_back(
       {std::string(field), fmt::format("{} would not start: {}", engine_.name, why)});
 }
 

@@ -59,7 +59,7 @@ class Writer {
   // The engine cannot express the field; `why` ends with the way out.
   void unsupported(std::string_view field, std::string_view why);
   // The engine would exit at its start; `why` ends with the way out.
-  void sure_to_fail(std::string_view field, std::string_view why);
+  void fails_at_startup(std::string_view field, std::string_view why);
   void refuse(const Argument& argument, std::string_view why);
 
   // The user's last use of a flag, or null.
@@ -68,7 +68,7 @@ class Writer {
   Json given_json(std::string_view flag) const { return json_value(given_, flag); }
 
   const std::vector<api::Problem>& problems() const { return problems_; }
-  const std::vector<api::Problem>& sure_failures() const { return sure_failures_; }
+  const std::vector<api::Problem>& startup_failures() const { return startup_failures_; }
   CommandLine finish() const;
 
  private:
@@ -94,7 +94,7 @@ class Writer {
   std::vector<std::string> merged_flags_;
   CommandLine line_;
   std::vector<api::Problem> problems_;
-  std::vector<api::Problem> sure_failures_;
+  std::vector<api::Problem> startup_failures_;
 };
 
 }  // namespace relayout::engines

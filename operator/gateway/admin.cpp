@@ -10,11 +10,11 @@ http::Response readiness(const Shared& shared) {
 
 http::Response answer_peer(const http::Request& request, Fleet& fleet) {
   if (request.path() == kEjectionsPath) {
-    fleet.hear(decode_ejections(request.body), Clock::now());
+    fleet.merge(decode_ejections(request.body), Clock::now());
     return {};
   }
   if (request.method != "POST") return {.body = encode(fleet.snapshot())};
-  fleet.hear(decode_gossip(request.body), Clock::now());
+  fleet.merge(decode_gossip(request.body), Clock::now());
   return {};
 }
 

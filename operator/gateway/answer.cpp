@@ -42,16 +42,16 @@ bool Answer::take_head(const http::Head& head, const Target& worker) {
 
 Opening Answer::take_opening(std::string_view content) {
   withheld_ += content;
-  if (!is_stream_) return is_ok_ ? opening_of_body(withheld_) : Opening::kSound;
+  if (!is_stream_) return is_ok_ ? opening_of_body(withheld_) : Opening::kValid;
   const Opening opening = opening_of_stream(std::string_view(withheld_).substr(0, kMostWithheld));
   holds_preamble_ = opening == Opening::kPreamble;
   if (opening != Opening::kUnfinished && !holds_preamble_) return opening;
-  return withheld_.size() > kMostWithheld ? Opening::kSound : Opening::kUnfinished;
+  return withheld_.size() > kMostWithheld ? Opening::kValid : Opening::kUnfinished;
 }
 
 Opening Answer::opening_at_end() const {
   return is_stream_ && !holds_preamble_ && request_.method != "HEAD" ? Opening::kNoEvent
-                                                                     : Opening::kSound;
+                                                                     : Opening::kValid;
 }
 
 void Answer::send_comments() {

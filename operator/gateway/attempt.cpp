@@ -13,7 +13,7 @@ constexpr size_t kLongestWorkerHead = size_t{256} << 10;
 constexpr size_t kLargestCopiedBody = size_t{4} << 10;
 // A worker's closing of an idle connection can cross a request by about this much. llama-server
 // closes one after every stream, unannounced.
-constexpr auto kCrossing = std::chrono::milliseconds(250);
+constexpr auto kCloseRaceWindow = std::chrono::milliseconds(250);
 
 }  // namespace
 
@@ -31,11 +31,12 @@ void Attempt::start(Target& target, const ClientRequest& request, const Body& bo
   resent_ = false;
   paused_ = false;
   // A request that is never sent twice needs a connection that has stayed open.
-  send(context_.pool.take(target.authority, request.sees_failures ? now - kCrossing : now), now);
+  send(context_.pool.take(target.authority, request.sees_failures ? now - kCloseRaceWindow : now),
+       now);
 }
 
 void Attempt::send(std::optional<http::Channel> pooled, Clock::time_point now) {
-  heard_ = now;
+  last_read_ = now;
   maybe_stale_ = pooled.has_value() && !request_->sees_failures;
   if (pooled) {
     upstream_ = std::move(*pooled);
@@ -75,9 +76,9 @@ void Attempt::await_head(Clock::time_point now) {
 void Attempt::on_bytes(std::string_view bytes) {
   const uint32_t mine = closings_;
   maybe_stale_ = false;
-  heard_ = Clock::now();
+  last_read_ = Clock::now();
   while (closings_ == mine && stage_ == Stage::kAwaitingHead && !bytes.empty()) read_head(bytes);
-  if (closings_ == mine && stage_ == Stage::kReadingBody) read_body(bytes, heard_);
+  if (closings_ == mine && stage_ == Stage::kReadingBody) read_body(bytes, last_read_);
 }
 
 void Attempt::read_head(std::string_view& input) {
@@ -85,7 +86,7 @@ void Attempt::read_head(std::string_view& input) {
   if (!text && head_buffer_.size() <= kLongestWorkerHead) return;
   http::Head& head = context_.head;
   if (!text || !http::parse_response_head(*text, request_->method == "HEAD", head)) {
-    return fail(Break::kBroken, "its answer is not valid HTTP/1.1");
+    return fail(Failure::kBroken, "its answer is not valid HTTP/1.1");
   }
   if (head.status >= 200) {
     stage_ = Stage::kReadingBody;
@@ -112,13 +113,13 @@ void Attempt::read_body(std::string_view input, Clock::time_point now) {
     close();
     return observer_.on_end();
   }
-  observer_.on_lull();
-  if (framing_.failed()) fail(Break::kBroken, "its chunked answer is malformed");
+  observer_.on_batch_end();
+  if (framing_.failed()) fail(Failure::kBroken, "its chunked answer is malformed");
 }
 
 void Attempt::on_closed(const std::string& error) {
   // The worker may have closed the connection just as it was reused, which is no failure.
-  if (maybe_stale_ && Clock::now() - heard_ < 4 * kCrossing) {
+  if (maybe_stale_ && Clock::now() - last_read_ < 4 * kCloseRaceWindow) {
     resent_ = true;
     return send(std::nullopt, Clock::now());
   }
@@ -127,10 +128,10 @@ void Attempt::on_closed(const std::string& error) {
     return observer_.on_end();
   }
   if (stage_ != Stage::kConnecting) {
-    return fail(Break::kBroken,
+    return fail(Failure::kBroken,
                 error.empty() ? "it closed the connection" : std::string_view(error));
   }
-  fail(is_own_shortage(error) ? Break::kNoSocket : Break::kUnreachable, error);
+  fail(is_own_shortage(error) ? Failure::kNoSocket : Failure::kUnreachable, error);
 }
 
 void Attempt::pause() {
@@ -140,7 +141,7 @@ void Attempt::pause() {
 
 void Attempt::resume() {
   paused_ = false;
-  heard_ = Clock::now();
+  last_read_ = Clock::now();
   upstream_.resume_reading();
 }
 
@@ -151,19 +152,19 @@ void Attempt::extend_deadline(Clock::time_point now) {
 void Attempt::tick(Clock::time_point now) {
   if (stage_ == Stage::kClosed) return;
   if (stage_ == Stage::kConnecting) {
-    if (now >= deadline_) fail(Break::kUnreachable, "connecting timed out");
+    if (now >= deadline_) fail(Failure::kUnreachable, "connecting timed out");
     return;
   }
-  if (now >= deadline_) return fail(Break::kTimeout, "it stayed silent");
-  if (paused_ || now - heard_ < context_.shared.options.doubt_after) return;
-  if (target_->down) return fail(Break::kDown, "it is down");
-  target_->doubted.store(true, std::memory_order_relaxed);
+  if (now >= deadline_) return fail(Failure::kTimeout, "it stayed silent");
+  if (paused_ || now - last_read_ < context_.shared.options.probe_after) return;
+  if (target_->down) return fail(Failure::kDown, "it is down");
+  target_->needs_probe.store(true, std::memory_order_relaxed);
 }
 
-void Attempt::fail(Break kind, std::string_view why) {
+void Attempt::fail(Failure kind, std::string_view why) {
   close();
   // A worker that is gone by the second sending may have died of the first.
-  observer_.on_break(kind == Break::kUnreachable && resent_ ? Break::kBroken : kind, why);
+  observer_.on_failure(kind == Failure::kUnreachable && resent_ ? Failure::kBroken : kind, why);
 }
 
 }  // namespace relayout::gateway

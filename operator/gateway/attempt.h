@@ -15,7 +15,7 @@ bool is_own_shortage(std::string_view error);
 
 class Attempt final : http::Channel::Owner {
  public:
-  enum class Break {
+  enum class Failure {
     kNoSocket,     // the gateway's own shortage
     kUnreachable,  // the worker has not seen the request
     kBroken,
@@ -30,10 +30,10 @@ class Attempt final : http::Channel::Owner {
     // `missing` more bytes belong to the same chunk.
     virtual void on_content(std::string_view content, uint64_t missing, Clock::time_point now) = 0;
     // All that has arrived is delivered, and more is to come.
-    virtual void on_lull() = 0;
+    virtual void on_batch_end() = 0;
     // After either of these, the attempt is closed.
     virtual void on_end() = 0;
-    virtual void on_break(Break kind, std::string_view why) = 0;
+    virtual void on_failure(Failure kind, std::string_view why) = 0;
 
    protected:
     ~Observer() = default;
@@ -64,7 +64,7 @@ class Attempt final : http::Channel::Owner {
   void await_head(Clock::time_point now);
   void read_head(std::string_view& input);
   void read_body(std::string_view input, Clock::time_point now);
-  void fail(Break kind, std::string_view why);
+  void fail(Failure kind, std::string_view why);
 
   Context& context_;
   Observer& observer_;
@@ -74,7 +74,7 @@ class Attempt final : http::Channel::Owner {
 
   Stage stage_ = Stage::kClosed;
   uint32_t closings_ = 0;  // tells whether the observer has moved on
-  Clock::time_point heard_;
+  Clock::time_point last_read_;
   Clock::time_point deadline_;
   http::Channel upstream_;
   bool maybe_stale_ = false;  // pooled, and has not answered yet

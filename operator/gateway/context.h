@@ -19,8 +19,8 @@ namespace relayout::gateway {
 
 // What all threads share. Every member is thread-safe.
 struct Shared {
-  Shared(Options given, std::function<void()> on_news)
-      : options(std::move(given)), fleet(std::move(on_news)) {}
+  Shared(Options given, std::function<void()> on_update)
+      : options(std::move(given)), fleet(std::move(on_update)) {}
 
   const Options options;
   Fleet fleet;

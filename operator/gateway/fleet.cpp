@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::chrono::duration<double> kRecentHalfLife = std::chrono::minutes(2);
 // Long enough for a health check or Kubernetes to catch up with a worker that refuses connections.
-constexpr auto kShunFor = std::chrono::seconds(1);
+constexpr auto kSkipUnreachableFor = std::chrono::seconds(1);
 // A conversation that has paused for longer is no load, and moving it evens nothing out.
 constexpr auto kNewFor = std::chrono::minutes(10);
 constexpr double kUsualOver = 256;  // requests, or eight turns of all that are open
@@ -22,28 +22,29 @@ constexpr auto kPeerLoadLasts = std::chrono::seconds(3);
 
 }  // namespace
 
-Fleet::Fleet(std::function<void()> on_news)
+Fleet::Fleet(std::function<void()> on_update)
     : id_([] {
         std::random_device device;
         return std::uniform_int_distribution<uint64_t>()(device);
       }()),
-      on_news_(std::move(on_news)) {}
+      on_update_(std::move(on_update)) {}
 
 Fleet::Rank Fleet::Worker::rank(const Demand& demand, Clock::time_point now) const {
   if (!listed || !was_ready || std::ranges::count(demand.tried, target->id) > 0) {
     return Rank::kUnusable;
   }
-  if (demand.sees_failures) return ready ? Rank::kSound : Rank::kUnready;
-  if (target->down || now < shunned_until) return Rank::kUnusable;
+  if (demand.sees_failures) return ready ? Rank::kHealthy : Rank::kUnready;
+  if (target->down || now < skipped_until) return Rank::kUnusable;
   if (!ready) return Rank::kUnready;
   // Or two sick workers would take each other's retries, and neither be found out.
   if (failed_last && !demand.tried.empty()) return Rank::kEjected;
-  return standing.admits_another(in_flight, now) ? Rank::kSound : Rank::kEjected;
+  return detector.admits_another(in_flight, now) ? Rank::kHealthy : Rank::kEjected;
 }
 
-Fleet::Service Fleet::Worker::service_at(Clock::time_point now) const {
-  if (!ready || target->down || standing.is_out(now)) return Service::kNone;
-  return standing.ejection(now) || standing.is_suspect(now) ? Service::kOnTrial : Service::kWhole;
+Fleet::Availability Fleet::Worker::availability_at(Clock::time_point now) const {
+  if (!ready || target->down || detector.is_ejected(now)) return Availability::kNone;
+  return detector.ejection(now) || detector.is_suspect(now) ? Availability::kOnProbation
+                                                            : Availability::kFull;
 }
 
 void Fleet::set_workers(const std::vector<Endpoint>& endpoints) {
@@ -56,8 +57,8 @@ void Fleet::set_workers(const std::vector<Endpoint>& endpoints) {
     const bool is_another = !known || worker.target->address != address;
     if (is_another) worker.target.reset(new Target{id, name, address, address.to_string()});
     if (is_another || (ready && !worker.ready)) {
-      worker.standing = {};
-      worker.service = ready && !has_had_workers_ ? Service::kWhole : Service::kNone;
+      worker.detector = {};
+      worker.availability = ready && !has_had_workers_ ? Availability::kFull : Availability::kNone;
     }
     worker.was_ready = ready || (worker.was_ready && !is_another && !leaving);
     worker.listed = true;
@@ -93,7 +94,7 @@ std::optional<Assignment> Fleet::assign(const Demand& demand, Clock::time_point 
   const Route chosen = route(conversation, candidates_, table_, siblings);
   for (const Placement& placement : chosen.placements) apply(placement);
   for (Worker& any : workers_) {
-    any.standing.note_request_elsewhere();
+    any.detector.note_request_elsewhere();
     any.usual_in_flight +=
         (any.in_flight - any.usual_in_flight) / std::max(kUsualOver, 8.0 * in_flight_);
   }
@@ -102,7 +103,7 @@ std::optional<Assignment> Fleet::assign(const Demand& demand, Clock::time_point 
   ++in_flight_;
   if (demand.is_work) ++worker.counters.affinity[static_cast<size_t>(chosen.affinity)];
   if (demand.is_work && chosen.is_new()) ++worker.recent_conversations;
-  announce();
+  notify_peers();
   return Assignment{worker.target, chosen.affinity, conversation.session, conversation.whole};
 }
 
@@ -125,37 +126,39 @@ void Fleet::release(const Assignment& assignment, const Outcome& outcome, Clock:
   }
   if (!outcome.never_sent) worker.counters.add(outcome);
   worker.failed_last |= outcome.worker_failed;
-  if (outcome.unreachable) worker.shunned_until = now + kShunFor;
+  if (outcome.unreachable) worker.skipped_until = now + kSkipUnreachableFor;
   // No follow-up will come to this worker.
   if (outcome.given_up && assignment.whole != 0) apply({assignment.whole, worker.target->id, -1});
   if (!worker.listed) forget_departed();
-  announce();
+  notify_peers();
 }
 
-void Fleet::bring(const Charge& charge) {
+void Fleet::add_pending_failure(const PendingFailure& failure) {
   const Lock lock(mutex_);
-  if (Worker* worker = find(charge.worker)) worker->standing.charge(charge.time, charge.was_quick);
+  if (Worker* worker = find(failure.worker))
+    worker->detector.add_pending(failure.time, failure.was_quick);
 }
 
-void Fleet::note_success(WorkerId id, const std::optional<Charge>& charge, Clock::time_point now) {
+void Fleet::note_success(WorkerId id, const std::optional<PendingFailure>& failure,
+                         Clock::time_point now) {
   const Lock lock(mutex_);
   Worker& worker = *find(id);
-  const bool was_ejected = worker.standing.ejection(now).has_value();
-  worker.standing.note_success(now);
+  const bool was_ejected = worker.detector.ejection(now).has_value();
+  worker.detector.note_success(now);
   worker.failed_last = false;
-  if (was_ejected && !worker.standing.ejection(now)) {
+  if (was_ejected && !worker.detector.ejection(now)) {
     spdlog::info("worker {} is back", worker.target->name);
   }
-  if (charge && charge->worker == id) {
-    worker.standing.drop_charge();
-  } else if (charge) {
-    uphold(*charge, now);
+  if (failure && failure->worker == id) {
+    worker.detector.dismiss_pending();
+  } else if (failure) {
+    confirm_failure(*failure, now);
   }
 }
 
-void Fleet::drop(const Charge& charge) {
+void Fleet::dismiss_failure(const PendingFailure& failure) {
   const Lock lock(mutex_);
-  if (Worker* worker = find(charge.worker)) worker->standing.drop_charge();
+  if (Worker* worker = find(failure.worker)) worker->detector.dismiss_pending();
 }
 
 void Fleet::remember_response(std::string_view id, Key owner, WorkerId worker) {
@@ -166,7 +169,7 @@ void Fleet::remember_response(std::string_view id, Key owner, WorkerId worker) {
     apply({owned, worker});
   }
   apply({anybodys, worker});
-  announce();
+  notify_peers();
 }
 
 bool Fleet::knows(Key key) const {
@@ -180,23 +183,23 @@ bool Fleet::has_peers(Clock::time_point now) const {
       peers_, [now](const auto& peer) { return now - peer.second.heard < kPeerLoadLasts; });
 }
 
-Gossip Fleet::take_news(Clock::time_point now) {
+Gossip Fleet::take_update(Clock::time_point now) {
   const Lock lock(mutex_);
   age(now);
   note_newcomers(now);
-  announced_ = false;
-  Gossip news{.sender = id_, .placements = std::exchange(news_, {})};
+  peers_notified_ = false;
+  Gossip update{.sender = id_, .placements = std::exchange(unsent_placements_, {})};
   for (const Worker& worker : workers_) {
-    news.loads.push_back({worker.target->id, worker.in_flight, worker.recent_conversations});
+    update.loads.push_back({worker.target->id, worker.in_flight, worker.recent_conversations});
   }
-  return news;
+  return update;
 }
 
-void Fleet::hear(const Gossip& news, Clock::time_point now) {
-  if (news.sender == id_) return;  // replicas may all be given one list of peers
+void Fleet::merge(const Gossip& update, Clock::time_point now) {
+  if (update.sender == id_) return;  // replicas may all be given one list of peers
   const Lock lock(mutex_);
-  peers_[news.sender] = {news.loads, now};
-  for (const Placement& placement : news.placements) table_.apply(placement);
+  peers_[update.sender] = {update.loads, now};
+  for (const Placement& placement : update.placements) table_.apply(placement);
 }
 
 // Not those that could not be reached, which may be this replica's own trouble.
@@ -204,7 +207,7 @@ Ejections Fleet::ejections(Clock::time_point now) const {
   const Lock lock(mutex_);
   Ejections ejections;
   for (const Worker& worker : workers_) {
-    const auto ejection = worker.standing.ejection(now);
+    const auto ejection = worker.detector.ejection(now);
     if (ejection && ejection->left > Clock::duration::zero() &&
         ejection->fault > Fault::kUnresponsive) {
       ejections[worker.target->id] = *ejection;
@@ -213,11 +216,11 @@ Ejections Fleet::ejections(Clock::time_point now) const {
   return ejections;
 }
 
-void Fleet::hear(const Ejections& ejections, Clock::time_point now) {
+void Fleet::merge(const Ejections& ejections, Clock::time_point now) {
   const Lock lock(mutex_);
   for (const auto& [id, ejection] : ejections) {
     Worker* const worker = find(id);
-    if (worker && can_spare(*worker, now) && worker->standing.adopt(ejection, now)) {
+    if (worker && can_spare(*worker, now) && worker->detector.adopt(ejection, now)) {
       note_ejection(*worker, now);
     }
   }
@@ -241,7 +244,7 @@ FleetReport Fleet::report(Clock::time_point now) const {
   FleetReport report{.retries = retries_};
   for (const Worker& worker : workers_) {
     std::optional<Fault> out_for;
-    if (const auto ejection = worker.standing.ejection(now)) out_for = ejection->fault;
+    if (const auto ejection = worker.detector.ejection(now)) out_for = ejection->fault;
     if (worker.target->down) out_for = Fault::kUnresponsive;
     report.workers.push_back({{worker.target->name, worker.ready, worker.in_flight},
                               worker.ready ? out_for : std::nullopt,
@@ -279,9 +282,9 @@ void Fleet::find_candidates(const Demand& demand, Clock::time_point now) {
 
 void Fleet::note_newcomers(Clock::time_point now) {
   for (Worker& worker : workers_) {
-    const Service before = std::exchange(worker.service, worker.service_at(now));
-    if (worker.service <= before) continue;
-    worker.came = table_.mark_time();
+    const Availability before = std::exchange(worker.availability, worker.availability_at(now));
+    if (worker.availability <= before) continue;
+    worker.joined = table_.mark_time();
     worker.new_until = now + kNewFor;
     for (Worker& any : workers_) any.recent_conversations = any.usual_in_flight = 0;
     for (auto& [id, peer] : peers_) {
@@ -290,22 +293,23 @@ void Fleet::note_newcomers(Clock::time_point now) {
   }
 }
 
-void Fleet::uphold(const Charge& charge, Clock::time_point now) {
-  Worker* const worker = find(charge.worker);
-  if (!worker || !worker->standing.uphold_charge(charge.time) || !can_spare(*worker, now)) return;
-  worker->standing.eject(charge.fault, now);
+void Fleet::confirm_failure(const PendingFailure& failure, Clock::time_point now) {
+  Worker* const worker = find(failure.worker);
+  if (!worker || !worker->detector.confirm_pending(failure.time) || !can_spare(*worker, now))
+    return;
+  worker->detector.eject(failure.fault, now);
   note_ejection(*worker, now);
-  announce();
+  notify_peers();
 }
 
 bool Fleet::can_spare(const Worker& worker, Clock::time_point now) const {
   return std::ranges::any_of(workers_, [&](const Worker& other) {
-    return &other != &worker && other.service_at(now) != Service::kNone;
+    return &other != &worker && other.availability_at(now) != Availability::kNone;
   });
 }
 
 void Fleet::note_ejection(Worker& worker, Clock::time_point now) {
-  const Ejection ejection = worker.standing.ejection(now).value_or(Ejection{});
+  const Ejection ejection = worker.detector.ejection(now).value_or(Ejection{});
   ++worker.counters.ejections;
   spdlog::warn("worker {} is ejected for {}: {}", worker.target->name,
                format_duration(std::chrono::ceil<std::chrono::seconds>(ejection.left)),
@@ -313,8 +317,8 @@ void Fleet::note_ejection(Worker& worker, Clock::time_point now) {
 }
 
 Load Fleet::load_of(const Worker& worker, Clock::time_point now) const {
-  Load total{worker.target->id, worker.in_flight + worker.standing.open_charges(),
-             worker.recent_conversations, now < worker.new_until ? worker.came : 0,
+  Load total{worker.target->id, worker.in_flight + worker.detector.pending_failures(),
+             worker.recent_conversations, now < worker.new_until ? worker.joined : 0,
              worker.usual_in_flight};
   for (const auto& [id, peer] : peers_) {
     const auto share = std::ranges::find(peer.loads, total.worker, &Load::worker);
@@ -327,7 +331,7 @@ Load Fleet::load_of(const Worker& worker, Clock::time_point now) const {
 
 void Fleet::apply(const Placement& placement) {
   table_.apply(placement);
-  if (on_news_) news_.push_back(placement);
+  if (on_update_) unsent_placements_.push_back(placement);
 }
 
 void Fleet::age(Clock::time_point now) {
@@ -342,8 +346,8 @@ void Fleet::forget_departed() {
   std::erase_if(workers_, [](const Worker& w) { return !w.listed && w.in_flight == 0; });
 }
 
-void Fleet::announce() {
-  if (on_news_ && !std::exchange(announced_, true)) on_news_();
+void Fleet::notify_peers() {
+  if (on_update_ && !std::exchange(peers_notified_, true)) on_update_();
 }
 
 }  // namespace relayout::gateway

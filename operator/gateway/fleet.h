@@ -15,7 +15,8 @@
 #include "base/url.h"
 #include "gateway/gossip.h"
 #include "gateway/metrics.h"
-#include "gateway/standing.h"
+#include "gateway/outlier_detector.h"
+#include "gateway/retry_budget.h"
 
 namespace relayout::gateway {
 
@@ -35,7 +36,7 @@ struct Target {
   HostPort address;
   std::string authority;
   // A request that hears nothing sets the first, and the Watchdog then sets or clears the second.
-  std::atomic<bool> doubted = false;
+  std::atomic<bool> needs_probe = false;
   std::atomic<bool> down = false;
 };
 
@@ -55,8 +56,8 @@ struct Assignment {
   Key whole;
 };
 
-// A failed attempt, until its request has fared better elsewhere, or not. See Standing.
-struct Charge {
+// A failed attempt, until its request has fared better elsewhere, or not. See OutlierDetector.
+struct PendingFailure {
   WorkerId worker;
   Fault fault;
   Clock::time_point time;
@@ -66,9 +67,9 @@ struct Charge {
 // Thread-safe. Reads no clock, and does no I/O but to log who is ejected.
 class Fleet {
  public:
-  // `on_news` is called, on any thread, when take_news() has something new to give; it must not
+  // `on_update` is called, on any thread, when take_update() has something new; it must not
   // call back. Leave it empty if there are no other replicas.
-  explicit Fleet(std::function<void()> on_news = {});
+  explicit Fleet(std::function<void()> on_update = {});
 
   void set_workers(const std::vector<Endpoint>& endpoints);
   // Those that are listed, or still have requests.
@@ -81,10 +82,11 @@ class Fleet {
   bool grant_retry(const Demand& demand, Clock::time_point now);
   void release(const Assignment& assignment, const Outcome& outcome, Clock::time_point now);
 
-  // Each charge must come back once, to note_success() or drop().
-  void bring(const Charge& charge);
-  void note_success(WorkerId worker, const std::optional<Charge>& charge, Clock::time_point now);
-  void drop(const Charge& charge);
+  // Each must come back once, to note_success() or dismiss_failure().
+  void add_pending_failure(const PendingFailure& failure);
+  void note_success(WorkerId worker, const std::optional<PendingFailure>& failure,
+                    Clock::time_point now);
+  void dismiss_failure(const PendingFailure& failure);
 
   // A client can choose a response's id, so one that is known already gets no second owner.
   void remember_response(std::string_view id, Key owner, WorkerId worker);
@@ -92,10 +94,10 @@ class Fleet {
   bool has_peers(Clock::time_point now) const;
 
   // The placements since the last call, with this replica's share of the load.
-  Gossip take_news(Clock::time_point now);
-  void hear(const Gossip& news, Clock::time_point now);
+  Gossip take_update(Clock::time_point now);
+  void merge(const Gossip& update, Clock::time_point now);
   Ejections ejections(Clock::time_point now) const;
-  void hear(const Ejections& ejections, Clock::time_point now);
+  void merge(const Ejections& ejections, Clock::time_point now);
   Gossip snapshot() const;
   void restore(const Gossip& snapshot);
 
@@ -103,9 +105,9 @@ class Fleet {
 
  private:
   // Requests go to the first of these that has a worker.
-  enum class Rank { kSound, kEjected, kUnready, kUnusable };
-  // A worker comes when it rises from one of these to the next.
-  enum class Service { kNone, kOnTrial, kWhole };
+  enum class Rank { kHealthy, kEjected, kUnready, kUnusable };
+  // A worker joins when it rises from one of these to the next.
+  enum class Availability { kNone, kOnProbation, kFull };
 
   struct Worker {
     std::shared_ptr<Target> target;
@@ -117,15 +119,15 @@ class Fleet {
     int in_flight = 0;
     double recent_conversations = 0;
     double usual_in_flight = 0;
-    Clock::time_point shunned_until;
-    Standing standing;
-    Service service = Service::kNone;
-    uint64_t came = 0;
+    Clock::time_point skipped_until;
+    OutlierDetector detector;
+    Availability availability = Availability::kNone;
+    uint64_t joined = 0;
     Clock::time_point new_until;
     WorkerCounters counters;
 
     Rank rank(const Demand& demand, Clock::time_point now) const;
-    Service service_at(Clock::time_point now) const;
+    Availability availability_at(Clock::time_point now) const;
     bool lists(Key model) const { return std::ranges::count(models, model) > 0; }
   };
   struct Peer {
@@ -137,16 +139,16 @@ class Fleet {
   void find_candidates(const Demand& demand, Clock::time_point now) REQUIRES(mutex_);
   Load load_of(const Worker& worker, Clock::time_point now) const REQUIRES(mutex_);
   void note_newcomers(Clock::time_point now) REQUIRES(mutex_);
-  void uphold(const Charge& charge, Clock::time_point now) REQUIRES(mutex_);
+  void confirm_failure(const PendingFailure& failure, Clock::time_point now) REQUIRES(mutex_);
   bool can_spare(const Worker& worker, Clock::time_point now) const REQUIRES(mutex_);
   void note_ejection(Worker& worker, Clock::time_point now) REQUIRES(mutex_);
   void apply(const Placement& placement) REQUIRES(mutex_);
   void age(Clock::time_point now) REQUIRES(mutex_);
   void forget_departed() REQUIRES(mutex_);
-  void announce() REQUIRES(mutex_);
+  void notify_peers() REQUIRES(mutex_);
 
   const uint64_t id_;
-  const std::function<void()> on_news_;
+  const std::function<void()> on_update_;
 
   mutable Mutex mutex_;
   std::vector<Worker> workers_ GUARDED_BY(mutex_);
@@ -157,8 +159,8 @@ class Fleet {
   RetryBudget retry_budget_ GUARDED_BY(mutex_);
   RetryCounters retries_ GUARDED_BY(mutex_);
   std::map<uint64_t, Peer> peers_ GUARDED_BY(mutex_);
-  std::vector<Placement> news_ GUARDED_BY(mutex_);
-  bool announced_ GUARDED_BY(mutex_) = false;
+  std::vector<Placement> unsent_placements_ GUARDED_BY(mutex_);
+  bool peers_notified_ GUARDED_BY(mutex_) = false;
   Clock::time_point aged_ GUARDED_BY(mutex_);
   std::vector<Load> candidates_ GUARDED_BY(mutex_);  // only to save an allocation a request
 };

@@ -25,7 +25,7 @@ void log_workers(const std::vector<Endpoint>& workers) {
 }  // namespace
 
 Gateway::Gateway(const Options& options, kube::Client* cluster)
-    : shared_(options, on_news(options)) {
+    : shared_(options, on_update(options)) {
   check(options);
   for (int i = 0; i < options.threads; ++i) lanes_.emplace_back(shared_);
   listener_.emplace(loop_, options.listen, [this, turn = size_t{0}](int socket) mutable {
@@ -53,7 +53,7 @@ void Gateway::drain() {
   stop_when_drained(Clock::now() + shared_.options.drain_timeout);
 }
 
-std::function<void()> Gateway::on_news(const Options& options) {
+std::function<void()> Gateway::on_update(const Options& options) {
   if (options.peers.empty() && options.peers_service.empty()) return nullptr;
   return [this] { loop_.post([this] { peers_.share_soon(); }); };
 }

@@ -40,7 +40,7 @@ class Gateway {
   }
 
  private:
-  std::function<void()> on_news(const Options& options);
+  std::function<void()> on_update(const Options& options);
   void open_admin_port(const HostPort& address);
   void adopt(const Membership& members);
   void reload_keys_regularly();

@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
+#include "gateway/outlier_detector.h"
 #include "gateway/placements.h"
 #include "gateway/routing.h"
-#include "gateway/standing.h"
 
 namespace relayout::gateway {
 

@@ -37,15 +37,15 @@ void HealthChecks::run(Check& check) {
         if (failure && is_own_shortage(failure->message)) return;
         if (!failure && response.status == 200) {
           check.misses = 0;
-          return ask_for_models(check, [&] { conclude(check, true, ""); });
+          return ask_for_models(check, [&] { set_health(check, true, ""); });
         }
         check.misses += Clock::now() >= late ? kMissesToUnroute : 1;
         if (check.healthy.value_or(reported_) && check.misses < kMissesToUnroute) return;
         check.models_due = {};  // It may come back as another.
-        conclude(check, false,
-                 failure ? failure->message
-                         : fmt::format("{}: /health answered {}", check.client.url().authority(),
-                                       response.status));
+        set_health(check, false,
+                   failure ? failure->message
+                           : fmt::format("{}: /health answered {}", check.client.url().authority(),
+                                         response.status));
       });
 }
 
@@ -66,7 +66,7 @@ void HealthChecks::ask_for_models(Check& check, std::function<void()> then) {
                      });
 }
 
-void HealthChecks::conclude(Check& check, bool healthy, const std::string& why_not) {
+void HealthChecks::set_health(Check& check, bool healthy, const std::string& why_not) {
   if (std::exchange(check.healthy, healthy) == healthy) return;
   if (!healthy) spdlog::warn("worker {}", why_not);
   report_soon();

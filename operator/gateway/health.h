@@ -29,7 +29,7 @@ class HealthChecks {
 
   void run(Check& check);
   void ask_for_models(Check& check, std::function<void()> then);
-  void conclude(Check& check, bool healthy, const std::string& why_not);
+  void set_health(Check& check, bool healthy, const std::string& why_not);
   void report_soon();
   void report();
 

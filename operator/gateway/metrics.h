@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "gateway/outlier_detector.h"
 #include "gateway/routing.h"
-#include "gateway/standing.h"
 #include "protocol/gateway_status.h"
 
 namespace relayout::gateway {

@@ -8,18 +8,18 @@
 namespace relayout::gateway {
 namespace {
 
-constexpr size_t kLongestComplaint = size_t{16} << 10;
+constexpr size_t kLongestErrorBody = size_t{16} << 10;
 
 bool mentions(std::string_view text, std::string_view word) {
   // find() would stop at each of JSON's many quotes.
   return memmem(text.data(), text.size(), word.data(), word.size()) != nullptr;
 }
 
-Opening judge(std::string_view text, bool is_typed_as_error) {
+Opening classify(std::string_view text, bool is_typed_as_error) {
   // Most first events are not even parsed.
   const bool may_matter =
       mentions(text, "error\"") || mentions(text, "\"response.") || mentions(text, "\"abort\"");
-  if (!is_typed_as_error && !may_matter) return Opening::kSound;
+  if (!is_typed_as_error && !may_matter) return Opening::kValid;
   const Json data = Json::parse(text, nullptr, false);
   const Json& nested = dig(data, {"error"});
   const std::string type = dig_string(data, {"type"});
@@ -35,7 +35,7 @@ Opening judge(std::string_view text, bool is_typed_as_error) {
     if (reason == "abort" || reason == "error") return Opening::kError;
   }
   if (type == "response.created" || type == "response.in_progress") return Opening::kPreamble;
-  return type == "response.failed" ? Opening::kError : Opening::kSound;
+  return type == "response.failed" ? Opening::kError : Opening::kValid;
 }
 
 }  // namespace
@@ -44,15 +44,16 @@ Opening opening_of_stream(std::string_view bytes) {
   Opening opening = Opening::kUnfinished;
   http::SseParser().feed(bytes, [&](const http::SseEvent& event) {
     if (opening != Opening::kUnfinished && opening != Opening::kPreamble) return;
-    opening = event.data == "[DONE]" ? Opening::kNoEvent : judge(event.data, event.type == "error");
+    opening =
+        event.data == "[DONE]" ? Opening::kNoEvent : classify(event.data, event.type == "error");
   });
   return opening;
 }
 
 Opening opening_of_body(std::string_view bytes) {
-  const bool may_be_aborted = bytes.size() <= kLongestComplaint && mentions(bytes, "\"abort\"");
-  return may_be_aborted && judge(bytes, false) == Opening::kError ? Opening::kError
-                                                                  : Opening::kSound;
+  const bool may_be_aborted = bytes.size() <= kLongestErrorBody && mentions(bytes, "\"abort\"");
+  return may_be_aborted && classify(bytes, false) == Opening::kError ? Opening::kError
+                                                                     : Opening::kValid;
 }
 
 size_t leading_comments(std::string_view bytes) {

@@ -8,7 +8,7 @@ namespace relayout::gateway {
 enum class Opening {
   kUnfinished,
   kPreamble,  // /v1/responses sends it before the engine has looked at the request
-  kSound,
+  kValid,
   kRequestsFault,  // an error event with a 4xx code
   kError,
   kNoEvent,

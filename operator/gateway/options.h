@@ -41,7 +41,7 @@ struct Options {
   // Above the 20 s that SGLang's check can take to generate its token.
   Duration health_timeout = std::chrono::seconds(22);
   // A request that hears nothing for this long has its worker checked.
-  Duration doubt_after = std::chrono::seconds(3);
+  Duration probe_after = std::chrono::seconds(3);
 
   std::string api_key_file;
   std::string admin_key_file;

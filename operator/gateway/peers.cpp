@@ -10,7 +10,7 @@
 namespace relayout::gateway {
 namespace {
 
-// News goes out at once when things are quiet, and in batches when they are not.
+// An update goes out at once when things are quiet, and in batches when they are not.
 constexpr auto kShortestGossipGap = std::chrono::milliseconds(2);
 constexpr auto kHeartbeat = std::chrono::seconds(1);
 constexpr http::Timeouts kPeerTimeouts{.connect = std::chrono::seconds(1),
@@ -58,7 +58,7 @@ void Peers::share_soon() {
 
 void Peers::share() {
   shared_at_ = Clock::now();
-  latest_ = shared_.fleet.take_news(shared_at_);
+  latest_ = shared_.fleet.take_update(shared_at_);
   const auto placements = std::exchange(latest_.placements, {});
   for (auto& [name, peer] : peers_) {
     if (peer.unsent.size() < PlacementTable::kDefaultCapacity) {
@@ -89,8 +89,8 @@ void Peers::share_ejections() {
 void Peers::send(Peer& peer) {
   if (peer.sending || !std::exchange(peer.behind, false)) return;
   peer.sending = true;
-  const Gossip news{latest_.sender, latest_.loads, std::exchange(peer.unsent, {})};
-  peer.client.fetch(request("POST", encode(news)), kPeerTimeouts,
+  const Gossip update{latest_.sender, latest_.loads, std::exchange(peer.unsent, {})};
+  peer.client.fetch(request("POST", encode(update)), kPeerTimeouts,
                     [this, &peer](const auto& failure, const auto& response) {
                       peer.sending = false;
                       succeeded(peer, failure, response.status);

@@ -20,7 +20,7 @@ class Peers {
   void set(const std::vector<HostPort>& addresses);
   // Asks each for all that it knows, and calls back when all have answered or failed. Call it once.
   void learn(std::function<void()> on_done);
-  // The fleet has news.
+  // The fleet has an update.
   void share_soon();
 
   uint64_t failures() const { return failures_; }

@@ -8,7 +8,7 @@ namespace relayout::gateway {
 namespace {
 
 // A response's id reaches the other replicas about when it reaches the client.
-constexpr auto kGossipPatience = std::chrono::milliseconds(500);
+constexpr auto kGossipWait = std::chrono::milliseconds(500);
 // How long comments and a preamble wait for a quick failure. A head names its worker for good.
 constexpr auto kOpeningWait = std::chrono::milliseconds(250);
 constexpr auto kQuickFailure = std::chrono::milliseconds(100);
@@ -60,7 +60,7 @@ void Relay::dispatch(Clock::time_point now) {
 
 // Guessing its worker would cost more than a cache miss: no other has the response.
 bool Relay::looks_for_response(Clock::time_point now) {
-  if (now - started_ < kGossipPatience && fleet_.has_peers(now)) return true;
+  if (now - started_ < kGossipWait && fleet_.has_peers(now)) return true;
   if (request_.must_own_response) return false;  // a worker cannot tell whose it is
   if (!search_) search_ = std::make_unique<ResponseSearch>(context_, request_);
   return !search_->is_over();
@@ -115,10 +115,10 @@ bool Relay::accept(Opening opening, Clock::time_point now) {
                     is_error ? "its answer began with an error" : "its stream had no event")) {
       return false;
     }
-  } else if (opening == Opening::kSound && outcome_.status < 300 && request_.method == "POST") {
-    fleet_.note_success(assignment_->target->id, std::exchange(charge_, {}), now);
+  } else if (opening == Opening::kValid && outcome_.status < 300 && request_.method == "POST") {
+    fleet_.note_success(assignment_->target->id, std::exchange(pending_failure_, {}), now);
   }
-  if (charge_) fleet_.drop(*std::exchange(charge_, {}));
+  if (pending_failure_) fleet_.dismiss_failure(*std::exchange(pending_failure_, {}));
   outcome_.first_byte = now - started_;
   answer_.release();
   note_response_id();
@@ -129,7 +129,7 @@ bool Relay::accept(Opening opening, Clock::time_point now) {
   return true;
 }
 
-void Relay::on_lull() {
+void Relay::on_batch_end() {
   answer_.flush();
   if (answer_.is_released() && downstream_.unsent() > 0) attempt_.pause();
 }
@@ -141,8 +141,8 @@ void Relay::on_end() {
   client_.on_answered(answer_.finish());
 }
 
-void Relay::on_break(Attempt::Break kind, std::string_view why) {
-  using enum Attempt::Break;
+void Relay::on_failure(Attempt::Failure kind, std::string_view why) {
+  using enum Attempt::Failure;
   if (kind == kNoSocket) {
     lacks_sockets_ = outcome_.never_sent = outcome_.given_up = true;
     end_attempt(Clock::now());
@@ -183,9 +183,11 @@ bool Relay::try_another(Fault fault, std::string_view why) {
   }
   spdlog::warn("request {}: worker {} failed: {}; trying another", request_.id,
                assignment_->target->name, why);
-  if (request_.method == "POST" && (!charge_ || charge_->fault == Fault::kUnreachable)) {
-    if (charge_) fleet_.drop(*charge_);
-    fleet_.bring(charge_.emplace(Charge{failed, fault, now, now - attempted_ < kQuickFailure}));
+  if (request_.method == "POST" &&
+      (!pending_failure_ || pending_failure_->fault == Fault::kUnreachable)) {
+    if (pending_failure_) fleet_.dismiss_failure(*pending_failure_);
+    fleet_.add_pending_failure(pending_failure_.emplace(
+        PendingFailure{failed, fault, now, now - attempted_ < kQuickFailure}));
   }
   outcome_.given_up = true;
   lacks_sockets_ = false;
@@ -204,7 +206,7 @@ void Relay::on_client_caught_up() {
 void Relay::tick(Clock::time_point now) {
   if (is_held_) return dispatch(now);
   if (!answer_.is_released() && now - attempted_ >= kOpeningWait) {
-    if (answer_.holds_preamble() && accept(Opening::kSound, now)) answer_.flush();
+    if (answer_.holds_preamble() && accept(Opening::kValid, now)) answer_.flush();
     if (!answer_.is_released()) answer_.send_comments();
   }
   attempt_.tick(now);
@@ -219,7 +221,7 @@ void Relay::abort(const Refusal& refusal) {
 
 void Relay::cancel() {
   if (assignment_) end_attempt(Clock::now());
-  if (charge_) fleet_.drop(*std::exchange(charge_, {}));
+  if (pending_failure_) fleet_.dismiss_failure(*std::exchange(pending_failure_, {}));
   is_held_ = false;
   search_.reset();
   body_.clear();

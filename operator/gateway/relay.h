@@ -43,9 +43,9 @@ class Relay final : Attempt::Observer {
  private:
   void on_head(const http::Head& head) override;
   void on_content(std::string_view content, uint64_t missing, Clock::time_point now) override;
-  void on_lull() override;
+  void on_batch_end() override;
   void on_end() override;
-  void on_break(Attempt::Break kind, std::string_view why) override;
+  void on_failure(Attempt::Failure kind, std::string_view why) override;
 
   Demand demand() const;
   void dispatch(Clock::time_point now);
@@ -70,7 +70,7 @@ class Relay final : Attempt::Observer {
   std::unique_ptr<ResponseSearch> search_;
   std::vector<WorkerId> tried_;
   bool was_delivered_ = false;  // a worker that failed may have acted on it
-  std::optional<Charge> charge_;
+  std::optional<PendingFailure> pending_failure_;
 
   // Of the current attempt.
   std::optional<Assignment> assignment_;

@@ -14,12 +14,12 @@ constexpr int kSpareFollowUps = 3;
 // A person has one request open, or two. A session with more is shared, and called hot.
 constexpr int kSiblingsOfAHotSession = 2;
 // An agent's few parallel calls are worth keeping on the worker that has their prefix.
-constexpr int kAlwaysBearable = 4;
+constexpr int kLeastLoadToBeHot = 4;
 constexpr double kMostLoadForAHotSession = 1.15;  // of the mean
 // Requests in flight swing by chance, so a single conversation leaves only a worker that is
 // swamped.
 constexpr double kMostLoadForAConversation = 1.5;
-constexpr int kSwing = 8;
+constexpr int kRandomVariation = 8;
 
 using Holders = PlacementTable::Holders;
 
@@ -56,7 +56,7 @@ double mean_of(std::span<const Load> workers, Field field) {
 }
 
 bool is_too_hot(const Load& load, std::span<const Load> workers) {
-  return load.in_flight >= kAlwaysBearable &&
+  return load.in_flight >= kLeastLoadToBeHot &&
          load.in_flight > kMostLoadForAHotSession * mean_of(workers, &Load::in_flight);
 }
 
@@ -67,7 +67,8 @@ bool has_been_too_hot(const Load& load, std::span<const Load> workers) {
 
 // A hot session's conversations may have begun on one worker while it was cool.
 bool must_shed(const Load& load, std::span<const Load> workers, bool session_is_hot) {
-  return load.in_flight > kMostLoadForAConversation * mean_of(workers, &Load::in_flight) + kSwing ||
+  return load.in_flight >
+             kMostLoadForAConversation * mean_of(workers, &Load::in_flight) + kRandomVariation ||
          (session_is_hot && is_too_hot(load, workers) && has_been_too_hot(load, workers));
 }
 
@@ -119,7 +120,7 @@ Route stay_or_move(const Home& home, Affinity affinity, std::span<const Load> wo
   if (home.history != 0) route.placements.push_back({home.history, route.worker, -1});
   const Load* newcomer = nullptr;
   for (const Load& load : workers) {
-    if (load.came <= home.last_turn) continue;
+    if (load.joined <= home.last_turn) continue;
     route.is_uncounted = true;
     if (!newcomer || load.recent_conversations < newcomer->recent_conversations) newcomer = &load;
   }

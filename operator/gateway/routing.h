@@ -16,7 +16,7 @@ struct Load {
   int in_flight = 0;
   double recent_conversations = 0;
   // These two are not for other replicas.
-  uint64_t came = 0;  // on the table's clock, if that was lately
+  uint64_t joined = 0;  // on the table's clock, if that was lately
   double usual_in_flight = 0;
 
   bool operator==(const Load&) const = default;

@@ -14,12 +14,12 @@ namespace relayout::gateway {
 namespace {
 
 // For a whole head, and for each step of a body: a trickle would hold its buffer for ever.
-constexpr Duration kRequestPatience = std::chrono::seconds(30);
+constexpr Duration kReadTimeout = std::chrono::seconds(30);
 constexpr size_t kBodyStep = size_t{16} << 10;
 // For a client to read its last answer and close.
-constexpr Duration kClosingPatience = std::chrono::seconds(5);
+constexpr Duration kCloseTimeout = std::chrono::seconds(5);
 // A busy client's next request may be on its way already. It is served, and told to reconnect.
-constexpr Duration kDrainingPatience = std::chrono::seconds(1);
+constexpr Duration kDrainingIdleTimeout = std::chrono::seconds(1);
 
 Conversation named_by_head(const http::Head& head, std::string_view path, const Options& options) {
   Conversation conversation;
@@ -201,17 +201,17 @@ void Session::on_closed(const std::string&) {
   relay_.cancel();
 }
 
-Clock::duration Session::patience(bool draining) const {
+Clock::duration Session::timeout(bool draining) const {
   const Duration idle = context_.limits.idle_timeout;
-  if (stage_ == Stage::kHead || stage_ == Stage::kBody) return std::min(idle, kRequestPatience);
+  if (stage_ == Stage::kHead || stage_ == Stage::kBody) return std::min(idle, kReadTimeout);
   if (channel_.unsent() > 0) return idle;
-  if (draining) return kDrainingPatience;
-  return stage_ == Stage::kClosing ? kClosingPatience : idle;
+  if (draining) return kDrainingIdleTimeout;
+  return stage_ == Stage::kClosing ? kCloseTimeout : idle;
 }
 
 void Session::tick(Clock::time_point now, bool draining) {
   if (stage_ == Stage::kRelaying) return relay_.tick(now);
-  if (now - since_ < patience(draining)) return;
+  if (now - since_ < timeout(draining)) return;
   if (stage_ == Stage::kHead || stage_ == Stage::kBody) {
     return refuse({408, "request_timeout", "The request did not arrive in time."});
   }

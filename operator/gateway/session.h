@@ -39,7 +39,7 @@ class Session final : http::Channel::Owner, Relay::Client {
   void start_relay();
   void send_model_list(const std::string& list);
   void refuse(const Refusal& refusal, bool keep_alive = false);
-  Clock::duration patience(bool draining) const;
+  Clock::duration timeout(bool draining) const;
 
   Context& context_;
   http::Channel channel_;

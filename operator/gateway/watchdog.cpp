@@ -11,16 +11,16 @@ namespace {
 
 // One connection may fail by chance. A whole timeout of silence counts as both.
 constexpr int kMissesToBeDown = 2;
-constexpr int kLooksPerDoubt = 3;
+constexpr int kChecksPerInterval = 3;
 
 }  // namespace
 
 Watchdog::Watchdog(http::Loop& loop, Shared& shared) : loop_(loop), shared_(shared), timer_(loop) {
-  look();
+  check_workers();
 }
 
-void Watchdog::look() {
-  const Duration rest = shared_.options.doubt_after;
+void Watchdog::check_workers() {
+  const Duration rest = shared_.options.probe_after;
   const auto targets = shared_.fleet.targets();
   std::erase_if(probes_, [&](const Probe& probe) {
     const bool is_cleared = !probe.is_open && probe.misses == 0;
@@ -31,12 +31,12 @@ void Watchdog::look() {
     if (!probe.is_open && probe.misses > 0) send(probe);
   }
   for (const auto& target : targets) {
-    if (target->doubted.exchange(false) &&
+    if (target->needs_probe.exchange(false) &&
         std::ranges::count(probes_, target, &Probe::target) == 0) {
       send(probes_.emplace_back(loop_, target));
     }
   }
-  timer_.after(rest / kLooksPerDoubt, [this] { look(); });
+  timer_.after(rest / kChecksPerInterval, [this] { check_workers(); });
 }
 
 void Watchdog::send(Probe& probe) {

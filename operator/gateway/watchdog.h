@@ -27,7 +27,7 @@ class Watchdog {
     Clock::time_point answered;
   };
 
-  void look();
+  void check_workers();
   void send(Probe& probe);
 
   http::Loop& loop_;

@@ -14,23 +14,23 @@ namespace relayout::kube {
 // to wait is not counted, so however many wait, the other keys are handled as usual.
 class Dispatcher {
  public:
-  Dispatcher(WorkQueue& queue, int most_at_work) : queue_(queue), free_places_(most_at_work) {}
+  Dispatcher(WorkQueue& queue, int concurrency) : queue_(queue), free_slots_(concurrency) {}
 
   // Returns after `stop`, once all handlers have. A handler must not throw, and must end by giving
   // its key back to the queue.
   void run(const std::function<void(const std::string& key)>& handle, const std::stop_token& stop);
 
-  // For a handler: gives up its place while `wait` runs.
+  // For a handler: gives up its slot while `wait` runs.
   void step_aside(const std::function<void()>& wait);
 
  private:
-  bool await_free_place(const std::stop_token& stop);
-  void add_places(int count);
+  bool await_free_slot(const std::stop_token& stop);
+  void add_slots(int count);
 
   WorkQueue& queue_;
   Mutex mutex_;
-  std::condition_variable_any place_freed_;
-  int free_places_ GUARDED_BY(mutex_);  // Below zero while those that came back are too many.
+  std::condition_variable_any slot_freed_;
+  int free_slots_ GUARDED_BY(mutex_);  // Below zero while those that came back are too many.
 };
 
 }  // namespace relayout::kube

@@ -181,10 +181,11 @@ WatchStep step(const WatchState& state, Client& client, const InformerOptions& o
   return list_step(client, options, cache, stop);
 }
 
-Duration Pacer::pause_after(const WatchState& from, const WatchStep& taken, Duration lasted) {
+Duration WatchBackoff::pause_after(const WatchState& from, const WatchStep& taken,
+                                   Duration lasted) {
   const bool watched = std::holds_alternative<Watching>(from);
   const bool follows_list = std::exchange(just_listed_, !watched);
-  if (watched && lasted > kLongestReconnect) setbacks_ = 0;
+  if (watched && lasted > kLongestReconnect) failures_ = 0;
   if (taken.no_listener) return kWaitForListener;
   if (taken.failure.empty()) {
     if (std::holds_alternative<Unserved>(taken.next)) return kWatchLength;
@@ -193,7 +194,7 @@ Duration Pacer::pause_after(const WatchState& from, const WatchStep& taken, Dura
     const bool expired = std::holds_alternative<MustList>(taken.next) && !follows_list;
     if (!watched || expired || lasted >= kFirstReconnect) return Duration::zero();
   }
-  return back_off(setbacks_++, kFirstReconnect, kLongestReconnect);
+  return back_off(failures_++, kFirstReconnect, kLongestReconnect);
 }
 
 Informer::Informer(Client& client, InformerOptions options)
@@ -207,7 +208,7 @@ Informer::Informer(Client& client, InformerOptions options)
 
 void Informer::run(const std::stop_token& stop) {
   WatchState state;
-  Pacer pacer;
+  WatchBackoff backoff;
   while (true) {
     const Instant started = Clock::now();
     const WatchStep taken = step(state, client_, options_, cache_, stop);
@@ -217,7 +218,7 @@ void Informer::run(const std::stop_token& stop) {
       if (options_.on_failure) options_.on_failure();
     }
     const auto lasted = std::chrono::floor<Duration>(Clock::now() - started);
-    if (!sleep_for(jittered(pacer.pause_after(state, taken, lasted)), stop)) return;
+    if (!sleep_for(jittered(backoff.pause_after(state, taken, lasted)), stop)) return;
     state = taken.next;
   }
 }

@@ -80,13 +80,13 @@ WatchStep step(const WatchState& state, Client& client, const InformerOptions& o
                Cache& cache, std::stop_token stop = {});
 
 // How long to wait between steps.
-class Pacer {
+class WatchBackoff {
  public:
   // After the step from `from`, which took `lasted`. Without jitter.
   Duration pause_after(const WatchState& from, const WatchStep& taken, Duration lasted);
 
  private:
-  int setbacks_ = 0;
+  int failures_ = 0;
   bool just_listed_ = false;
 };
 

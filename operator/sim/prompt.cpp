@@ -130,7 +130,8 @@ Prompt read_prompt(Api api, const Json& body) {
   prompt.cache_salt = dig_string(body, {"cache_salt"});
 
   read_lengths(body, prompt);
-  if (const Json& heat = dig(body, {"temperature"}); heat.is_number() && heat < 0) {
+  if (const Json& temperature = dig(body, {"temperature"});
+      temperature.is_number() && temperature < 0) {
     throw BadInput("temperature cannot be negative");
   }
   if (api == Api::kChat) read_tool(body, prompt);

@@ -10,15 +10,15 @@
 namespace relayout::telemetry {
 namespace {
 
-struct Survey {
+struct GpuInventory {
   std::map<std::string, GpuReading> gpus;  // by UUID
   std::string failure;
 };
 
-Survey survey(const std::vector<std::function<GpuScrape()>>& sources) {
+GpuInventory scrape_all(const std::vector<std::function<GpuScrape()>>& sources) {
   std::vector<std::future<GpuScrape>> scrapes;
   for (const auto& source : sources) scrapes.push_back(std::async(std::launch::async, source));
-  Survey found;
+  GpuInventory found;
   for (auto& scrape : scrapes) {
     try {
       for (const GpuReading& reading : scrape.get()) found.gpus.emplace(reading.uuid, reading);
@@ -30,7 +30,7 @@ Survey survey(const std::vector<std::function<GpuScrape()>>& sources) {
 }
 
 // Empty if every worker has all its GPUs.
-std::string missing_gpus(const Survey& found, const std::vector<results::BenchWorker>& workers) {
+std::string missing_gpus(const GpuInventory& found, const std::vector<results::BenchWorker>& workers) {
   for (size_t index = 0; index < workers.size(); ++index) {
     const auto seen = std::ranges::count_if(
         found.gpus, [&](const auto& gpu) { return gpu.second.worker == index; });
@@ -53,7 +53,7 @@ Available probe(const results::BenchRequest& order, Duration timeout) {
                 "no exporter was found; set spec.sweep.telemetry.dcgmService to a Service "
                 "with a Pod on the workers' nodes, or set prometheusUrl"};
   }
-  const Survey found = survey(sources);
+  const GpuInventory found = scrape_all(sources);
   if (std::string problem = missing_gpus(found, order.workers); !problem.empty()) {
     return {.problem = std::move(problem)};
   }

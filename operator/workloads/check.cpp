@@ -129,7 +129,7 @@ void check_renderable(const api::Resolved& layout) {
 
 void check(const api::Resolved& layout) {
   check_renderable(layout);
-  api::throw_if_any(engines::problems_in_variants(layout, engines::sure_failures));
+  api::throw_if_any(engines::problems_in_variants(layout, engines::startup_failures));
   // Not a rule of the CRD: before Kubernetes 1.33, that would refuse every write to the status of a
   // layout that is stored with such a case.
   api::throw_if_any(

@@ -138,7 +138,7 @@ TEST_F(WorkerFailure, TheOnlyWorkerIsTriedThoughItFailsItsChecks) {
 }
 
 TEST_F(WorkerFailure, WhatWaitsOnAHungWorkerIsMovedOrEnded) {
-  options.doubt_after = 30ms;
+  options.probe_after = 30ms;
   options.health_timeout = 1s;
   start(2);
   const std::string session = "X-Session-ID: a\r\n";
@@ -155,7 +155,7 @@ TEST_F(WorkerFailure, WhatWaitsOnAHungWorkerIsMovedOrEnded) {
 }
 
 TEST_F(WorkerFailure, ASilentStreamOutlastsAWorkerThatOnlyFailsItsChecks) {
-  options.doubt_after = 6ms;
+  options.probe_after = 6ms;
   start();
   RawSocket client(gateway->port());
   open_stream(client);

@@ -200,7 +200,7 @@ TEST_F(Balance, AnIdleReplicaForgetsItsCountsWhenAWorkerComes) {
   set_ready("a");
   take_turns(1);
   set_ready("ab");
-  EXPECT_THAT(fleet.take_news(now).loads, Each(testing::Field(&Load::recent_conversations, 0)));
+  EXPECT_THAT(fleet.take_update(now).loads, Each(testing::Field(&Load::recent_conversations, 0)));
 }
 
 class Ejecting : public FleetRig {
@@ -217,10 +217,11 @@ class Ejecting : public FleetRig {
     const bool retries = is_sick(first) && fleet.grant_retry({conversation, tried}, now);
     close(first, is_sick(first));
     if (!retries) return reached;
-    const Charge charge{first.target->id, Fault::kServerError, now};
-    fleet.bring(charge);
+    const PendingFailure failure{first.target->id, Fault::kServerError, now};
+    fleet.add_pending_failure(failure);
     const Assignment second = open(conversation, tried);
-    is_sick(second) ? fleet.drop(charge) : fleet.note_success(second.target->id, charge, now);
+    is_sick(second) ? fleet.dismiss_failure(failure)
+                    : fleet.note_success(second.target->id, failure, now);
     close(second, is_sick(second));
     return reached + name_of(second);
   }
@@ -282,7 +283,7 @@ TEST_F(Ejecting, TheLastWorkerStays) {
   sick = {'a', 'b', 'c'};
   for (int i = 0; i < 100; ++i) send();
   ASSERT_EQ(ejected(), "abc");
-  fleet.hear({{worker_id("d"), {Fault::kReset, 1, 1min}}}, now);
+  fleet.merge({{worker_id("d"), {Fault::kReset, 1, 1min}}}, now);
   EXPECT_EQ(ejected(), "abc");
 
   sick = {'d'};
@@ -298,7 +299,7 @@ TEST_F(Ejecting, AWorkerThatRestartsIsForgiven) {
 
 TEST_F(Ejecting, SlowRetriesDoNotSpendTheBudgetOnOneWorker) {
   for (Key session = 1; session <= 400; ++session) close(open({.session = session}));
-  // No retry ends, so no charge is settled.
+  // No retry ends, so no failure is settled.
   for (Key session = 1; session <= 400; ++session) {
     now += 10ms;
     const Conversation conversation{.session = session};
@@ -306,7 +307,7 @@ TEST_F(Ejecting, SlowRetriesDoNotSpendTheBudgetOnOneWorker) {
     if (!is_sick(first)) continue;
     const std::array tried{first.target->id};
     ASSERT_TRUE(fleet.grant_retry({conversation, tried}, now));
-    fleet.bring({first.target->id, Fault::kServerError, now});
+    fleet.add_pending_failure({first.target->id, Fault::kServerError, now});
     close(first);
     open(conversation, tried);
   }
@@ -316,7 +317,7 @@ TEST_F(Ejecting, SlowRetriesDoNotSpendTheBudgetOnOneWorker) {
 TEST_F(Ejecting, RequestsThatFailSlowlyMoveNobody) {
   const char home = name_of(open({.session = 1}));
   for (int i = 0; i < 20; ++i)
-    fleet.bring({worker_id({&home, 1}), Fault::kServerError, now, false});
+    fleet.add_pending_failure({worker_id({&home, 1}), Fault::kServerError, now, false});
   now += 2s;
   // They count as load, so the others are given as much.
   for (int i = 0; i < 60; ++i) open({});

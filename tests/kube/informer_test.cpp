@@ -126,30 +126,30 @@ TEST_F(WatchLoop, ResumesOnlyWhereThatCanWork) {
   }
 }
 
-TEST(Pacer, ListsAtOnceWhenTheServerIsBack) {
-  Pacer pacer;
+TEST(WatchBackoff, ListsAtOnceWhenTheServerIsBack) {
+  WatchBackoff backoff;
   for (int i = 0; i < 100; ++i) {
-    EXPECT_EQ(pacer.pause_after(Watching{}, {Watching{}, "cannot connect", true}, 0s), 3s);
+    EXPECT_EQ(backoff.pause_after(Watching{}, {Watching{}, "cannot connect", true}, 0s), 3s);
   }
-  EXPECT_EQ(pacer.pause_after(Watching{}, {Watching{}, "no answer"}, 10s), 800ms);
-  EXPECT_EQ(pacer.pause_after(Watching{}, {MustList{}}, 0s), 0s);
-  EXPECT_EQ(pacer.pause_after(MustList{}, {Watching{}}, 0s), 0s);
+  EXPECT_EQ(backoff.pause_after(Watching{}, {Watching{}, "no answer"}, 10s), 800ms);
+  EXPECT_EQ(backoff.pause_after(Watching{}, {MustList{}}, 0s), 0s);
+  EXPECT_EQ(backoff.pause_after(MustList{}, {Watching{}}, 0s), 0s);
 }
 
-TEST(Pacer, SparesAServerThatEndsEveryWatchAtOnce) {
-  Pacer pacer;
+TEST(WatchBackoff, SparesAServerThatEndsEveryWatchAtOnce) {
+  WatchBackoff backoff;
   std::vector<Duration> pauses;
   for (int i = 0; i < 7; ++i) {
-    pacer.pause_after(MustList{}, {Watching{}}, 0s);
-    pauses.push_back(pacer.pause_after(Watching{}, {MustList{}}, 0s));
+    backoff.pause_after(MustList{}, {Watching{}}, 0s);
+    pauses.push_back(backoff.pause_after(Watching{}, {MustList{}}, 0s));
   }
   EXPECT_THAT(pauses, ElementsAre(800ms, 1600ms, 3200ms, 6400ms, 12800ms, 25s, 25s));
-  EXPECT_EQ(pacer.pause_after(Watching{}, {Watching{}}, 50s), 0s);
-  EXPECT_EQ(pacer.pause_after(Watching{}, {Watching{}}, 0s), 800ms);
+  EXPECT_EQ(backoff.pause_after(Watching{}, {Watching{}}, 50s), 0s);
+  EXPECT_EQ(backoff.pause_after(Watching{}, {Watching{}}, 0s), 800ms);
 }
 
-TEST(Pacer, AsksForAMissingApiAboutOnceAMinute) {
-  EXPECT_EQ(Pacer{}.pause_after(MustList{}, {Unserved{}}, 0s), 50s);
+TEST(WatchBackoff, AsksForAMissingApiAboutOnceAMinute) {
+  EXPECT_EQ(WatchBackoff{}.pause_after(MustList{}, {Unserved{}}, 0s), 50s);
 }
 
 TEST(Informer, FollowsARealSocketAndStopsWhileItIsSilent) {

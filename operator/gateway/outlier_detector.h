@@ -26,15 +26,15 @@ struct Ejection {
   bool operator==(const Ejection&) const = default;
 };
 
-// A failure may be the request's own fault. So it is only a charge until the same request has been
-// tried elsewhere: upheld if it was served there, and otherwise dropped.
-class Standing {
+// A failure may be the request's own fault. So it is pending until the same request has been tried
+// elsewhere: confirmed if it was served there, and otherwise dismissed.
+class OutlierDetector {
  public:
   void note_success(Clock::time_point now);
-  void charge(Clock::time_point now, bool was_quick);
-  void drop_charge();
+  void add_pending(Clock::time_point now, bool was_quick);
+  void dismiss_pending();
   // True if the worker should now be ejected.
-  bool uphold_charge(Clock::time_point charged);
+  bool confirm_pending(Clock::time_point failed_at);
 
   // For the next round's time.
   void eject(Fault fault, Clock::time_point now);
@@ -43,38 +43,24 @@ class Standing {
   void note_request_elsewhere();
 
   // They count as load, or a worker that fails at once would look idle.
-  int open_charges() const { return open_charges_; }
+  int pending_failures() const { return pending_failures_; }
   bool admits_another(int in_flight, Clock::time_point now) const;
   bool is_suspect(Clock::time_point now) const;
-  bool is_out(Clock::time_point now) const;
+  bool is_ejected(Clock::time_point now) const;
   // From its ejection until it has earned its whole share again.
   std::optional<Ejection> ejection(Clock::time_point now) const;
 
  private:
-  int open_charges_ = 0;
-  int charges_in_a_row_ = 0;
+  int pending_failures_ = 0;
+  int quick_failures_in_a_row_ = 0;
   Clock::time_point suspect_since_;
-  double strikes_ = 0;
+  double failure_score_ = 0;
 
   Fault fault_ = Fault::kServerError;
   int round_ = 0;
   Clock::time_point ejected_until_;
-  int requests_to_sit_out_ = 0;
-  std::optional<int> successes_on_trial_;
-};
-
-// Retries add at most a fifth to the requests, after a burst.
-class RetryBudget {
- public:
-  // What requests that are still open have earned is kept for them.
-  void earn(int open_requests);
-  bool spend();
-
- private:
-  static constexpr int kRequestsForARetry = 5;
-  static constexpr int kBurst = 32;
-
-  int credit_ = kBurst * kRequestsForARetry;
+  int requests_to_skip_ = 0;
+  std::optional<int> probation_successes_;
 };
 
 }  // namespace relayout::gateway
