@@ -117,20 +117,10 @@ std::string cause_of(const httplib::Result& result, bool out_of_time, Duration t
   }
 }
 
-Response head_of(const httplib::Response& response) {
-  Response head{.status = response.status};
-  for (const auto& [name, value] : response.headers) head.headers.push_back({name, value});
-  return head;
-}
-
 }  // namespace
 
-void append_within(std::string& body, std::string_view more, size_t max_bytes) {
-  if (body.size() + more.size() > max_bytes) throw Error("the reply is over {} bytes", max_bytes);
-  body += more;
-}
-
 struct BlockingConnection::State {
+  std::string name;
   std::string server_name;
   SocketBreaker breaker;
   std::unique_ptr<httplib::ClientImpl> client;
@@ -138,6 +128,7 @@ struct BlockingConnection::State {
 
 BlockingConnection::BlockingConnection(const ConnectionOptions& options)
     : state_(std::make_unique<State>()) {
+  state_->name = options.name;
   state_->server_name =
       options.tls_server_name.empty() ? options.url.address.host : options.tls_server_name;
   state_->client = options.url.tls ? tls_client(options, state_->server_name)
@@ -166,8 +157,7 @@ Response BlockingConnection::perform(const BlockingRequest& exchange) {
   client.set_write_timeout(exchange.timeout);
   client.set_max_timeout(exchange.streams ? Duration::zero() : exchange.timeout);
 
-  Response head;
-  bool had_enough = false;
+  Response response;
   std::exception_ptr thrown;
   httplib::Request request;
   request.method = exchange.message.method;
@@ -178,8 +168,8 @@ Response BlockingConnection::perform(const BlockingRequest& exchange) {
   Clock::time_point counted_from = Clock::now();
   request.start_time_ =
       counted_from;  // The total timeout counts from it, and send() leaves it unset.
-  request.response_handler = [&](const httplib::Response& response) {
-    head = head_of(response);
+  request.response_handler = [&](const httplib::Response& head) {
+    response.status = head.status;
     return !exchange.stop.stop_requested();
   };
   request.content_receiver = [&](const char* data, size_t size, size_t, size_t) {
@@ -187,23 +177,30 @@ Response BlockingConnection::perform(const BlockingRequest& exchange) {
     if (Clock::now() - counted_from > exchange.timeout) return false;
     // Unwinding through httplib is avoided: it would not leave the connection in a known state.
     try {
-      had_enough = !exchange.on_data(head, {data, size});
+      if (exchange.on_data && response.status == 200) {
+        exchange.on_data({data, size});
+      } else if (response.body.append(data, size).size() > exchange.max_bytes) {
+        throw Error("{}: the reply is over {} bytes", state_->name, exchange.max_bytes);
+      }
     } catch (...) {
       thrown = std::current_exception();
     }
-    return !had_enough && !thrown;
+    return !thrown;
   };
 
   const std::stop_callback on_stop(exchange.stop, [this] { state_->breaker.break_off(); });
-  if (exchange.stop.stop_requested()) throw Error("stopped");
+  if (exchange.stop.stop_requested()) throw Error("{}: stopped", state_->name);
   const httplib::Result result = client.send(request);
   if (thrown) std::rethrow_exception(thrown);
-  if (result) return head_of(*result);
-  if (had_enough) return head;
+  if (result) {
+    response.status = result->status;
+    for (const auto& [name, value] : result->headers) response.headers.push_back({name, value});
+    return response;
+  }
   const bool out_of_time = Clock::now() - counted_from >= exchange.timeout * 0.9;
   if (result.error() == httplib::Error::Connection && !out_of_time)
-    throw NoListener("cannot connect");
-  throw Error("{}", cause_of(result, out_of_time, exchange.timeout));
+    throw NoListener("{}: cannot connect", state_->name);
+  throw Error("{}: {}", state_->name, cause_of(result, out_of_time, exchange.timeout));
 }
 
 }  // namespace relayout::http

@@ -17,6 +17,7 @@
 namespace relayout::http {
 
 struct ConnectionOptions {
+  std::string name;  // What messages call the server.
   Url url;
   std::optional<Url> proxy;
   std::string ca_pem;           // Empty: the system's roots.
@@ -30,13 +31,11 @@ struct BlockingRequest {
   Request message;
   Duration timeout{};
   bool streams = false;  // Then `timeout` limits each silence, and not the whole.
-  // Gets the body piece by piece, and returns whether to go on. It may throw.
-  std::function<bool(const Response&, std::string_view)> on_data;
+  size_t max_bytes = size_t{256} << 20;
+  // If set, it gets the body of a 200 piece by piece, and that is not kept. It may throw.
+  std::function<void(std::string_view)> on_data;
   std::stop_token stop;
 };
-
-// For `on_data`. Throws Error if `body` would pass `max_bytes`.
-void append_within(std::string& body, std::string_view more, size_t max_bytes);
 
 // The connection was refused, or has no route. Unlike silence, it shows that no server is there.
 class NoListener : public Error {
@@ -51,8 +50,7 @@ class BlockingConnection {
   explicit BlockingConnection(const ConnectionOptions& options);
   ~BlockingConnection();
 
-  // Returns the head. Throws Error, with the cause alone, when the response is cut short, by `stop`
-  // too.
+  // Throws Error when the response is too long or cut short, by `stop` too.
   Response perform(const BlockingRequest& exchange);
 
  private:

@@ -1,7 +1,6 @@
 #include "http/fetch.h"
 
 #include "base/encoding.h"
-#include "base/error.h"
 
 namespace relayout::http {
 
@@ -15,24 +14,11 @@ Response fetch(const FetchRequest& request) {
     message.headers.push_back(
         {"Authorization", "Basic " + base64_encode(url.user + ":" + url.password)});
   }
-  std::string body;
-  const auto collect = [&](const Response&, std::string_view data) {
-    append_within(body, data, request.max_bytes);
-    return true;
-  };
   const std::string shown = url.to_string().substr(0, url.to_string().find('?'));
-  try {
-    Response response =
-        BlockingConnection({.url = url})
-            .perform(
-                {.message = std::move(message), .timeout = request.timeout, .on_data = collect});
-    response.body = std::move(body);
-    return response;
-  } catch (const NoListener& error) {
-    throw NoListener("{}: {}", shown, error.what());
-  } catch (const Error& error) {
-    throw Error("{}: {}", shown, error.what());
-  }
+  return BlockingConnection({.name = shown, .url = url})
+      .perform({.message = std::move(message),
+                .timeout = request.timeout,
+                .max_bytes = request.max_bytes});
 }
 
 }  // namespace relayout::http

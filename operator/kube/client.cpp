@@ -160,10 +160,7 @@ void Client::watch(const Selection& selection, std::string_view resource_version
       fmt::format("watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
                   std::chrono::ceil<std::chrono::seconds>(timeout).count(),
                   url_escape(resource_version)));
-  const auto on_line = [&](std::string_view line) {
-    on_event(parse_watch_event(line));
-    return true;
-  };
+  const auto on_line = [&](std::string_view line) { on_event(parse_watch_event(line)); };
   const Response response = transport_->watch(path, timeout + kWatchGrace, on_line, stop);
   if (!response.ok() && !stop.stop_requested()) throw refusal({.path = path}, response);
 }

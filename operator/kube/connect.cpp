@@ -11,17 +11,16 @@ namespace {
 
 // Several times the largest object that a server stores.
 constexpr size_t kMaxLineBytes = size_t{16} << 20;
-constexpr size_t kMaxReplyBytes = size_t{256} << 20;
 
 // Hands over the lines that `data` completes, and leaves the start of the next in `pending`.
-bool feed_lines(std::string& pending, std::string_view data, const LineHandler& on_line) {
+void feed_lines(std::string& pending, std::string_view data, const LineHandler& on_line) {
   for (size_t end = data.find('\n'); end != std::string_view::npos; end = data.find('\n')) {
     const std::string line = std::exchange(pending, {}).append(data.substr(0, end));
-    if (!line.empty() && !on_line(line)) return false;
+    if (!line.empty()) on_line(line);
     data.remove_prefix(end + 1);
   }
-  http::append_within(pending, data, kMaxLineBytes);
-  return true;
+  if (pending.append(data).size() > kMaxLineBytes)
+    throw Error("a watch event is over {} bytes", kMaxLineBytes);
 }
 
 std::optional<Duration> retry_after_of(const http::Response& head) {
@@ -29,12 +28,14 @@ std::optional<Duration> retry_after_of(const http::Response& head) {
   return seconds ? std::optional<Duration>{std::chrono::seconds(*seconds)} : std::nullopt;
 }
 
-http::ConnectionOptions peer_of(const Config& config) {
-  http::ConnectionOptions peer{.url = config.server_url(),
-                               .ca_pem = config.ca_pem,
-                               .tls_server_name = config.tls_server_name,
-                               .skip_tls_verify = config.skip_tls_verify};
-  if (config.proxy_url.empty()) return peer;
+http::ConnectionOptions options_of(const Config& config) {
+  http::ConnectionOptions options{
+      .name = "the API server at " + config.server_url().address.to_string(),
+      .url = config.server_url(),
+      .ca_pem = config.ca_pem,
+      .tls_server_name = config.tls_server_name,
+      .skip_tls_verify = config.skip_tls_verify};
+  if (config.proxy_url.empty()) return options;
   const std::string_view proxy = config.proxy_url;
   if (proxy.find("://") != std::string_view::npos && !proxy.starts_with("http://")) {
     throw BadInput(
@@ -42,27 +43,31 @@ http::ConnectionOptions peer_of(const Config& config) {
         "proxy`",
         proxy.substr(0, proxy.find(':')));
   }
-  peer.proxy = parse_url(proxy, {.default_scheme = "http", .credentials = true});
-  return peer;
+  options.proxy = parse_url(proxy, {.default_scheme = "http", .credentials = true});
+  return options;
 }
 
 class HttpTransport : public Transport {
  public:
-  explicit HttpTransport(const Config& config) : peer_(peer_of(config)), source_(config) {}
+  explicit HttpTransport(const Config& config) : options_(options_of(config)), source_(config) {}
 
   Response send(const Request& request) override {
     http::Request message{request.method, request.path, {}, request.body};
     if (!request.content_type.empty()) message.headers = {{"Content-Type", request.content_type}};
     return authorized(
-        {.message = std::move(message), .timeout = request.timeout, .stop = request.stop}, nullptr);
+        {.message = std::move(message), .timeout = request.timeout, .stop = request.stop});
   }
 
   Response watch(const std::string& path, Duration max_silence, const LineHandler& on_line,
                  std::stop_token stop) override {
+    std::string pending;
+    const auto on_data = [&](std::string_view data) { feed_lines(pending, data, on_line); };
     try {
-      return authorized(
-          {.message = {.target = path}, .timeout = max_silence, .streams = true, .stop = stop},
-          on_line);
+      return authorized({.message = {.target = path},
+                         .timeout = max_silence,
+                         .streams = true,
+                         .on_data = on_data,
+                         .stop = stop});
     } catch (const Error&) {
       if (stop.stop_requested()) return {.status = 200};
       throw;
@@ -71,50 +76,29 @@ class HttpTransport : public Transport {
 
  private:
   // A request that was refused with 401 did nothing, so it is safe to repeat.
-  Response authorized(http::BlockingRequest exchange, const LineHandler& on_line) {
-    exchange.message.target.insert(0, peer_.url.path);
+  Response authorized(http::BlockingRequest exchange) {
+    exchange.message.target.insert(0, options_.url.path);
     exchange.message.headers.push_back({"Accept", "application/json, */*"});
     const Credentials first = source_.current(wall_clock());
-    Response response = perform(exchange, first, on_line);
+    Response response = perform(exchange, first);
     if (response.status != 401) return response;
     source_.reject(first);
     const Credentials second = source_.current(wall_clock());
-    return second == first ? response : perform(exchange, second, on_line);
+    return second == first ? response : perform(exchange, second);
   }
 
-  Response perform(http::BlockingRequest exchange, const Credentials& credentials,
-                   const LineHandler& on_line) {
+  Response perform(http::BlockingRequest exchange, const Credentials& credentials) {
     if (!credentials.token.empty())
       exchange.message.headers.push_back({"Authorization", "Bearer " + credentials.token});
-    Response response;
-    std::string pending;
-    bool in_handler = false;
-    exchange.on_data = [&](const http::Response& head, std::string_view data) {
-      if (!on_line || head.status != 200) {
-        http::append_within(response.body, data, kMaxReplyBytes);
-        return true;
-      }
-      in_handler = true;
-      const bool go_on = feed_lines(pending, data, on_line);
-      in_handler = false;
-      return go_on;
-    };
     std::unique_ptr<http::BlockingConnection> connection = take_connection(credentials);
     try {
-      const http::Response head = connection->perform(exchange);
-      response.status = head.status;
-      response.retry_after = retry_after_of(head);
-    } catch (const Error& error) {
-      if (in_handler) throw;
+      http::Response response = connection->perform(exchange);
+      put_back(std::move(connection), credentials);
+      return {response.status, std::move(response.body), retry_after_of(response)};
+    } catch (const Error&) {
       drop_idle_connections();
-      const std::string text =
-          fmt::format("the API server at {}: {}", peer_.url.address.to_string(), error.what());
-      if (dynamic_cast<const http::NoListener*>(&error) != nullptr)
-        throw http::NoListener("{}", text);
-      throw Error("{}", text);
+      throw;
     }
-    put_back(std::move(connection), credentials);
-    return response;
   }
 
   std::unique_ptr<http::BlockingConnection> take_connection(const Credentials& credentials) {
@@ -128,10 +112,10 @@ class HttpTransport : public Transport {
         return connection;
       }
     }
-    http::ConnectionOptions peer = peer_;
-    peer.client_certificate_pem = credentials.certificate_pem;
-    peer.client_key_pem = credentials.key_pem;
-    return std::make_unique<http::BlockingConnection>(peer);
+    http::ConnectionOptions options = options_;
+    options.client_certificate_pem = credentials.certificate_pem;
+    options.client_key_pem = credentials.key_pem;
+    return std::make_unique<http::BlockingConnection>(options);
   }
 
   void put_back(std::unique_ptr<http::BlockingConnection> connection,
@@ -147,7 +131,7 @@ class HttpTransport : public Transport {
     idle_.clear();
   }
 
-  const http::ConnectionOptions peer_;
+  const http::ConnectionOptions options_;
   CredentialSource source_;
   Mutex mutex_;
   std::string idle_certificate_ GUARDED_BY(mutex_);

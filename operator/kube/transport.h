@@ -28,8 +28,7 @@ struct Response {
   bool ok() const { return status >= 200 && status < 300; }
 };
 
-// Returns whether to go on reading.
-using LineHandler = std::function<bool(std::string_view line)>;
+using LineHandler = std::function<void(std::string_view line)>;
 
 // Thread-safe. Both calls return whatever status the server sent, and throw Error when it sent
 // none. A write that throws may still have landed.
@@ -40,8 +39,7 @@ class Transport {
   virtual Response send(const Request& request) = 0;
 
   // GETs `path` and hands over each line of a successful body as it comes. Returns when the server
-  // or the handler ends the stream, and promptly on `stop`. Throws after `max_silence` without
-  // data.
+  // ends the stream, and promptly on `stop`. Throws after `max_silence` without data.
   virtual Response watch(const std::string& path, Duration max_silence, const LineHandler& on_line,
                          std::stop_token stop) = 0;
 };

@@ -13,10 +13,7 @@ constexpr Duration kPatient = std::chrono::hours(1);
 
 std::vector<std::string> lines_from(const RawServer& server, Duration silence = kPatient) {
   std::vector<std::string> lines;
-  const auto collect = [&](std::string_view line) {
-    lines.emplace_back(line);
-    return true;
-  };
+  const auto collect = [&](std::string_view line) { lines.emplace_back(line); };
   connect({.server = server.url()})->watch("/w", silence, collect, {});
   return lines;
 }
