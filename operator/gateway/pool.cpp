@@ -20,11 +20,8 @@ std::optional<http::Channel> Pool::take(const std::string& authority, http::Cloc
 }
 
 void Pool::put(const std::string& authority, http::Channel channel, http::Clock::time_point now) {
-  Idle& idle = idle_[authority].emplace_back();
-  idle.channel = std::move(channel);
-  idle.channel.set_owner(idle);
-  idle.channel.resume_reading();
-  idle.since = now;
+  channel.set_idle();
+  idle_[authority].push_back({std::move(channel), now});
 }
 
 void Pool::expire(http::Clock::time_point now) {

@@ -20,11 +20,7 @@ class Pool {
   void expire(http::Clock::time_point now);
 
  private:
-  // An idle connection that hears anything at all, its own end included, is of no more use.
-  struct Idle final : http::Channel::Owner {
-    void on_bytes(std::string_view) override { channel.close(); }
-    void on_closed(const std::string&) override {}
-
+  struct Idle {
     http::Channel channel;
     http::Clock::time_point since;
   };

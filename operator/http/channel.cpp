@@ -47,8 +47,12 @@ void probe_when_silent(int socket, int after_seconds, int every_seconds, int pro
   set(IPPROTO_TCP, TCP_KEEPCNT, probes);
 }
 
-struct Channel::Impl : std::enable_shared_from_this<Impl> {
+struct Channel::Impl final : Owner, std::enable_shared_from_this<Impl> {
   Impl(Loop& loop, Owner& owner) : socket(loop.context().get_executor()), owner(&owner) {}
+
+  // It is its own owner while it is idle.
+  void on_bytes(std::string_view) override { close(); }
+  void on_closed(const std::string&) override {}
 
   void adopt(int descriptor) {
     error_code error;
@@ -212,6 +216,11 @@ Channel& Channel::operator=(Channel&& other) noexcept {
 
 void Channel::set_owner(Owner& owner) {
   if (is_open()) impl_->owner = &owner;
+}
+
+void Channel::set_idle() {
+  if (is_open()) set_owner(*impl_);
+  resume_reading();
 }
 
 void Channel::send(std::initializer_list<std::string_view> parts) {

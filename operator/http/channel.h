@@ -48,6 +48,8 @@ class Channel {
   ~Channel() { close(); }
 
   void set_owner(Owner& owner);
+  // For a pool. Until it has an owner again, it closes if it hears anything at all.
+  void set_idle();
 
   // Writes at most four parts in one system call, and copies what the socket will not take yet.
   // A failure shows as on_closed(), after whatever the peer had still sent.

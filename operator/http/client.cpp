@@ -25,18 +25,6 @@ struct ClientConnection {
   Clock::time_point idle_since;
 };
 
-// A pooled connection that hears anything at all, its own end included, is of no more use.
-struct PooledConnection final : Channel::Owner {
-  explicit PooledConnection(ClientConnection idle) : connection(std::move(idle)) {
-    connection.channel.set_owner(*this);
-    connection.idle_since = Clock::now();
-  }
-  void on_bytes(std::string_view) override { connection.channel.close(); }
-  void on_closed(const std::string&) override {}
-
-  ClientConnection connection;
-};
-
 std::string format_request_head(const Request& request, const Url& url) {
   const bool url_is_whole = request.target.empty() || (request.target == "/" && !url.path.empty());
   std::string target = url_is_whole ? url.path : url.path + request.target;
@@ -54,39 +42,36 @@ std::string format_request_head(const Request& request, const Url& url) {
 
 struct Client::Impl {
   Impl(Loop& loop, Url url, const ClientOptions& options)
-      : loop(loop),
-        url(std::move(url)),
-        keep_alive(options.keep_alive),
-        shortest_idle_timeout(options.shortest_idle_timeout),
-        expiry(loop) {
+      : loop(loop), url(std::move(url)), options(options), expiry(loop) {
     if (this->url.tls) tls.emplace(options.ca_file, options.insecure);
   }
 
   std::optional<ClientConnection> take_pooled() {
     drop_expired();
     if (pool.empty()) return std::nullopt;
-    std::optional<ClientConnection> newest = std::move(pool.back()->connection);
+    std::optional<ClientConnection> newest = std::move(pool.back());
     pool.pop_back();
     return newest;
   }
 
   void put_pooled(ClientConnection connection) {
-    pool.push_back(std::make_unique<PooledConnection>(std::move(connection)));
-    expiry.after(keep_alive, [this] { drop_expired(); });
+    connection.channel.set_idle();
+    connection.idle_since = Clock::now();
+    pool.push_back(std::move(connection));
+    expiry.after(options.keep_alive, [this] { drop_expired(); });
   }
 
   void drop_expired() {
-    std::erase_if(pool, [cutoff = Clock::now() - keep_alive](const auto& pooled) {
-      return !pooled->connection.channel.is_open() || pooled->connection.idle_since <= cutoff;
+    std::erase_if(pool, [cutoff = Clock::now() - options.keep_alive](const auto& pooled) {
+      return !pooled.channel.is_open() || pooled.idle_since <= cutoff;
     });
   }
 
   Loop& loop;
   Url url;
-  Clock::duration keep_alive;
-  Clock::duration shortest_idle_timeout;
+  ClientOptions options;
   std::optional<TlsContext> tls;
-  std::vector<std::unique_ptr<PooledConnection>> pool;
+  std::vector<ClientConnection> pool;
   Timer expiry;
   std::unordered_set<std::shared_ptr<Call::Impl>> calls;
 };
@@ -100,7 +85,8 @@ struct Call::Impl final : Channel::Owner, std::enable_shared_from_this<Impl> {
     asked_to_close = equals_ignoring_case(request.header("Connection"), "close");
     connected = pooled.has_value();
     if (pooled) {
-      if (started - pooled->idle_since >= client->shortest_idle_timeout) to_send_again = request;
+      if (started - pooled->idle_since >= client->options.shortest_idle_timeout)
+        to_send_again = request;
       connection = std::move(*pooled);
       connection.channel.set_owner(*this);
     } else {

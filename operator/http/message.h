@@ -15,7 +15,12 @@ using Headers = std::vector<Header>;
 bool equals_ignoring_case(std::string_view a, std::string_view b);
 
 // The first value under that name, in any case; empty if there is none.
-std::string_view find_header(const Headers& headers, std::string_view name);
+std::string_view find_header(const auto& headers, std::string_view name) {
+  for (const auto& header : headers) {
+    if (equals_ignoring_case(header.name, name)) return header.value;
+  }
+  return {};
+}
 
 struct Request {
   std::string method = "GET";

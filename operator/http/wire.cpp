@@ -160,13 +160,6 @@ BodyFraming::State BodyFraming::after(char c) {
   }
 }
 
-std::string_view Head::find(std::string_view name) const {
-  for (const Field& field : fields) {
-    if (equals_ignoring_case(field.name, name)) return field.value;
-  }
-  return {};
-}
-
 Headers Head::copy_fields() const {
   Headers headers;
   headers.reserve(fields.size());

@@ -72,8 +72,7 @@ struct Head {
   std::vector<Field> fields;
   BodyFraming body;
 
-  // The first value under that name, in any case; empty if there is none.
-  std::string_view find(std::string_view name) const;
+  std::string_view find(std::string_view name) const { return find_header(fields, name); }
   Headers copy_fields() const;
   bool expects_continue() const;
 };
