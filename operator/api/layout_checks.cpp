@@ -1,5 +1,4 @@
 // Checks of a spec's effective layouts.
-#include <algorithm>
 
 #include "api/checks.h"
 #include "api/overrides.h"

@@ -4,7 +4,6 @@
 #include "api/checks.h"
 #include "api/names.h"
 #include "api/schema.h"
-#include "base/suggest.h"
 #include "base/text.h"
 #include "base/yaml.h"
 

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "base/json.h"
-#include "base/mutex.h"
 #include "gateway/conversation.h"
 
 namespace relayout::gateway {
@@ -17,22 +16,5 @@ Json model_entries(std::string_view answer);
 std::vector<Key> model_keys(const Json& entries);
 // The answer for all of them together. Empty where any worker's own would do.
 std::string merged_model_list(const std::vector<Json>& entries_by_worker);
-
-// Holds that answer. Thread-safe.
-class Catalog {
- public:
-  void set(std::string list) {
-    const Lock lock(mutex_);
-    list_ = std::move(list);
-  }
-  std::string get() const {
-    const Lock lock(mutex_);
-    return list_;
-  }
-
- private:
-  mutable Mutex mutex_;
-  std::string list_ GUARDED_BY(mutex_);
-};
 
 }  // namespace relayout::gateway

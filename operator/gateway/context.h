@@ -6,7 +6,6 @@
 
 #include "base/encoding.h"
 #include "gateway/body.h"
-#include "gateway/catalog.h"
 #include "gateway/fleet.h"
 #include "gateway/keys.h"
 #include "gateway/options.h"
@@ -25,7 +24,6 @@ struct Shared {
   const Options options;
   Fleet fleet;
   Traffic traffic;
-  Catalog catalog;
   BufferBudget budget{options.limits.max_buffered_bytes, options.limits.max_body_bytes};
   KeyRing api_keys{options.api_key_file};
   KeyRing admin_keys{options.admin_key_file};

@@ -229,20 +229,6 @@ class RequestReader {
   std::string_view response_id_;
 };
 
-std::optional<Conversation> scan_with(ondemand::parser& parser, std::string_view body) {
-  ondemand::document document;
-  ondemand::object request;
-  if (parser.iterate(body.data(), body.size(), body.size() + kScanPadding).get(document) ||
-      document.get_object().get(request)) {
-    return {};
-  }
-  try {
-    return RequestReader().read(request);
-  } catch (const simdjson::simdjson_error&) {
-    return {};  // the worker will say what is wrong with it
-  }
-}
-
 }  // namespace
 
 Key session_key(std::string_view name) { return hash_bytes(name, kSessionSeed); }
@@ -255,7 +241,18 @@ std::optional<Conversation> scan(std::string_view padded_body) {
   if (padded_body.empty()) return {};
   thread_local ondemand::parser shared;
   ondemand::parser own;
-  return scan_with(padded_body.size() > kLargestBodyForSharedParser ? own : shared, padded_body);
+  ondemand::parser& parser = padded_body.size() > kLargestBodyForSharedParser ? own : shared;
+  ondemand::document document;
+  ondemand::object request;
+  if (parser.iterate(padded_body, padded_body.size() + kScanPadding).get(document) ||
+      document.get_object().get(request)) {
+    return {};
+  }
+  try {
+    return RequestReader().read(request);
+  } catch (const simdjson::simdjson_error&) {
+    return {};  // the worker will say what is wrong with it
+  }
 }
 
 std::optional<std::string_view> find_response_id(std::string_view answer_start) {

@@ -47,8 +47,9 @@ Fleet::Availability Fleet::Worker::availability_at(Clock::time_point now) const 
                                                             : Availability::kFull;
 }
 
-void Fleet::set_workers(const std::vector<Endpoint>& endpoints) {
+void Fleet::set_workers(const std::vector<Endpoint>& endpoints, std::string model_list) {
   const Lock lock(mutex_);
+  model_list_ = std::move(model_list);
   for (Worker& worker : workers_) worker.listed = false;
   for (const auto& [name, address, ready, leaving, models] : endpoints) {
     const WorkerId id = worker_id(name);
@@ -68,6 +69,11 @@ void Fleet::set_workers(const std::vector<Endpoint>& endpoints) {
   for (Worker& worker : workers_) worker.ready &= worker.listed;
   has_had_workers_ |= std::ranges::any_of(workers_, &Worker::ready);
   forget_departed();
+}
+
+std::string Fleet::model_list() const {
+  const Lock lock(mutex_);
+  return model_list_;
 }
 
 std::vector<std::shared_ptr<Target>> Fleet::targets() const {
@@ -110,10 +116,7 @@ std::optional<Assignment> Fleet::assign(const Demand& demand, Clock::time_point 
 bool Fleet::grant_retry(const Demand& demand, Clock::time_point now) {
   const Lock lock(mutex_);
   find_candidates(demand, now);
-  if (candidates_.empty()) return false;
-  const bool granted = retry_budget_.spend();
-  ++(granted ? retries_.granted : retries_.over_budget);
-  return granted;
+  return !candidates_.empty() && retry_budget_.spend();
 }
 
 void Fleet::release(const Assignment& assignment, const Outcome& outcome, Clock::time_point now) {
@@ -241,7 +244,7 @@ void Fleet::restore(const Gossip& snapshot) {
 
 FleetReport Fleet::report(Clock::time_point now) const {
   const Lock lock(mutex_);
-  FleetReport report{.retries = retries_};
+  FleetReport report{.retries = retry_budget_};
   for (const Worker& worker : workers_) {
     std::optional<Fault> out_for;
     if (const auto ejection = worker.detector.ejection(now)) out_for = ejection->fault;

@@ -16,7 +16,6 @@
 #include "gateway/gossip.h"
 #include "gateway/metrics.h"
 #include "gateway/outlier_detector.h"
-#include "gateway/retry_budget.h"
 
 namespace relayout::gateway {
 
@@ -71,7 +70,8 @@ class Fleet {
   // call back. Leave it empty if there are no other replicas.
   explicit Fleet(std::function<void()> on_update = {});
 
-  void set_workers(const std::vector<Endpoint>& endpoints);
+  void set_workers(const std::vector<Endpoint>& endpoints, std::string model_list = "");
+  std::string model_list() const;
   // Those that are listed, or still have requests.
   std::vector<std::shared_ptr<Target>> targets() const;
 
@@ -152,12 +152,12 @@ class Fleet {
 
   mutable Mutex mutex_;
   std::vector<Worker> workers_ GUARDED_BY(mutex_);
+  std::string model_list_ GUARDED_BY(mutex_);
   bool has_had_workers_ GUARDED_BY(mutex_) = false;
   PlacementTable table_ GUARDED_BY(mutex_);
   std::unordered_map<Key, int> open_by_session_ GUARDED_BY(mutex_);
   int in_flight_ GUARDED_BY(mutex_) = 0;
   RetryBudget retry_budget_ GUARDED_BY(mutex_);
-  RetryCounters retries_ GUARDED_BY(mutex_);
   std::map<uint64_t, Peer> peers_ GUARDED_BY(mutex_);
   std::vector<Placement> unsent_placements_ GUARDED_BY(mutex_);
   bool peers_notified_ GUARDED_BY(mutex_) = false;

@@ -70,8 +70,7 @@ void Gateway::adopt(const Membership& members) {
   const bool is_first = !members_;
   if (is_first || members_->workers != members.workers) log_workers(members.workers);
   members_ = members;
-  shared_.fleet.set_workers(members.workers);
-  shared_.catalog.set(members.model_list);
+  shared_.fleet.set_workers(members.workers, members.model_list);
   shared_.traffic.refuse_outside(members.refuse_outside);
   peers_.set(members.peers);
   if (!members.peers.empty()) peers_.share_soon();

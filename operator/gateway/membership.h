@@ -12,7 +12,7 @@ struct Membership {
   std::vector<Endpoint> workers;
   std::vector<HostPort> peers;
   bool refuse_outside = false;
-  std::string model_list;  // see Catalog
+  std::string model_list;  // from merged_model_list()
 
   bool operator==(const Membership&) const = default;
 };

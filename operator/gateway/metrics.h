@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "gateway/outlier_detector.h"
+#include "gateway/retry_budget.h"
 #include "gateway/routing.h"
 #include "protocol/gateway_status.h"
 
@@ -45,14 +46,9 @@ struct WorkerReport : protocol::WorkerStatus {
   WorkerCounters counters;
 };
 
-struct RetryCounters {
-  uint64_t granted = 0;
-  uint64_t over_budget = 0;
-};
-
 struct FleetReport {
   std::vector<WorkerReport> workers;
-  RetryCounters retries;
+  RetryBudget retries;
 };
 
 struct Report {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 
 namespace relayout::gateway {
 
@@ -10,10 +11,14 @@ class RetryBudget {
   // What requests that are still open have earned is kept for them.
   void earn(int open_requests) { credit_ = std::min(credit_ + 1, kFullCredit + open_requests); }
   bool spend() {
-    if (credit_ < kRequestsForARetry) return false;
-    credit_ -= kRequestsForARetry;
-    return true;
+    const bool has_credit = credit_ >= kRequestsForARetry;
+    if (has_credit) credit_ -= kRequestsForARetry;
+    ++(has_credit ? granted : over_budget);
+    return has_credit;
   }
+
+  uint64_t granted = 0;
+  uint64_t over_budget = 0;
 
  private:
   static constexpr int kRequestsForARetry = 5;

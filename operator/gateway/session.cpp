@@ -141,7 +141,7 @@ void Session::read_body(std::string_view& input) {
 
 void Session::start_relay() {
   if (request_.method == "GET" && request_.path == "/v1/models") {
-    if (const auto list = context_.shared.catalog.get(); !list.empty())
+    if (const auto list = context_.shared.fleet.model_list(); !list.empty())
       return send_model_list(list);
   }
   std::optional<Conversation> scanned = scan(body_.view());

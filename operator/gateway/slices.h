@@ -1,7 +1,6 @@
 // Membership in a cluster: the EndpointSlices of the workers' Service and of the replicas'.
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include "gateway/membership.h"

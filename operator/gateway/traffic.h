@@ -1,13 +1,14 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "base/mutex.h"
-#include "gateway/metrics.h"
 #include "http/loop.h"
+#include "protocol/gateway_status.h"
 
 namespace relayout::gateway {
 

@@ -6,19 +6,9 @@ namespace relayout::sim {
 namespace {
 
 double acceptance_of(api::SpeculativeMethod method) {
-  switch (method) {
-    case api::SpeculativeMethod::kDSpark:
-    case api::SpeculativeMethod::kEAGLE3:
-      return 0.70;
-    case api::SpeculativeMethod::kEAGLE:
-    case api::SpeculativeMethod::kMTP:
-      return 0.62;
-    case api::SpeculativeMethod::kNGram:
-      return 0.40;
-    case api::SpeculativeMethod::kNone:
-      break;
-  }
-  return 0;
+  using enum api::SpeculativeMethod;
+  if (method == kDSpark || method == kEAGLE3) return 0.70;
+  return method == kNGram ? 0.40 : 0.62;
 }
 
 Speculation speculation_of(const std::optional<api::Speculative>& asked) {

@@ -35,8 +35,7 @@ Words words_of(std::string_view text) {
 }
 
 std::optional<int64_t> whole_number(const std::string& word) {
-  if (word.size() > 9 || word.find_first_not_of("0123456789") != std::string::npos) return {};
-  return std::stoll(word);
+  return word.size() > 9 ? std::nullopt : to_number<int64_t>(word);
 }
 
 // What stands at each "_" of the first place where `pattern` occurs, in any case.

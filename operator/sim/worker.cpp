@@ -2,8 +2,6 @@
 
 #include <spdlog/spdlog.h>
 
-#include <algorithm>
-
 #include "sim/context.h"
 #include "sim/engine_metrics.h"
 

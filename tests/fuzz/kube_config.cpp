@@ -55,7 +55,7 @@ class OneReply : public Transport {
   Response watch(const std::string&, Duration, const LineHandler& on_line,
                  std::stop_token) override {
     for (const std::string_view line : split(reply_.body, '\n')) {
-      if (!on_line(line)) break;
+      on_line(line);
     }
     return {.status = reply_.status};
   }
