@@ -17,6 +17,9 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   add_compile_options(-Wthread-safety)
+else()
+  # In a unity build, GCC takes each source file for a header.
+  add_compile_options(-Wno-subobject-linkage)
 endif()
 
 include(cmake/Dependencies.cmake)

@@ -96,8 +96,10 @@ void read_member(const Json& object, std::string_view key, T& member) {
 
 }  // namespace relayout
 
+namespace nlohmann {
+
 template <typename T>
-struct nlohmann::adl_serializer<std::optional<T>> {
+struct adl_serializer<std::optional<T>> {
   static void to_json(json& out, const std::optional<T>& value) {
     out = value ? json(*value) : json();
   }
@@ -107,19 +109,19 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 };
 
 template <>
-struct nlohmann::adl_serializer<relayout::Duration> {
+struct adl_serializer<relayout::Duration> {
   static void to_json(json& out, relayout::Duration value);
   static void from_json(const json& in, relayout::Duration& value);
 };
 
 template <>
-struct nlohmann::adl_serializer<relayout::Time> {
+struct adl_serializer<relayout::Time> {
   static void to_json(json& out, relayout::Time value);
   static void from_json(const json& in, relayout::Time& value);
 };
 
 template <relayout::DescribedEnum T>
-struct nlohmann::adl_serializer<T> {
+struct adl_serializer<T> {
   static void to_json(json& out, T value) { out = relayout::name_of(value); }
   static void from_json(const json& in, T& value) {
     const auto name = in.get<std::string>();
@@ -133,7 +135,7 @@ struct nlohmann::adl_serializer<T> {
 };
 
 template <relayout::DescribedStruct T>
-struct nlohmann::adl_serializer<T> {
+struct adl_serializer<T> {
   using Members = boost::describe::describe_members<T, boost::describe::mod_public |
                                                            boost::describe::mod_inherited>;
 
@@ -151,3 +153,5 @@ struct nlohmann::adl_serializer<T> {
     });
   }
 };
+
+}  // namespace nlohmann
