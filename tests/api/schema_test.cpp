@@ -25,7 +25,7 @@ TEST(LayoutFields, AreThoseOfTheCrd) {
       dig(spec_schema({"sweep", "candidates"}), {"items", "properties", "layout"});
   for (const Json* schema :
        {&spec_schema({"layout"}), &spec_schema({"sweep", "vary"}), &candidate}) {
-    EXPECT_THAT(keys_of(schema->at("properties")), testing::UnorderedElementsAreArray(keys));
+    EXPECT_THAT(keys_of(schema->at("properties")), ::testing::UnorderedElementsAreArray(keys));
   }
 }
 

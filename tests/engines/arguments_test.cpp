@@ -43,7 +43,7 @@ TEST(ParseInvocation, RefusesWhatTheRealParserWould) {
       {kLlamaCpp, {"-m", "m", "--ctx-size=8"}, "unrecognized arguments: --ctx-size=8"},
       {kLlamaCpp, {"-m", "m", "--ctx-si", "8"}, "unrecognized arguments: --ctx-si"}};
   for (const auto& c : cases) {
-    EXPECT_THAT(complaint_of([&] { parse_invocation(c.type, c.args); }), HasSubstr(c.error));
+    EXPECT_THAT(complaint_of([&] { parse_invocation(c.type, c.args); }), HasSubstr(c.complaint));
   }
 }
 
