@@ -21,12 +21,15 @@ uint16_t default_port(bool tls) { return tls ? 443 : 80; }
 
 std::string HostPort::to_string() const { return fmt::format("{}:{}", bracketed(host), port); }
 
+// Not by Boost.URL, which in 1.81 reads the name 10.0.0.1.example.com as the address 10.0.0.1.
 std::optional<HostPort> to_host_port(std::string_view text, std::optional<uint16_t> port) {
-  const auto parts = urls::parse_authority(text);
-  if (!parts || parts->has_userinfo()) return std::nullopt;
-  if (parts->has_port()) port = to_number<uint16_t>(parts->port());
-  if (!port) return std::nullopt;
-  return HostPort{to_lower(parts->encoded_host_address()), *port};
+  const bool has_brackets = text.starts_with('[');
+  std::string_view host = text.substr(0, has_brackets ? text.find(']') + 1 : text.find(':'));
+  text.remove_prefix(host.size());
+  if (host.size() > 2 && has_brackets) host = host.substr(1, host.size() - 2);
+  if (!text.empty()) port = text[0] == ':' ? to_number<uint16_t>(text.substr(1)) : std::nullopt;
+  if (!port || host.find_first_of(" /@[]") != std::string_view::npos) return std::nullopt;
+  return HostPort{to_lower(host), *port};
 }
 
 HostPort parse_host_port(std::string_view text) {
@@ -55,14 +58,17 @@ Url parse_url(std::string_view text, const UrlLeniency& leniency) {
   if (std::ranges::any_of(rest, [](unsigned char byte) { return byte <= ' '; })) {
     throw not_a_url("it holds a space or a control character; write a space as %20");
   }
-  const std::string whole = fmt::format("{}://{}", scheme, rest);
-  const auto parts = urls::parse_uri(whole);
-  if (!parts) throw not_a_url("write it like http://HOST:PORT, with special characters as %XX");
+  const std::string_view authority = rest.substr(0, rest.find_first_of("/?#"));
+  const size_t host_start = authority.rfind('@') + 1;
+  const std::string without_host =
+      fmt::format("//{}{}", rest.substr(0, host_start), rest.substr(authority.size()));
+  const auto parts = urls::parse_relative_ref(without_host);
+  if (!parts) throw not_a_url("write each special character in its password or path as %XX");
   if (parts->has_userinfo() && !leniency.credentials) {
     throw BadInput("a URL with a user name or password is not supported; leave them out");
   }
   const bool tls = scheme == "https";
-  const auto address = to_host_port(parts->encoded_host_and_port(), default_port(tls));
+  const auto address = to_host_port(authority.substr(host_start), default_port(tls));
   if (!address || address->host.empty() || address->port == 0) {
     throw not_a_url("write it like http://HOST:PORT");
   }

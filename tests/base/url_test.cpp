@@ -17,9 +17,9 @@ TEST(Url, IsTakenApartAndPutTogether) {
     EXPECT_EQ(parse_url(fmt::format("http://{}:81", host)).address, (HostPort{host, 81}));
   }
   EXPECT_EQ(parse_url("https://host:443").authority(), "host");
-  for (const char* bad :
-       {"", "host:80", "ftp://host", "http://", "http://host:", "http://host:0",
-        "http://host:65536", "http://::1", "http://[::1", "http://me:pw@host", "http://host/a b"}) {
+  for (const char* bad : {"", "host:80", "ftp://host", "http://", "http://host:", "http://host:0",
+                          "http://host:65536", "http://::1", "http://[::1", "http://me:pw@host",
+                          "http://host/a b", "http://[]:80", "http://host/100%"}) {
     EXPECT_THROW(parse_url(bad), BadInput) << bad;
   }
 }
@@ -37,6 +37,9 @@ TEST(Url, MayHaveCredentialsOrNoSchemeWhereTheCallerAllows) {
   EXPECT_EQ(url, (Url{true, {"fd00::1", 6443}, "/prefix?a=b://c/", "me", "p@ss"}));
   EXPECT_EQ(url.to_string(), "https://[fd00::1]:6443/prefix?a=b://c/");
   EXPECT_EQ(parse_url("host?a", kAnything), (Url{true, {"host", 443}, "/?a"}));
+  EXPECT_EQ(parse_url("me:1.2.3.4@host", kAnything).password, "1.2.3.4");
+  EXPECT_EQ(parse_url("host//a/", kAnything).path, "//a");
+  EXPECT_THROW(parse_url("me:p@ss@host", kAnything), BadInput);
   EXPECT_THROW(parse_url("http://host/a\r\nb", kAnything), BadInput);
 }
 
