@@ -18,8 +18,9 @@ add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   add_compile_options(-Wthread-safety)
 else()
-  # In a unity build, GCC takes each source file for a header.
-  add_compile_options(-Wno-subobject-linkage)
+  # In a unity build, GCC takes each source file for a header. And at -O2, GCC 12 sees
+  # overlapping copies inside std::string that are not there.
+  add_compile_options(-Wno-subobject-linkage -Wno-restrict)
 endif()
 
 include(cmake/Dependencies.cmake)

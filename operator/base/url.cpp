@@ -60,8 +60,10 @@ Url parse_url(std::string_view text, const UrlLeniency& leniency) {
   }
   const std::string_view authority = rest.substr(0, rest.find_first_of("/?#"));
   const size_t host_start = authority.rfind('@') + 1;
-  const std::string without_host =
-      fmt::format("//{}{}", rest.substr(0, host_start), rest.substr(authority.size()));
+  std::string login(authority.substr(0, host_start));
+  // As in kubectl, a password may hold a bare "@".
+  while (login.find('@') != login.rfind('@')) login.replace(login.find('@'), 1, "%40");
+  const std::string without_host = fmt::format("//{}{}", login, rest.substr(authority.size()));
   const auto parts = urls::parse_relative_ref(without_host);
   if (!parts) throw not_a_url("write each special character in its password or path as %XX");
   if (parts->has_userinfo() && !leniency.credentials) {

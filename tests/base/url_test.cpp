@@ -39,7 +39,7 @@ TEST(Url, MayHaveCredentialsOrNoSchemeWhereTheCallerAllows) {
   EXPECT_EQ(parse_url("host?a", kAnything), (Url{true, {"host", 443}, "/?a"}));
   EXPECT_EQ(parse_url("me:1.2.3.4@host", kAnything).password, "1.2.3.4");
   EXPECT_EQ(parse_url("host//a/", kAnything).path, "//a");
-  EXPECT_THROW(parse_url("me:p@ss@host", kAnything), BadInput);
+  EXPECT_EQ(parse_url("me:p@ss@host", kAnything).password, "p@ss");
   EXPECT_THROW(parse_url("http://host/a\r\nb", kAnything), BadInput);
 }
 

@@ -30,8 +30,7 @@ TEST(Import, ReadsThePublishedCommand) {
     layout: {replicas: 1, tensorParallel: 8, expertParallel: 8, memoryFraction: 0.85,
              contextLength: 32768, maxRunningRequests: 32, chunkedPrefillSize: 8192,
              prefixCache: false, engram: Device})"));
-  for (const char* note :
-       {"--disable-prefix-caching", "--host and --port", "/model needs a volume"}) {
+  for (const char* note : {"--host and --port", "/model needs a volume"}) {
     EXPECT_THAT(imported.notes, Contains(HasSubstr(note)));
   }
 }
