@@ -18,8 +18,7 @@
 namespace relayout::controller {
 namespace {
 
-void add_replica(cluster::Traffic& traffic, const protocol::GatewayStatus& status,
-                 bool departing) {
+void add_replica(cluster::Traffic& traffic, const protocol::GatewayStatus& status, bool departing) {
   std::set<std::string> routed;
   for (const auto& worker : status.workers) {
     if (worker.routed) routed.insert(worker.name);

@@ -30,7 +30,8 @@ GpuInventory scrape_all(const std::vector<std::function<GpuScrape()>>& sources) 
 }
 
 // Empty if every worker has all its GPUs.
-std::string missing_gpus(const GpuInventory& found, const std::vector<results::BenchWorker>& workers) {
+std::string missing_gpus(const GpuInventory& found,
+                         const std::vector<results::BenchWorker>& workers) {
   for (size_t index = 0; index < workers.size(); ++index) {
     const auto seen = std::ranges::count_if(
         found.gpus, [&](const auto& gpu) { return gpu.second.worker == index; });
