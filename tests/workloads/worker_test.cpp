@@ -6,7 +6,7 @@ namespace relayout::workloads {
 namespace {
 
 Json pod_spec_with(std::string_view patch, const PodOptions& options = {}) {
-  return worker_pod(test_site(), workers_on("vLLM", patch), launch).at("spec");
+  return worker_pod(test_site(), workers_on("vLLM", patch), options).at("spec");
 }
 
 TEST(WorkerPod, MatchesTheGoldenFilesForTheExamples) {
