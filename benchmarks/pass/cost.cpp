@@ -32,8 +32,7 @@ Cached cache_with(World& world, size_t results) {
 
 double pass_ms(const Cached& cache, Time now) {
   const auto start = std::chrono::steady_clock::now();
-  const planner::Plan plan =
-      planner::plan(observe(cache), {}, {.site = {.image = "relayout"}}, now);
+  const planner::Plan plan = planner::plan(observe(cache), {}, {.image = "relayout"}, now);
   const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
   EXPECT_TRUE(!plan.question && !plan.record && plan.actions.empty());
   return took.count();

@@ -103,7 +103,7 @@ std::string decode_text(std::string_view bytes, std::string_view source) {
   boost::replace_all(text, "\r\n", "\n");
   boost::replace_all(text, "\r", "\n");
   boost::replace_all(text, "\n\uFEFF", "\n");  // Files that were joined have a mark each.
-  if (text.starts_with("\uFEFF")) text.erase(0, 3);
+  while (text.starts_with("\uFEFF")) text.erase(0, 3);
   return text;
 }
 

@@ -15,6 +15,16 @@ std::string bracketed(const std::string& host) {
   return host.find(':') == std::string::npos ? host : "[" + host + "]";
 }
 
+std::string escape_for_parser(std::string_view text) {
+  std::string escaped;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const bool is_escape =
+        text[at] == '%' && at + 3 <= text.size() && urls::make_pct_string_view(text.substr(at, 3));
+    escaped += is_escape ? "%" : urls::encode(text.substr(at, 1), urls::pchars + "/?#");
+  }
+  return escaped;
+}
+
 uint16_t default_port(bool tls) { return tls ? 443 : 80; }
 
 }  // namespace
@@ -60,10 +70,10 @@ Url parse_url(std::string_view text, const UrlLeniency& leniency) {
   }
   const std::string_view authority = rest.substr(0, rest.find_first_of("/?#"));
   const size_t host_start = authority.rfind('@') + 1;
-  std::string login(authority.substr(0, host_start));
-  // As in kubectl, a password may hold a bare "@".
+  // As in kubectl, a password or a path may hold any character unescaped, even "@".
+  std::string login = escape_for_parser(authority.substr(0, host_start));
   while (login.find('@') != login.rfind('@')) login.replace(login.find('@'), 1, "%40");
-  const std::string without_host = fmt::format("//{}{}", login, rest.substr(authority.size()));
+  const std::string without_host = "//" + login + escape_for_parser(rest.substr(authority.size()));
   const auto parts = urls::parse_relative_ref(without_host);
   if (!parts) throw not_a_url("write each special character in its password or path as %XX");
   if (parts->has_userinfo() && !leniency.credentials) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bench/random.h"
+#include "base/random.h"
 
 namespace relayout::bench {
 namespace {

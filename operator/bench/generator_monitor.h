@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "bench/random.h"
+#include "base/random.h"
 #include "http/loop.h"
 #include "results/run.h"
 

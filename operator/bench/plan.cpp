@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "base/encoding.h"
-#include "bench/random.h"
+#include "base/random.h"
 
 namespace relayout::bench {
 namespace {

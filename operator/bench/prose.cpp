@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/random.h"
 #include "base/text.h"
-#include "bench/random.h"
 
 namespace relayout::bench {
 namespace {

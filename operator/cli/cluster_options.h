@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "base/json.h"
 #include "kube/client.h"
+#include "planner/record.h"
 
 namespace relayout::cli {
 
@@ -29,5 +29,8 @@ struct ClusterOptions {
   // Reads the configuration, and sends nothing yet. Throws BadInput.
   Cluster connect() const;
 };
+
+// Empty until the operator has written one for this very layout. Throws BadInput if it is damaged.
+std::optional<planner::Record> stored_record(const Cluster& cluster, const Json& layout);
 
 }  // namespace relayout::cli

@@ -3,7 +3,6 @@
 #include "api/resolve.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "cli/stored_record.h"
 #include "kube/object.h"
 
 namespace relayout::cli {

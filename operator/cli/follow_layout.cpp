@@ -2,6 +2,7 @@
 
 #include <semaphore>
 
+#include "cli/status_view.h"
 #include "kube/informer.h"
 #include "kube/object.h"
 #include "kube/timing.h"
@@ -32,6 +33,19 @@ bool follow_layout(const Cluster& cluster, const Json& layout, std::optional<Dur
     if (is_done(*found.front())) return true;
   }
   return false;
+}
+
+Progress progress_of(const Json& layout) {
+  using enum api::ConditionType;
+  if (!status_is_current(layout)) return Progress::kUnderway;
+  const api::Status status = api::read_status(layout);
+  if (status.condition(kStalled).holds()) return Progress::kFailed;
+  const bool has_sweep = !dig(layout, {"spec", "sweep"}).is_null();
+  const api::Condition& goal = status.condition(has_sweep ? kBenchmarked : kReady);
+  if (!goal.holds()) return Progress::kUnderway;
+  if (goal.reason == api::ConditionReason::kFailed) return Progress::kFailed;
+  // After a revert or an edit, the sweep has ended but the workers have not settled.
+  return status.condition(kReconciling).holds() ? Progress::kUnderway : Progress::kDone;
 }
 
 }  // namespace relayout::cli

@@ -13,4 +13,10 @@ namespace relayout::cli {
 bool follow_layout(const Cluster& cluster, const Json& layout, std::optional<Duration> timeout,
                    const std::function<bool(const Json&)>& is_done);
 
+enum class Progress { kUnderway, kDone, kFailed };
+
+// Done when the sweep has ended or, without one, when the layout is ready. Failed when it is
+// stalled or its sweep failed. Underway as long as the status is not current, whatever it says.
+Progress progress_of(const Json& layout);
+
 }  // namespace relayout::cli

@@ -75,36 +75,19 @@ render::Table planned_steps_table(const forecast::Forecast& plan) {
   return table;
 }
 
-class ForecastPage {
- public:
-  explicit ForecastPage(const render::Terminal& terminal) : terminal_(terminal) {}
+struct ForecastPage {
+  const render::Terminal& terminal;
+  std::string text{};
 
-  void paragraph(std::string_view prose, render::Tone tone = render::Tone::kPlain) {
-    for (const std::string& line : render::wrap(prose, terminal_.width)) {
-      text_ += paint(line, tone, terminal_) + "\n";
-    }
+  void paragraph(std::string_view prose, render::Tone tone = {}, const char* marker = "") {
+    text += render::paragraph(prose, tone, terminal, marker);
   }
-
   void heading(std::string_view title, render::Tone tone) {
-    if (!text_.empty()) text_ += "\n";
+    if (!text.empty()) text += "\n";
     paragraph(title, tone);
   }
-
-  void bullet(std::string_view prose, size_t indent = 0) {
-    const size_t width = std::max<size_t>(terminal_.width, 20) - indent - 2;
-    std::string_view mark = "- ";
-    for (const std::string& line : render::wrap(prose, width)) {
-      text_ += fmt::format("{:{}}{}{}\n", "", indent, std::exchange(mark, "  "), line);
-    }
-  }
-
-  void table(const render::Table& table) { text_ += "\n" + render_table(table, terminal_); }
-
-  std::string take_text() { return std::move(text_); }
-
- private:
-  const render::Terminal& terminal_;
-  std::string text_;
+  void bullet(std::string_view prose, const char* marker = "- ") { paragraph(prose, {}, marker); }
+  void table(const render::Table& table) { text += "\n" + render_table(table, terminal); }
 };
 
 void write_cost(ForecastPage& page, const forecast::Forecast& plan) {
@@ -125,7 +108,8 @@ void write_impact(ForecastPage& page, const forecast::Impact& impact) {
     page.bullet(sentence);
     // The first sentence is about the workers.
     if (&sentence != &impact.summary.front()) continue;
-    for (const auto& difference : impact.differences) page.bullet(difference_text(difference), 2);
+    for (const auto& difference : impact.differences)
+      page.bullet(difference_text(difference), "  - ");
   }
 }
 
@@ -148,7 +132,7 @@ std::string render_forecast(const forecast::Forecast& plan, const render::Termin
   if (plan.impact) write_impact(page, *plan.impact);
   if (!plan.warnings.empty()) page.heading("Warnings", render::Tone::kWarning);
   for (const forecast::PlanWarning& warning : plan.warnings) page.bullet(warning.message);
-  return page.take_text();
+  return page.text;
 }
 
 }  // namespace relayout::cli

@@ -5,7 +5,6 @@
 #include "cli/flags.h"
 #include "cli/forecast_text.h"
 #include "cli/manifest_file.h"
-#include "cli/stored_record.h"
 #include "cli/terminal.h"
 
 namespace relayout::cli {

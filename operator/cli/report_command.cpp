@@ -5,7 +5,6 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/result_file.h"
-#include "cli/stored_record.h"
 #include "cli/sweep_study.h"
 #include "kube/object.h"
 #include "report/compose.h"

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "render/document.h"
 
 namespace relayout::cli {
 namespace {
@@ -12,6 +13,7 @@ using api::CandidateStatus;
 using api::Condition;
 using api::Status;
 using api::SweepStatus;
+using render::Tone;
 using enum api::ConditionType;
 
 constexpr std::array kShownConditions{kAvailable,   kReady,    kReconciling,
@@ -31,12 +33,12 @@ bool is_worth_showing(const Status& status, api::ConditionType type) {
   return condition.holds() && condition.message != status.condition(kReady).message;
 }
 
-render::Tone condition_tone(const Condition& condition) {
+Tone condition_tone(const Condition& condition) {
   if (condition.type == kStalled || condition.reason == api::ConditionReason::kFailed)
-    return render::Tone::kBad;
-  if (condition.type == kReconciling) return render::Tone::kWarning;
-  if (condition.holds()) return render::Tone::kGood;
-  return condition.type == kAvailable ? render::Tone::kBad : render::Tone::kPlain;
+    return Tone::kBad;
+  if (condition.type == kReconciling) return Tone::kWarning;
+  if (condition.holds()) return Tone::kGood;
+  return condition.type == kAvailable ? Tone::kBad : Tone::kPlain;
 }
 
 std::string serving_phrase(const std::optional<api::ServingStatus>& serving) {
@@ -85,7 +87,7 @@ std::string time_phrase(const SweepStatus& sweep, Time now) {
 std::string progress_line(const SweepStatus& sweep, Time now, const render::Terminal& terminal) {
   const int64_t total = sweep.steps_total;
   const int64_t done = sweep.steps_done;
-  std::string line = paint(std::string{name_of(sweep.phase)}, render::Tone::kStrong, terminal);
+  std::string line = paint(std::string{name_of(sweep.phase)}, Tone::kStrong, terminal);
   if (total > 0) {
     std::string filled;
     std::string empty;
@@ -96,47 +98,30 @@ std::string progress_line(const SweepStatus& sweep, Time now, const render::Term
         empty += "░";
       }
     }
-    line += fmt::format("  {}{}  {}/{}", paint(filled, render::Tone::kGood, terminal),
-                        paint(empty, render::Tone::kMuted, terminal), done, total);
+    line += fmt::format("  {}{}  {}/{}", paint(filled, Tone::kGood, terminal),
+                        paint(empty, Tone::kMuted, terminal), done, total);
   }
   const std::string time = time_phrase(sweep, now);
   return line + (time.empty() ? "" : "  " + time) + "\n";
 }
 
-void drop_empty_columns(render::Table& table) {
-  for (size_t column = table.columns.size(); column-- > 0;) {
-    const auto has_text = [&](const std::vector<render::Cell>& row) {
-      return !row[column].text.empty();
-    };
-    if (std::ranges::any_of(table.rows, has_text)) continue;
-    const auto offset = static_cast<ptrdiff_t>(column);
-    table.columns.erase(table.columns.begin() + offset);
-    for (std::vector<render::Cell>& row : table.rows) row.erase(row.begin() + offset);
-  }
-}
-
 render::Table candidates_table(const SweepStatus& sweep) {
-  render::Table table{{{"Layout"},
-                       {"Shape"},
-                       {"State"},
-                       {"Tok/s", render::Align::kRight},
-                       {"Change (95%)"},
-                       {"Answer p95 ms", render::Align::kRight},
-                       {"Free MiB", render::Align::kRight}}};
+  render::Grid grid = render::make_grid("", {"Layout", "Shape", "State"},
+                                        {"Tok/s", "Change (95%)", "Answer p95 ms", "Free MiB"});
+  grid.table.columns[4].align = render::Align::kLeft;
   for (const CandidateStatus& candidate : sweep.candidates) {
-    const render::Tone tone =
-        candidate.name == sweep.winner ? render::Tone::kGood : render::Tone::kPlain;
+    const Tone tone = candidate.name == sweep.winner ? Tone::kGood : Tone::kPlain;
     const bool failed = candidate.state == api::CandidateState::kFailed;
-    table.rows.push_back({{candidate.name, tone},
-                          candidate.shape,
-                          {state_phrase(candidate), failed ? render::Tone::kBad : tone},
-                          {status_figure(candidate.output_tokens_per_second), tone},
-                          {change_phrase(candidate), tone},
-                          status_figure(candidate.answer_start_p95_ms),
-                          status_figure(candidate.min_gpu_memory_headroom_mi_b)});
+    grid.table.rows.push_back({{candidate.name, tone},
+                               candidate.shape,
+                               {state_phrase(candidate), failed ? Tone::kBad : tone},
+                               {status_figure(candidate.output_tokens_per_second), tone},
+                               {change_phrase(candidate), tone},
+                               status_figure(candidate.answer_start_p95_ms),
+                               status_figure(candidate.min_gpu_memory_headroom_mi_b)});
   }
-  drop_empty_columns(table);
-  return table;
+  drop_empty_columns(grid);
+  return grid.table;
 }
 
 std::vector<std::string> sweep_caveats(const SweepStatus& sweep) {
@@ -147,17 +132,6 @@ std::vector<std::string> sweep_caveats(const SweepStatus& sweep) {
   return caveats;
 }
 
-std::string status_paragraph(std::string_view text, render::Tone tone,
-                             const render::Terminal& terminal, size_t indent = 0) {
-  std::string lines;
-  if (text.empty()) return lines;
-  for (const std::string& line :
-       render::wrap(text, std::max(terminal.width, indent + 20) - indent)) {
-    lines += std::string(indent, ' ') + paint(line, tone, terminal) + "\n";
-  }
-  return lines;
-}
-
 std::string sweep_section(const SweepStatus& sweep, Time now, const render::Terminal& terminal) {
   std::string text = "\n" + progress_line(sweep, now, terminal);
   if (const render::Table table = candidates_table(sweep); !table.rows.empty()) {
@@ -166,11 +140,10 @@ std::string sweep_section(const SweepStatus& sweep, Time now, const render::Term
   std::string notes;
   for (const CandidateStatus& candidate : sweep.candidates) {
     if (candidate.state != api::CandidateState::kFailed || !candidate.message) continue;
-    notes +=
-        status_paragraph(candidate.name + ": " + *candidate.message, render::Tone::kBad, terminal);
+    notes += paragraph(candidate.name + ": " + *candidate.message, Tone::kBad, terminal);
   }
   for (const std::string& caveat : sweep_caveats(sweep)) {
-    notes += status_paragraph(caveat, render::Tone::kWarning, terminal);
+    notes += paragraph(caveat, Tone::kWarning, terminal);
   }
   return notes.empty() ? text : text + "\n" + notes;
 }
@@ -188,7 +161,7 @@ std::string conditions_section(const Status& status, const render::Terminal& ter
       says += ": " + message;
     const std::string title = fmt::format("{:<13}{:<7}", name_of(type), name_of(condition.status));
     text += paint(title, condition_tone(condition), terminal) +
-            status_paragraph(says, render::Tone::kPlain, terminal, kIndent).substr(kIndent);
+            paragraph(says, Tone::kPlain, terminal, std::string(kIndent, ' ')).substr(kIndent);
   }
   return text.empty() ? text : "\n" + text;
 }
@@ -212,27 +185,14 @@ bool status_is_current(const Json& layout) {
                                api::commands_on(layout));
 }
 
-Progress progress_of(const Json& layout) {
-  if (!status_is_current(layout)) return Progress::kUnderway;
-  const Status status = api::read_status(layout);
-  if (status.condition(kStalled).holds()) return Progress::kFailed;
-  const bool has_sweep = !dig(layout, {"spec", "sweep"}).is_null();
-  const Condition& goal = status.condition(has_sweep ? kBenchmarked : kReady);
-  if (!goal.holds()) return Progress::kUnderway;
-  if (goal.reason == api::ConditionReason::kFailed) return Progress::kFailed;
-  // After a revert or an edit, the sweep has ended but the workers have not settled.
-  return status.condition(kReconciling).holds() ? Progress::kUnderway : Progress::kDone;
-}
-
 std::string render_status(const Json& layout, Time now, const render::Terminal& terminal) {
   const Status status = api::read_status(layout);
-  std::string text = status_paragraph(
+  std::string text = paragraph(
       fmt::format("{}/{}: {}", dig_string(layout, {"metadata", "namespace"}),
                   dig_string(layout, {"metadata", "name"}), serving_phrase(status.serving)),
-      render::Tone::kStrong, terminal);
-  text += status_paragraph(status.endpoint.value_or(""), render::Tone::kMuted, terminal);
-  if (!status_is_current(layout))
-    text += status_paragraph(kNotCurrentNote, render::Tone::kWarning, terminal);
+      Tone::kStrong, terminal);
+  text += paragraph(status.endpoint.value_or(""), Tone::kMuted, terminal);
+  if (!status_is_current(layout)) text += paragraph(kNotCurrentNote, Tone::kWarning, terminal);
   if (status.sweep) text += sweep_section(*status.sweep, now, terminal);
   return text + conditions_section(status, terminal);
 }

@@ -12,12 +12,6 @@ namespace relayout::cli {
 // The operator has seen the present spec, and the present value of each steering annotation.
 bool status_is_current(const Json& layout);
 
-enum class Progress { kUnderway, kDone, kFailed };
-
-// Done when the sweep has ended or, without one, when the layout is ready. Failed when it is
-// stalled or its sweep failed. Underway as long as the status is not current, whatever it says.
-Progress progress_of(const Json& layout);
-
 // One screen: what serves, the sweep's progress and table, and the conditions.
 std::string render_status(const Json& layout, Time now, const render::Terminal& terminal);
 

@@ -9,7 +9,6 @@
 #include "cli/flags.h"
 #include "cli/follow_layout.h"
 #include "cli/status_view.h"
-#include "cli/stored_record.h"
 #include "kube/object.h"
 
 namespace relayout::cli {

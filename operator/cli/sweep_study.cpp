@@ -1,6 +1,5 @@
 #include "cli/sweep_study.h"
 
-#include <algorithm>
 #include <ranges>
 
 #include "base/encoding.h"

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <vector>
-
-#include "base/json.h"
 #include "cluster/observed.h"
 
 namespace relayout::cluster {

@@ -24,13 +24,6 @@ struct Traffic {
   std::optional<double> seconds_since_outside_request;
 };
 
-struct GpuData {
-  bool memory = false;
-  bool energy = false;
-  bool ecc = false;
-  std::string problem;
-};
-
 // Whether a worker's answers to a few test requests are valid; neither while it gives none.
 struct Vetting {
   bool passed = false;
@@ -50,7 +43,7 @@ struct AskExporters {
 };
 struct AskClaimedGpus {};  // which GPUs the scheduler gave to the workers' claims
 struct AskGpuData {
-  results::BenchRequest order;
+  results::BenchRequest request;
 };
 struct AskVetting {
   std::string pod_uid;
@@ -70,7 +63,7 @@ struct Answers {
   std::map<std::string, std::optional<Names>> gpu_nodes;  // by the workers' revision
   std::optional<Names> exporters;                         // URLs
   std::optional<UuidsByPod> claimed_gpus;
-  std::optional<GpuData> gpu_data;
+  std::optional<results::GpuData> gpu_data;
   std::map<std::string, std::optional<Vetting>> vettings;  // by Pod uid
 };
 
@@ -85,7 +78,7 @@ class Lookups {
   Names ask(AskGpuNodes q) { return recall(answers_.gpu_nodes[api::revision(q.workers)], q); }
   Names ask(AskExporters q) { return recall(answers_.exporters, q); }
   UuidsByPod ask(AskClaimedGpus q) { return recall(answers_.claimed_gpus, q); }
-  GpuData ask(AskGpuData q) { return recall(answers_.gpu_data, q); }
+  results::GpuData ask(AskGpuData q) { return recall(answers_.gpu_data, q); }
   Vetting ask(AskVetting q) { return recall(answers_.vettings[q.pod_uid], q); }
 
   const std::optional<Question>& unanswered() const { return unanswered_; }

@@ -54,7 +54,7 @@ struct Pod : Object {
   std::optional<PodProblem> exit;     // its last, with the end of its log
   int exit_code = 0;
   std::optional<PodProblem> crash_loop;  // of another container, which `reason` names
-  std::string rejection;  // why its node would not admit it, in which case it has ended
+  std::string node_refusal;  // why its node would not admit it, in which case it has ended
 
   std::string job;  // if it belongs to one
 

@@ -7,7 +7,6 @@
 #include "api/names.h"
 #include "base/text.h"
 #include "base/url.h"
-#include "controller/observe.h"
 #include "controller/vetting.h"
 #include "controller/writer.h"
 #include "http/fetch.h"
@@ -34,13 +33,32 @@ void add_replica(cluster::Traffic& traffic, const protocol::GatewayStatus& statu
   traffic.refusing += status.refusing_outside ? 1 : 0;
 }
 
+// Empty if no slice tells it.
+std::string uuid_of(const Json& allocated, const std::vector<Json>& slices) {
+  for (const Json& slice : slices) {
+    if (dig(slice, {"spec", "driver"}) != dig(allocated, {"driver"})) continue;
+    if (dig(slice, {"spec", "pool", "name"}) != dig(allocated, {"pool"})) continue;
+    for (const Json& device : dig(slice, {"spec", "devices"})) {
+      if (dig(device, {"name"}) != dig(allocated, {"device"})) continue;
+      return dig_string(device, {"attributes", "uuid", "string"});
+    }
+  }
+  return "";
+}
+
 class ClusterInvestigator : public Investigator {
  public:
   explicit ClusterInvestigator(kube::Client& client) : client_(client) {}
 
   void answer(const cluster::Question& question, const cluster::Observed& seen,
-              cluster::Answers& answers) override {
+              cluster::Answers& answers) override try {
     std::visit([&](const auto& asked) { find_out(asked, seen, answers); }, question);
+  } catch (const kube::ApiError& error) {
+    // Telemetry is optional, and so is the right to find it.
+    const bool optional = std::holds_alternative<cluster::AskExporters>(question) ||
+                          std::holds_alternative<cluster::AskClaimedGpus>(question);
+    if (!optional || error.code() != 403) throw;
+    spdlog::warn("{}: {}", kube::key_of(seen.layout), error.what());
   }
 
  private:
@@ -108,44 +126,33 @@ class ClusterInvestigator : public Investigator {
         parts.size() > 1 ? std::string{parts.front()} : kube::namespace_name(seen.layout),
         fmt::format("kubernetes.io/service-name={}", parts.back())};
     std::set<std::string> uncovered{asked.nodes.begin(), asked.nodes.end()};
-    try {
-      for (const Json& slice : client_.list(slices)) {
-        const Json& ports = dig(slice, {"ports"});
-        for (const Json& endpoint : dig(slice, {"endpoints"})) {
-          if (ports.empty() || dig(endpoint, {"conditions", "ready"}) == false) continue;
-          if (uncovered.erase(dig_string(endpoint, {"nodeName"})) == 0) continue;
-          const auto port = static_cast<uint16_t>(dig_int(ports.front(), {"port"}));
-          urls.push_back("http://" + HostPort{endpoint.at("addresses").at(0), port}.to_string());
-        }
+    for (const Json& slice : client_.list(slices)) {
+      const Json& ports = dig(slice, {"ports"});
+      for (const Json& endpoint : dig(slice, {"endpoints"})) {
+        if (ports.empty() || dig(endpoint, {"conditions", "ready"}) == false) continue;
+        if (uncovered.erase(dig_string(endpoint, {"nodeName"})) == 0) continue;
+        const auto port = static_cast<uint16_t>(dig_int(ports.front(), {"port"}));
+        urls.push_back("http://" + HostPort{endpoint.at("addresses").at(0), port}.to_string());
       }
-    } catch (const kube::ApiError& error) {
-      if (error.code() != 403) throw;
-      spdlog::warn("{}: {}", kube::key_of(seen.layout), error.what());
     }
   }
 
   void find_out(const cluster::AskClaimedGpus&, const cluster::Observed& seen,
                 cluster::Answers& answers) {
     cluster::UuidsByPod& uuids = answers.claimed_gpus.emplace();
-    try {
-      for (const cluster::Pod& pod : seen.workers) {
-        const auto claim =
-            client_.get(kube::kResourceClaims, kube::namespace_name(seen.layout), pod.name);
-        if (!claim) continue;
-        const kube::Selection slices{.resource = kube::kResourceSlices,
-                                     .field_selector = "spec.nodeName=" + pod.node};
-        uuids[pod.name] = allocated_uuids(*claim, client_.list(slices));
-      }
-    } catch (const kube::ApiError& error) {
-      if (error.code() != 403) throw;
-      spdlog::warn("{}: {}", kube::key_of(seen.layout), error.what());
+    for (const cluster::Pod& pod : seen.workers) {
+      const auto claim =
+          client_.get(kube::kResourceClaims, kube::namespace_name(seen.layout), pod.name);
+      if (!claim) continue;
+      const kube::Selection slices{.resource = kube::kResourceSlices,
+                                   .field_selector = "spec.nodeName=" + pod.node};
+      uuids[pod.name] = allocated_uuids(*claim, client_.list(slices));
     }
   }
 
   void find_out(const cluster::AskGpuData& asked, const cluster::Observed&,
                 cluster::Answers& answers) {
-    const telemetry::Available data = telemetry::probe(asked.order);
-    answers.gpu_data = {data.memory, data.energy, data.ecc, data.problem};
+    answers.gpu_data = telemetry::probe(asked.request);
   }
 
   void find_out(const cluster::AskVetting& asked, const cluster::Observed&,
@@ -160,6 +167,33 @@ class ClusterInvestigator : public Investigator {
 
 std::unique_ptr<Investigator> cluster_investigator(kube::Client& client) {
   return std::make_unique<ClusterInvestigator>(client);
+}
+
+std::vector<std::string> allocated_uuids(const Json& claim, const std::vector<Json>& slices) {
+  std::vector<std::string> uuids;
+  for (const Json& allocated : dig(claim, {"status", "allocation", "devices", "results"})) {
+    // Exporters know a MIG partition by its parent's UUID, not its own.
+    if (!uuids.emplace_back(uuid_of(allocated, slices)).starts_with("GPU-")) return {};
+  }
+  return uuids;
+}
+
+std::string node_with_gpus(const Json& offer, const api::WorkerSpec& workers) {
+  const int wanted = workers.topology().gpus_per_pod;
+  const auto& claim = workers.gpus.claim;
+  if (!claim) {
+    const Json& count = dig(offer, {"status", "allocatable", workers.gpus.resource_name});
+    return !count.is_null() && count.get<Quantity>().units() >= wanted ? kube::name(offer) : "";
+  }
+  // A driver's usual device class has the driver's name.
+  const auto is_wanted = [&](const Json& device) {
+    if (claim->uuids.empty()) return dig(offer, {"spec", "driver"}) == claim->device_class;
+    const std::string uuid = dig_string(device, {"attributes", "uuid", "string"});
+    return std::ranges::count(claim->uuids, uuid) > 0;
+  };
+  const Json& devices = dig(offer, {"spec", "devices"});
+  const bool offers = std::any_of(devices.begin(), devices.end(), is_wanted);
+  return offers ? dig_string(offer, {"spec", "nodeName"}) : "";
 }
 
 }  // namespace relayout::controller

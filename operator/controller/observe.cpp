@@ -101,7 +101,7 @@ cluster::Pod as_pod(const Json& object) {
   pod.ended = dig(status, {"phase"}) == "Failed" || dig(status, {"phase"}) == "Succeeded";
   if (const std::string why = dig_string(status, {"message"});
       why.starts_with("Pod was rejected")) {
-    pod.rejection = why;
+    pod.node_refusal = why;
   }
   pod.gone_by = time_in(dig_string(object, {"metadata", "deletionTimestamp"}));
   pod.ready = kube::condition_is_true(object, "Ready") && !pod.ended;
@@ -146,19 +146,6 @@ bool is_rolled_out(const Json& deployment) {
          dig_int(deployment, {"status", "observedGeneration"}) >= kube::generation(deployment);
 }
 
-// Empty if no slice tells it.
-std::string uuid_of(const Json& allocated, const std::vector<Json>& slices) {
-  for (const Json& slice : slices) {
-    if (dig(slice, {"spec", "driver"}) != dig(allocated, {"driver"})) continue;
-    if (dig(slice, {"spec", "pool", "name"}) != dig(allocated, {"pool"})) continue;
-    for (const Json& device : dig(slice, {"spec", "devices"})) {
-      if (dig(device, {"name"}) != dig(allocated, {"device"})) continue;
-      return dig_string(device, {"attributes", "uuid", "string"});
-    }
-  }
-  return "";
-}
-
 }  // namespace
 
 cluster::Observed observe(const Cached& snapshot) {
@@ -189,33 +176,6 @@ cluster::Observed observe(const Cached& snapshot) {
     std::ranges::sort(*pods, {}, &cluster::Pod::name);
   }
   return seen;
-}
-
-std::vector<std::string> allocated_uuids(const Json& claim, const std::vector<Json>& slices) {
-  std::vector<std::string> uuids;
-  for (const Json& allocated : dig(claim, {"status", "allocation", "devices", "results"})) {
-    // Exporters know a MIG partition by its parent's UUID, not its own.
-    if (!uuids.emplace_back(uuid_of(allocated, slices)).starts_with("GPU-")) return {};
-  }
-  return uuids;
-}
-
-std::string node_with_gpus(const Json& offer, const api::WorkerSpec& workers) {
-  const int wanted = workers.topology().gpus_per_pod;
-  const auto& claim = workers.gpus.claim;
-  if (!claim) {
-    const Json& count = dig(offer, {"status", "allocatable", workers.gpus.resource_name});
-    return !count.is_null() && count.get<Quantity>().units() >= wanted ? kube::name(offer) : "";
-  }
-  // A driver's usual device class has the driver's name.
-  const auto is_wanted = [&](const Json& device) {
-    if (claim->uuids.empty()) return dig(offer, {"spec", "driver"}) == claim->device_class;
-    const std::string uuid = dig_string(device, {"attributes", "uuid", "string"});
-    return std::ranges::count(claim->uuids, uuid) > 0;
-  };
-  const Json& devices = dig(offer, {"spec", "devices"});
-  const bool offers = std::any_of(devices.begin(), devices.end(), is_wanted);
-  return offers ? dig_string(offer, {"spec", "nodeName"}) : "";
 }
 
 }  // namespace relayout::controller

@@ -2,8 +2,6 @@
 
 #include <spdlog/spdlog.h>
 
-#include <algorithm>
-
 #include "api/names.h"
 #include "controller/investigator.h"
 #include "controller/observe.h"
@@ -12,21 +10,9 @@
 #include "kube/events.h"
 #include "kube/object.h"
 #include "planner/events.h"
-#include "planner/plan.h"
 
 namespace relayout::controller {
 namespace {
-
-planner::Installation installation_of(const Settings& settings) {
-  const auto unless_empty = [](const std::string& text) {
-    return text.empty() ? std::nullopt : std::optional{text};
-  };
-  return {
-      .site = {.image = settings.image,
-               .pull_policy = settings.image_pull_policy,
-               .pull_secrets = settings.image_pull_secrets},
-      .telemetry = {unless_empty(settings.dcgm_service), unless_empty(settings.prometheus_url)}};
-}
 
 // The layout is then about to go too, so there is nothing to mend or to report.
 bool is_namespace_going(const Error& error) {
@@ -58,16 +44,14 @@ const Json* find_child(const Cached& snapshot, const Json& like) {
 }
 
 // One look at one layout.
-class Pass {
- public:
-  Pass(kube::Client& client, const Settings& settings, LiveReader& reader,
-       Investigator& investigator, const RunBlocking& run_blocking, Time now)
-      : client_(client),
-        settings_(settings),
-        reader_(reader),
-        investigator_(investigator),
-        run_blocking_(run_blocking),
-        now_(now) {}
+struct Pass {
+  kube::Client& client;
+  const Settings& settings;
+  LiveReader& reader;
+  Investigator& investigator;
+  const RunBlocking& run_blocking;
+  Time now;
+  cluster::Answers answers{};
 
   std::optional<Duration> run(const Cached& cached) {
     if (is_going(cached)) return std::nullopt;
@@ -79,16 +63,16 @@ class Pass {
     }
 
     // The cache may lag behind our own writes, so nothing is written on its word alone.
-    Cached live = reader_.read(cached);
+    Cached live = reader.read(cached);
     if (is_going(live)) return std::nullopt;
     cluster::Observed seen = observe(live);
     read_crash_logs(seen);
     // These came from the Pods that the cache knew.
-    answers_.traffic.reset();
-    answers_.claimed_gpus.reset();
+    answers.traffic.reset();
+    answers.claimed_gpus.reset();
     planner::Plan plan = plan_for(seen);
     if (const auto refusal = carry_out(plan, live)) {
-      live = reader_.read(cached);
+      live = reader.read(cached);
       if (is_going(live)) return std::nullopt;
       plan = plan_around(*refusal, live);
     }
@@ -96,13 +80,11 @@ class Pass {
     return plan.wake_after;
   }
 
- private:
   planner::Plan plan_for(const cluster::Observed& seen) {
-    const planner::Installation installation = installation_of(settings_);
     while (true) {
-      planner::Plan plan = planner::plan(seen, answers_, installation, now_);
+      planner::Plan plan = planner::plan(seen, answers, settings, now);
       if (!plan.question) return plan;
-      run_blocking_([&] { investigator_.answer(*plan.question, seen, answers_); });
+      run_blocking([&] { investigator.answer(*plan.question, seen, answers); });
     }
   }
 
@@ -115,8 +97,8 @@ class Pass {
           .container = api::kEngineContainer, .tail_lines = 3000, .previous = pod.restarts > 0};
       try {
         std::string log;
-        run_blocking_(
-            [&] { log = client_.pod_log(kube::namespace_name(seen.layout), pod.name, last_run); });
+        run_blocking(
+            [&] { log = client.pod_log(kube::namespace_name(seen.layout), pod.name, last_run); });
         const engines::Diagnosis found = engines::diagnose(log);
         if (found.is_exception || found.cause != api::Reason::kCrashed) {
           pod.exit->message = std::move(log);
@@ -129,16 +111,16 @@ class Pass {
 
   std::optional<cluster::ApiRefusal> save_record(const planner::Plan& plan, const Cached& live) {
     if (!plan.record) return std::nullopt;
-    return Writer{client_, *live.layout}.save_record(*plan.record, find_child(live, *plan.record));
+    return Writer{client, *live.layout}.save_record(*plan.record, find_child(live, *plan.record));
   }
 
   // One refused object does not hold up the others, unless they cannot do without it.
   std::optional<cluster::ApiRefusal> carry_out(const planner::Plan& plan, const Cached& live) {
     std::optional<cluster::ApiRefusal> first = save_record(plan, live);
     if (first) return first;
-    Writer writer{client_, *live.layout};
+    Writer writer{client, *live.layout};
     for (const cluster::Action& action : plan.actions) {
-      reader_.expect_change(*live.layout, action.object);
+      reader.expect_change(*live.layout, action.object);
       std::optional<cluster::ApiRefusal> refusal;
       try {
         refusal = writer.perform(action);
@@ -166,31 +148,22 @@ class Pass {
     if (!changes_status(plan, layout)) return;
     const api::Status before = api::read_status(layout);
     layout["status"] = api::to_json(*plan.status);
-    client_.update_status(layout);
+    client.update_status(layout);
     for (const planner::Event& event : planner::events_between(before, *plan.status)) {
       spdlog::info("{}: {}: {}", kube::key_of(layout), event.reason, event.note);
-      kube::record_event(client_, layout, event.warning ? kube::kWarning : kube::kNormal,
-                         event.reason, event.note, settings_.instance);
+      kube::record_event(client, layout, event.warning ? kube::kWarning : kube::kNormal,
+                         event.reason, event.note, settings.instance);
     }
   }
-
-  kube::Client& client_;
-  const Settings& settings_;
-  LiveReader& reader_;
-  Investigator& investigator_;
-  const RunBlocking& run_blocking_;
-  Time now_;
-  cluster::Answers answers_;
 };
 
 }  // namespace
 
-Reconciler::Reconciler(kube::Client& client, Settings settings)
-    : Reconciler(client, std::move(settings), cluster_investigator(client)) {}
-
 Reconciler::Reconciler(kube::Client& client, Settings settings,
                        std::shared_ptr<Investigator> investigator)
-    : client_(client), settings_(std::move(settings)), investigator_(std::move(investigator)) {}
+    : client_(client),
+      settings_(std::move(settings)),
+      investigator_(investigator ? std::move(investigator) : cluster_investigator(client)) {}
 
 std::optional<Duration> Reconciler::reconcile(const Cached& cached, Time now,
                                               const RunBlocking& run_blocking) {

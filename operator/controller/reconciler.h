@@ -2,24 +2,15 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "controller/cached.h"
 #include "controller/live_reader.h"
 #include "kube/client.h"
+#include "planner/plan.h"
 
 namespace relayout::controller {
 
-struct Settings {
-  std::string image;
-  std::string image_pull_policy;
-  std::vector<std::string> image_pull_secrets;
-  std::string dcgm_service;  // this and the next are the defaults of spec.sweep.telemetry
-  std::string prometheus_url;
-  std::string instance;  // who reports events
-};
+using planner::Settings;
 
 // Runs a call that waits on a Pod, a kubelet or an exporter, any of which may hang for seconds.
 using RunBlocking = std::function<void(const std::function<void()>& call)>;
@@ -30,8 +21,9 @@ class Investigator;
 // saves it reads, so it may be killed at any moment. It may run for different layouts at once.
 class Reconciler {
  public:
-  Reconciler(kube::Client& client, Settings settings);
-  Reconciler(kube::Client& client, Settings settings, std::shared_ptr<Investigator> investigator);
+  // Without an investigator, it asks the cluster itself.
+  Reconciler(kube::Client& client, Settings settings,
+             std::shared_ptr<Investigator> investigator = {});
 
   // Returns when to look again even if nothing changes. Throws to be retried with back-off.
   std::optional<Duration> reconcile(const Cached& cached, Time now,

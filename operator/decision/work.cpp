@@ -1,6 +1,5 @@
 #include "decision/work.h"
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numbers>

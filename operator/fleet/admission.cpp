@@ -26,12 +26,12 @@ void note_admissions(const Context& context, const PoolState& pool, FleetRecord&
   };
   if (wait && (!pool.has_slot(wait->pod) || std::ranges::any_of(pool.pods(), got_in))) wait.reset();
   for (const Pod* pod : pool.pods()) {
-    if (pod->rejection.empty()) continue;
+    if (pod->node_refusal.empty()) continue;
     if (!wait) wait = PodWait{pod->name, context.now};
     if (wait->pod != pod->name || pod->created < wait->since + kReleaseGrace) continue;
     wait->failure =
         Failure{Reason::kRefused, fmt::format("Node {} keeps turning {} away: \"{}\".", pod->node,
-                                              pod->name, ellipsize(pod->rejection, 500))};
+                                              pod->name, ellipsize(pod->node_refusal, 500))};
   }
 }
 

@@ -179,14 +179,14 @@ void add_gateway(Actions& actions, const Context& context, const std::optional<P
 
 // A write that fails holds up those after it. So the gateway comes first once it has clients; until
 // then the workers do, as they take longest to start.
-Progress converge(const Context& context, const Fleet& fleet, const Desired& desired,
-                  FleetRecord& record) {
-  Progress progress;
-  Actions& actions = progress.actions;
+FleetStep converge(const Context& context, const Fleet& fleet, const Desired& desired,
+                   FleetRecord& record) {
+  FleetStep step;
+  Actions& actions = step.actions;
   const bool has_clients = record.last_ready.has_value();
   if (has_clients) add_gateway(actions, context, desired.pool);
   if (desired.pool) {
-    const PoolState& pool = progress.pool.emplace(state_of(context, fleet, *desired.pool));
+    const PoolState& pool = step.pool.emplace(state_of(context, fleet, *desired.pool));
     note_admissions(context, pool, record);
     for (const Pod* pod : pool.pods()) note_rejected_defaults(pool.workers, *pod, record);
     add_claims(actions, context, pool);
@@ -195,7 +195,7 @@ Progress converge(const Context& context, const Fleet& fleet, const Desired& des
   }
   add_prefetch_actions(actions, context, record, desired.prefetch);
   if (!has_clients) add_gateway(actions, context, desired.pool);
-  return progress;
+  return step;
 }
 
 }  // namespace relayout::fleet

@@ -23,13 +23,13 @@ struct Desired {
 // `resting`, or the last ready layout while that is being fetched or cannot start.
 Desired at_rest(const Context& context, const Fleet& fleet, const NamedWorkers& resting);
 
-struct Progress {
+struct FleetStep {
   std::optional<PoolState> pool;
   cluster::Actions actions;
 };
 
 // The next writes: of workers, claims, the gateway and prefetch Jobs.
-Progress converge(const Context& context, const Fleet& fleet, const Desired& desired,
-                  FleetRecord& record);
+FleetStep converge(const Context& context, const Fleet& fleet, const Desired& desired,
+                   FleetRecord& record);
 
 }  // namespace relayout::fleet

@@ -2,9 +2,6 @@
 // without that flag.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "fleet/health.h"
 
 namespace relayout::fleet {

@@ -11,7 +11,7 @@ namespace {
 
 bool suits_launch(const Pod& pod, const Pool& pool) {
   if (pool.keep == Pool::Keep::kAll || pod.launch == pool.launch) return true;
-  return pool.keep == Pool::Keep::kOnItsNodes && std::ranges::count(pool.nodes, pod.node) > 0;
+  return pool.keep == Pool::Keep::kIfOnPoolNodes && std::ranges::count(pool.nodes, pod.node) > 0;
 }
 
 std::optional<Failure> replica_failure(const Context& context, const FleetRecord& record,

@@ -30,7 +30,7 @@ struct Fleet {
 // Replicas that should run alike.
 struct Pool : NamedWorkers {
   enum class Audience { kEveryone, kBenchmark };
-  enum class Keep { kAll, kOnItsNodes, kNone };
+  enum class Keep { kAll, kIfOnPoolNodes, kNone };
 
   std::vector<std::string> nodes;  // if any, its Pods are held to them
   Audience audience = Audience::kEveryone;

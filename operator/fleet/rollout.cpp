@@ -185,27 +185,4 @@ int rollout_budget(const api::Resolved& layout, const api::WorkerSpec& from) {
   return stated ? layout.budget : std::max(layout.budget, from.gpu_total());
 }
 
-bool interrupts_service(const api::WorkerSpec& from, const api::WorkerSpec& to, int budget,
-                        bool recreate, bool relaunch) {
-  Rollout rollout{.slots = slots_of("layout", to), .budget = budget, .recreate = recreate};
-  const auto slot_named = [&](const std::string& name) {
-    return std::ranges::find(rollout.slots, name, &ReplicaSlot::name);
-  };
-  for (const ReplicaSlot& slot : slots_of("layout", from)) {
-    const bool wanted = !relaunch && slot_named(slot.name) != rollout.slots.end();
-    rollout.workers.push_back({.slot = slot, .wanted = wanted, .serving = true});
-  }
-  // Played with workers that start and stop at once.
-  for (std::vector<Move> moves; !(moves = next_moves(rollout, {})).empty();) {
-    for (const Move& move : moves) {
-      std::erase_if(rollout.workers, [&](const Worker& w) { return w.slot.name == move.worker; });
-      if (move.verb != Verb::kCreate) continue;
-      rollout.workers.push_back(
-          {.slot = *slot_named(move.worker), .wanted = true, .serving = true});
-    }
-    if (rollout.workers.empty()) return true;
-  }
-  return false;
-}
-
 }  // namespace relayout::fleet

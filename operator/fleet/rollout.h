@@ -54,9 +54,4 @@ std::vector<ReplicaSlot> slots_of(const std::string& layout_name, const api::Wor
 // shrinks with the layout, and takes effect once the larger layout is gone.
 int rollout_budget(const api::Resolved& layout, const api::WorkerSpec& from);
 
-// Whether a moment comes at which no worker serves, with all of them on one node. `relaunch`
-// replaces even those workers that are already right.
-bool interrupts_service(const api::WorkerSpec& from, const api::WorkerSpec& to, int budget,
-                        bool recreate, bool relaunch = false);
-
 }  // namespace relayout::fleet

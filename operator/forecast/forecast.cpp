@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "base/redact.h"
-#include "fleet/rollout.h"
 #include "sweep/schedule.h"
 
 namespace relayout::forecast {
@@ -49,9 +48,8 @@ class StepList {
  private:
   bool interrupts(const api::Variant& next, bool relaunch) const {
     return serving_ != nullptr &&
-           fleet::interrupts_service(serving_->workers, next.workers, layout_.budget,
-                                     layout_.spec.rollout.strategy == api::Strategy::kRecreate,
-                                     relaunch);
+           interrupts_service(serving_->workers, next.workers, layout_.budget,
+                              layout_.spec.rollout.strategy == api::Strategy::kRecreate, relaunch);
   }
 
   void launch(PlannedAction action, const api::Variant& next, bool relaunch) {

@@ -89,4 +89,9 @@ std::vector<PlanWarning> plan_warnings(const api::Resolved& layout,
                                        const std::optional<std::vector<Json>>& nodes);
 Impact impact_of(const api::Resolved& layout, const std::optional<planner::Record>& record);
 
+// Whether a moment comes at which no worker serves, with all of them on one node. `relaunch`
+// replaces even those workers that are already right.
+bool interrupts_service(const api::WorkerSpec& from, const api::WorkerSpec& to, int budget,
+                        bool recreate, bool relaunch = false);
+
 }  // namespace relayout::forecast

@@ -40,9 +40,8 @@ void add_rollout(Impact& impact, const api::Resolved& layout, const api::WorkerS
   impact.workers_stopped = from.layout.replicas - kept;
   impact.workers_started = to.layout.replicas - kept;
   impact.differences = api::differences(from, to);
-  impact.outage =
-      fleet::interrupts_service(from, to, fleet::rollout_budget(layout, from),
-                                layout.spec.rollout.strategy == api::Strategy::kRecreate);
+  impact.outage = interrupts_service(from, to, fleet::rollout_budget(layout, from),
+                                     layout.spec.rollout.strategy == api::Strategy::kRecreate);
   impact.summary.push_back(worker_changes(impact));
 }
 
@@ -110,6 +109,31 @@ Impact impact_of(const api::Resolved& layout, const std::optional<planner::Recor
                                          may_promote ? ", and a winner is rolled out" : ""));
   }
   return impact;
+}
+
+bool interrupts_service(const api::WorkerSpec& from, const api::WorkerSpec& to, int budget,
+                        bool recreate, bool relaunch) {
+  fleet::Rollout rollout{
+      .slots = fleet::slots_of("layout", to), .budget = budget, .recreate = recreate};
+  const auto slot_named = [&](const std::string& name) {
+    return std::ranges::find(rollout.slots, name, &fleet::ReplicaSlot::name);
+  };
+  for (const fleet::ReplicaSlot& slot : fleet::slots_of("layout", from)) {
+    const bool wanted = !relaunch && slot_named(slot.name) != rollout.slots.end();
+    rollout.workers.push_back({.slot = slot, .wanted = wanted, .serving = true});
+  }
+  // Played with workers that start and stop at once.
+  for (std::vector<fleet::Move> moves; !(moves = next_moves(rollout, {})).empty();) {
+    for (const fleet::Move& move : moves) {
+      std::erase_if(rollout.workers,
+                    [&](const fleet::Worker& w) { return w.slot.name == move.worker; });
+      if (move.verb != fleet::Move::Verb::kCreate) continue;
+      rollout.workers.push_back(
+          {.slot = *slot_named(move.worker), .wanted = true, .serving = true});
+    }
+    if (rollout.workers.empty()) return true;
+  }
+  return false;
 }
 
 }  // namespace relayout::forecast

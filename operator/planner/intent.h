@@ -1,10 +1,6 @@
 // What a spec asks for, given what has happened so far.
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "api/resolve.h"
 #include "planner/record.h"
 
 namespace relayout::planner {

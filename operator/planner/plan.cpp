@@ -29,7 +29,8 @@ bool is_at_rest(const sweep::Context& context, const PlanState& state) {
 std::optional<Duration> wake_after(const sweep::Context& context, const PlanState& state) {
   if (context.lookups.was_used()) {
     const auto& wait = state.next.wait;
-    if (!wait || wait->kind == sweep::Wait::Kind::kBrief || !state.pool->settled) return kBusyPoll;
+    if (!wait || wait->kind == sweep::Wait::Kind::kTransient || !state.pool->settled)
+      return kBusyPoll;
     // No need to poll for quiet: preflight() has set the alarm for the end of the quiet period.
     if (wait->kind != sweep::Wait::Kind::kLiveTraffic) return kIdlePoll;
   }
@@ -39,17 +40,12 @@ std::optional<Duration> wake_after(const sweep::Context& context, const PlanStat
   return std::min(context.alarm.time_left().value_or(kLongestSleep), kLongestSleep);
 }
 
-workloads::Site site_of(const api::Resolved& layout, const Installation& installation) {
-  workloads::Site site = installation.site;
-  site.layout = layout.name;
-  site.namespace_name = layout.namespace_name;
-  return site;
-}
-
-api::Telemetry telemetry_of(const api::Resolved& layout, const Installation& installation) {
-  const auto& sweep = layout.spec.sweep;
-  const bool has_own = sweep && (sweep->telemetry.dcgm_service || sweep->telemetry.prometheus_url);
-  return has_own ? sweep->telemetry : installation.telemetry;
+api::Telemetry telemetry_of(const api::Resolved& layout, const Settings& settings) {
+  api::Telemetry telemetry = layout.spec.sweep ? layout.spec.sweep->telemetry : api::Telemetry{};
+  if (telemetry.dcgm_service || telemetry.prometheus_url) return telemetry;
+  if (!settings.dcgm_service.empty()) telemetry.dcgm_service = settings.dcgm_service;
+  if (!settings.prometheus_url.empty()) telemetry.prometheus_url = settings.prometheus_url;
+  return telemetry;
 }
 
 // One pass: observe, ask the sweep, choose what should run, converge on it, and report.
@@ -67,10 +63,10 @@ Plan plan_pass(const cluster::Context& base, const Accepted& accepted, api::Tele
   fleet::Desired desired = at_rest(base, fleet, resting());
   if (next.trial) desired.pool = next.trial;
   if (next.prefetch) desired.prefetch = next.prefetch;
-  fleet::Progress progress = fleet::converge(base, fleet, desired, record);
+  fleet::FleetStep step = fleet::converge(base, fleet, desired, record);
 
-  const PlanState state{record, accepted.spec_error, next, desired.prefetch, progress.pool};
-  Plan result{.actions = std::move(progress.actions), .status = status_of(context, state)};
+  const PlanState state{record, accepted.spec_error, next, desired.prefetch, step.pool};
+  Plan result{.actions = std::move(step.actions), .status = status_of(context, state)};
   // Last, since a measurement needs all the rest.
   std::ranges::copy(next.actions, std::back_inserter(result.actions));
   result.wake_after = wake_after(context, state);
@@ -91,7 +87,7 @@ Plan stalled_by_damage(const cluster::Observed& seen, const std::string& damage,
 
 // `stored` is the record's ConfigMap, or null.
 Plan plan_from(Record record, const cluster::Object* stored, const cluster::Observed& seen,
-               const cluster::Answers& answers, const Installation& installation, Time now) try {
+               const cluster::Answers& answers, const Settings& settings, Time now) try {
   const std::string name = record_name(seen.layout_name());
   if (seen.refusal && seen.refusal->kind == "ConfigMap" && seen.refusal->name == name) {
     return {.status = stalled_status(seen, explain(*seen.refusal), now),
@@ -107,8 +103,10 @@ Plan plan_from(Record record, const cluster::Object* stored, const cluster::Obse
   const api::Resolved& layout = *accepted.layout;
   cluster::Lookups lookups{answers};
   cluster::Alarm alarm{now};
-  Plan result = plan_pass({layout, seen, lookups, alarm, site_of(layout, installation), now},
-                          accepted, telemetry_of(layout, installation), record);
+  const workloads::Site site{layout.name, layout.namespace_name, settings.image,
+                             settings.image_pull_policy, settings.image_pull_secrets};
+  Plan result = plan_pass({layout, seen, lookups, alarm, site, now}, accepted,
+                          telemetry_of(layout, settings), record);
   const std::string text = write_record(record);
   if (stored == nullptr || text != dig_string(*stored->body, {"data", kRecordKey})) {
     result.record = cluster::config_map(layout.name, name, "record", record_data(text));
@@ -123,8 +121,8 @@ Plan plan_from(Record record, const cluster::Object* stored, const cluster::Obse
 
 }  // namespace
 
-Plan plan(const cluster::Observed& seen, const cluster::Answers& answers,
-          const Installation& installation, Time now) {
+Plan plan(const cluster::Observed& seen, const cluster::Answers& answers, const Settings& settings,
+          Time now) {
   now = std::chrono::floor<std::chrono::seconds>(now);  // Times are stored in whole seconds.
   const cluster::Object* stored = seen.find("ConfigMap", record_name(seen.layout_name()));
   Record record;
@@ -134,7 +132,7 @@ Plan plan(const cluster::Observed& seen, const cluster::Answers& answers,
   } catch (const BadInput& error) {
     result = stalled_by_damage(seen, error.what(), now);
   }
-  if (!result) result = plan_from(record, stored, seen, answers, installation, now);
+  if (!result) result = plan_from(record, stored, seen, answers, settings, now);
   if (result->status && !result->question) redact_status(seen.layout, record, *result->status);
   return std::move(*result);
 }

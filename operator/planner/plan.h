@@ -8,9 +8,13 @@
 namespace relayout::planner {
 
 // How the operator was started.
-struct Installation {
-  workloads::Site site;  // without a layout or a namespace
-  api::Telemetry telemetry;
+struct Settings {
+  std::string image;
+  std::string image_pull_policy;
+  std::vector<std::string> image_pull_secrets;
+  std::string dcgm_service;  // this and the next are the defaults of spec.sweep.telemetry
+  std::string prometheus_url;
+  std::string instance;  // who reports events
 };
 
 // To be carried out in this order. The actions follow from the record, so the controller may stop
@@ -23,7 +27,7 @@ struct Plan {
   std::optional<Duration> wake_after;  // none at rest
 };
 
-Plan plan(const cluster::Observed& seen, const cluster::Answers& answers,
-          const Installation& installation, Time now);
+Plan plan(const cluster::Observed& seen, const cluster::Answers& answers, const Settings& settings,
+          Time now);
 
 }  // namespace relayout::planner

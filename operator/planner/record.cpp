@@ -8,9 +8,7 @@ namespace {
 
 std::string checksum_of(std::string_view text) { return short_hash(text, 64); }
 
-void require(bool holds, std::string_view member) {
-  if (!holds) throw BadInput("{} is missing", member);
-}
+using sweep::require;
 
 // What the code takes for granted of a record, which a well-formed one may still lack.
 void check_whole(const Record& record) {

@@ -10,12 +10,16 @@ bool prune(Notes& notes) { return !notes.items.empty(); }
 bool prune(Excerpt& excerpt) { return !excerpt.text.empty(); }
 bool prune(BarChart& chart) { return !chart.bars.empty(); }
 
+bool prune(Grid& grid) { return drop_empty_columns(grid); }
+
 bool prune(Plot& plot) {
   std::erase_if(plot.lines, [](const Line& line) { return line.points.empty(); });
   return !plot.lines.empty();
 }
 
-bool prune(Grid& grid) {
+}  // namespace
+
+bool drop_empty_columns(Grid& grid) {
   Table& table = grid.table;
   for (auto& row : table.rows) row.resize(table.columns.size());
   for (auto column = std::ssize(table.columns); column-- > 0;) {
@@ -29,8 +33,6 @@ bool prune(Grid& grid) {
   }
   return table.columns.size() > grid.key_columns;
 }
-
-}  // namespace
 
 Grid make_grid(std::string title, std::vector<std::string> keys, std::vector<std::string> figures,
                std::vector<std::string> texts) {

@@ -100,6 +100,9 @@ inline constexpr char kNoFigure[] = "–";
 Grid make_grid(std::string title, std::vector<std::string> keys, std::vector<std::string> figures,
                std::vector<std::string> texts = {});
 
+// False if only key columns are left.
+bool drop_empty_columns(Grid& grid);
+
 // Adds a block, unless it is empty. A grid loses the columns that say nothing.
 void add_block(Section& section, Block block);
 

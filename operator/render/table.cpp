@@ -157,4 +157,15 @@ std::string paint(std::string_view text, Tone tone, const Terminal& terminal) {
   return std::string{style_of(tone).escape_code}.append(text).append("\x1b[0m");
 }
 
+std::string paragraph(std::string_view text, Tone tone, const Terminal& terminal,
+                      std::string marker) {
+  std::string lines;
+  if (text.empty()) return lines;
+  const size_t indent = display_width(marker);
+  for (const std::string& line : wrap(text, std::max(terminal.width, indent + 20) - indent)) {
+    lines += paint(std::exchange(marker, std::string(indent, ' ')) + line, tone, terminal) + '\n';
+  }
+  return lines;
+}
+
 }  // namespace relayout::render

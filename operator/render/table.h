@@ -68,4 +68,8 @@ std::vector<std::string> wrap(std::string_view text, size_t width);
 // Adds the tone's escape codes, if the terminal has colour. `text` must be printable already.
 std::string paint(std::string_view text, Tone tone, const Terminal& terminal);
 
+// Wrapped to the terminal and painted. `marker` leads the first line, and spaces the others.
+std::string paragraph(std::string_view text, Tone tone, const Terminal& terminal,
+                      std::string marker = "");
+
 }  // namespace relayout::render

@@ -144,12 +144,8 @@ class TextWriter {
   }
 
   void prose(std::string_view text, Tone tone, std::string marker = "") {
-    if (text.empty()) return;
-    const size_t indent = display_width(marker);
-    const size_t width = std::clamp<size_t>(terminal_.width, 20, kWidestProse) - indent;
-    for (const std::string& line : wrap(text, width)) {
-      out_ += paint(std::exchange(marker, std::string(indent, ' ')) + line, tone, terminal_) + '\n';
-    }
+    out_ += paragraph(text, tone, {terminal_.color, std::min(terminal_.width, kWidestProse)},
+                      std::move(marker));
   }
 
   void gap() {

@@ -43,6 +43,16 @@ struct BenchRequest {
   Provenance provenance;  // Copied into the result.
 };
 
+// The data that a gate or an objective can need. Each kind is true only if it can be had for every
+// GPU of every worker.
+struct GpuData {
+  bool memory = false;
+  bool energy = false;  // from the energy counter, or from power
+  bool ecc = false;
+  // Why a kind is missing, with the way out. Empty when all are there.
+  std::string problem;
+};
+
 Json to_json(const BenchRequest& request);
 // Throws BadInput.
 BenchRequest parse_bench_request(const Json& json);

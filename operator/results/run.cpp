@@ -1,6 +1,5 @@
 #include "results/run.h"
 
-#include <algorithm>
 #include <cctype>
 #include <charconv>
 #include <cmath>

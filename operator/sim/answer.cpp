@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "sim/random.h"
+#include "base/random.h"
 #include "sim/skills.h"
 
 namespace relayout::sim {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sim/random.h"
+#include "base/random.h"
 
 namespace relayout::sim {
 

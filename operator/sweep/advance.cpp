@@ -92,6 +92,7 @@ std::optional<Wait> resume(const Context& context, const PoolState& resting, Swe
   }
   Sweep& sweep = *record.sweep();
   sweep.state = Running{*sweep.stage()};
+  sweep.judged_evidence.clear();
   sweep.progressed = context.now;
   if (!sweep.started) sweep.started = context.now;
   if (sweep.nodes.empty()) sweep.nodes = resting.nodes_in_use();
@@ -109,7 +110,7 @@ std::optional<Pool> trial_pool(const Context& context, const Sweep& sweep) {
   pool.nodes = sweep.nodes;
   pool.launch = fmt::format("{}/{}", sweep.id, measuring ? step->pass : 0);
   // Each pass is a launch of its own, but the first takes the workers that it finds.
-  if (measuring) pool.keep = step->pass == 1 ? Pool::Keep::kOnItsNodes : Pool::Keep::kNone;
+  if (measuring) pool.keep = step->pass == 1 ? Pool::Keep::kIfOnPoolNodes : Pool::Keep::kNone;
   if (step != nullptr && context.sweep_spec().live_traffic == api::LiveTraffic::kRefuse) {
     pool.audience = Pool::Audience::kBenchmark;
   }
@@ -135,7 +136,7 @@ std::optional<Wait> watch_nodes(const Context& context, const PoolState& pool, S
     pause_sweep(sweep, fmt::format("Node {} was lost.", join_words(unusable)));
     if (sweep.stage() != Stage::kMeasuring) sweep.nodes.clear();
   }
-  return Wait{Wait::Kind::kBrief, fmt::format("node {} takes no Pods", join_words(unusable))};
+  return Wait{Wait::Kind::kTransient, fmt::format("node {} takes no Pods", join_words(unusable))};
 }
 
 void enforce_deadline(const Context& context, const std::optional<Wait>& wait, Sweep& sweep) {

@@ -125,7 +125,7 @@ std::optional<std::string> gateway_lag(const Context& context, const PoolState& 
 
 std::optional<Wait> begin_attempt(const Context& context, const PoolState& pool, const Sweep& sweep,
                                   Step& step) {
-  if (const auto lag = gateway_lag(context, pool)) return Wait{Wait::Kind::kBrief, *lag};
+  if (const auto lag = gateway_lag(context, pool)) return Wait{Wait::Kind::kTransient, *lag};
   step.state = StepState::kRunning;
   ++step.attempts;
   Attempt& attempt = step.attempt.emplace(new_attempt(context, pool, sweep, step));

@@ -60,7 +60,7 @@ std::optional<Wait> traffic_is_unknown(const Context& context, const PoolState&)
 
 std::optional<Wait> lacks_gpu_data(const Context& context, const PoolState& pool) {
   const api::SweepSpec& sweep = context.sweep_spec();
-  const auto fields_without = [&](const cluster::GpuData& data) {
+  const auto fields_without = [&](const results::GpuData& data) {
     std::vector<std::string> fields;
     if (sweep.gates.min_gpu_memory_headroom && !data.memory) {
       fields.emplace_back("spec.sweep.gates.minGpuMemoryHeadroom");
@@ -75,16 +75,16 @@ std::optional<Wait> lacks_gpu_data(const Context& context, const PoolState& pool
   };
   if (fields_without({}).empty()) return std::nullopt;
 
-  cluster::GpuData data{
+  results::GpuData data{
       .problem = "set spec.sweep.telemetry to dcgm-exporter's Service or to a Prometheus"};
   if (context.telemetry.dcgm_service || context.telemetry.prometheus_url) {
-    const results::BenchRequest order = telemetry_request(context, pool);
+    const results::BenchRequest request = telemetry_request(context, pool);
     data =
-        order.dcgm_urls.empty() && order.prometheus_url.empty()
-            ? cluster::GpuData{.problem = fmt::format("Service {} has no ready exporter on node {}",
+        request.dcgm_urls.empty() && request.prometheus_url.empty()
+            ? results::GpuData{.problem = fmt::format("Service {} has no ready exporter on node {}",
                                                       *context.telemetry.dcgm_service,
                                                       join_words(pool.nodes_in_use()))}
-            : context.lookups.ask(cluster::AskGpuData{order});
+            : context.lookups.ask(cluster::AskGpuData{request});
   }
   const std::vector<std::string> fields = fields_without(data);
   if (fields.empty()) return std::nullopt;

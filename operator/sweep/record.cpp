@@ -21,11 +21,7 @@ BOOST_DESCRIBE_STRUCT(StepFields, (), (pass, suite, state, losses, gates_edited)
 struct SweepFields : Sweep {};
 BOOST_DESCRIBE_STRUCT(SweepFields, (),
                       (number, id, spec, workers_hash, started, progressed, nodes, steps, soak,
-                       failures, decision, judged, had_promoted, earlier_soaks))
-
-void require(bool holds, std::string_view member) {
-  if (!holds) throw BadInput("{} is missing", member);
-}
+                       failures, decision, judged_evidence, had_promoted, earlier_soaks))
 
 decltype(Sweep::state) state_in(const Json& in) {
   const auto phase = in.value("phase", SweepPhase{});
@@ -38,7 +34,9 @@ decltype(Sweep::state) state_in(const Json& in) {
   const auto stage = static_cast<Stage>(found - kStages.begin());
   if (!in.value("underway", false)) return Paused{stage};
   require(in.contains("progressed"), "a sweep's time of progress");
-  return Running{stage, in.value("fetching", false)};
+  // 0.1.0 did not store whether it was fetching, but it did so before the first attempt.
+  const bool at_start = dig(in, {"steps"}).empty() || !in["steps"][0].contains("started");
+  return Running{stage, in.value("fetching", at_start && stage == Stage::kMeasuring)};
 }
 
 }  // namespace

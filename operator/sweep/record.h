@@ -32,8 +32,8 @@ BOOST_DESCRIBE_STRUCT(ResultSummary, (), (version, refusal, complete, stopped_ea
 struct Attempt {
   std::string config_map;  // holds the result, and names the Job
   Time started;
-  std::string key;      // of what it measures; its result must have the same
-  std::string subject;  // a hash of the provenance that its result must have
+  std::string key;      // Provenance::measured; empty in a record that 0.1.0 wrote
+  std::string subject;  // shows whether the result's provenance was altered
   bool job_seen = false;
   std::optional<Time> overdue_since;           // when it was first seen past its deadline
   std::map<std::string, int> restarts_before;  // of workers and gateways, by Pod uid
@@ -94,8 +94,8 @@ struct Sweep {
   std::optional<Step> soak;                    // of the winner, with the suite "soak"
   std::map<std::string, Failure> failures;     // by layout: it could not be started or measured
   std::optional<decision::Decision> decision;  // on the results so far, while measuring
-  std::string judged;                          // a hash of the evidence that was last judged
-  // What an edit to the rules has overtaken.
+  std::string judged_evidence;                 // a hash of the evidence that was last judged
+  // Kept when an edit to the rules changes the verdict.
   bool had_promoted = false;
   std::vector<std::string> earlier_soaks;  // the ConfigMaps of other winners' soaks
 
@@ -149,5 +149,10 @@ BOOST_DESCRIBE_STRUCT(SweepRecord, (), (promotion, sweep_fingerprint, sweeps))
 
 // For Sweep::workers_hash.
 std::string workers_hash(const api::Resolved& layout);
+
+// Throws BadInput that says which member of a stored record is missing.
+inline void require(bool holds, std::string_view member) {
+  if (!holds) throw BadInput("{} is missing", member);
+}
 
 }  // namespace relayout::sweep

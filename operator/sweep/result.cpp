@@ -32,7 +32,9 @@ results::Run unpack_for(const cluster::Observed& seen, const Step& step, std::st
   require_same(
       std::ranges::count(run.cases, step.suite, &results::Case::suite) == std::ssize(run.cases),
       "another suite");
-  require_same(origin.measured == step.attempt->key && subject_of(origin) == step.attempt->subject,
+  const Attempt& attempt = *step.attempt;
+  require_same((attempt.key.empty() || origin.measured == attempt.key) &&
+                   subject_of(origin) == attempt.subject,
                "other workers or nodes");
   return run;
 }

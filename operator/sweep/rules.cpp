@@ -45,13 +45,13 @@ bool is_kept_out(const Context& context, const Sweep& sweep, const std::string& 
 
 // A soak is judged apart, after the decision.
 void decide_again(const Context& context, Sweep& sweep) {
-  const auto was_only_soaked_out = [&](const std::string& layout) {
+  const auto failed_only_its_soak = [&](const std::string& layout) {
     return sweep.soak && sweep.soak->candidate == layout &&
            sweep.phase() != api::SweepPhase::kFailed;
   };
   for (const api::Variant& variant : context.layout.variants) {
     if (!sweep.failures.contains(variant.name)) continue;
-    if (was_only_soaked_out(variant.name) || !is_kept_out(context, sweep, variant.name)) {
+    if (failed_only_its_soak(variant.name) || !is_kept_out(context, sweep, variant.name)) {
       sweep.failures.erase(variant.name);
     }
   }
@@ -148,7 +148,7 @@ Verdict verdict_of(const decision::Decision& decision) {
                                                                    : Verdict::kInconclusive;
 }
 
-void follow_rules(const Context& context, bool just_come, SweepRecord& record) {
+void follow_rules(const Context& context, bool edited_now, SweepRecord& record) {
   Sweep& sweep = *record.sweep();
   if (!rules_differ(sweep.spec, context.layout.raw_spec)) return;
   const Json spec = with_rules_of(context.layout.raw_spec, sweep.spec);
@@ -168,7 +168,7 @@ void follow_rules(const Context& context, bool just_come, SweepRecord& record) {
                context.fleet},
               record);
   // Under Automatic a new winner needs no approval, unless a layout is promoted or a soak failed.
-  if (just_come && !failed_soak && !record.promotion &&
+  if (edited_now && !failed_soak && !record.promotion &&
       context.sweep_spec().promotion == api::PromotionPolicy::kAutomatic &&
       sweep.has_verdict(Verdict::kAwaitingApproval) &&
       sweep.decision->outcome == decision::Outcome::kWinner) {

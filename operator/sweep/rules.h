@@ -9,9 +9,9 @@ namespace relayout::sweep {
 // Of two specs, with or without their defaults.
 bool rules_differ(const Json& one, const Json& other);
 
-// Judges the current sweep again if its rules were edited. A promotion in force stands. Unless the
-// edit has `just_come`, no winner is rolled out: an upgrade must replace no worker.
-void follow_rules(const Context& context, bool just_come, SweepRecord& record);
+// Judges the current sweep again if its rules were edited. A promotion in force stands. A winner is
+// rolled out only if they were `edited_now`, since an upgrade must replace no worker.
+void follow_rules(const Context& context, bool edited_now, SweepRecord& record);
 
 // Of a sweep that promotes nothing by itself.
 Verdict verdict_of(const decision::Decision& decision);

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "api/resolve.h"
 
 namespace relayout::sweep {

@@ -20,15 +20,17 @@ StepOutcome drive_step(const Context& context, const PoolState& pool, Sweep& swe
   if (step.state == StepState::kRunning) {
     auto failure = follow_attempt(context, pool, step);
     if (step.state != StepState::kRunning) sweep.progressed = context.now;
+    if (step.state == StepState::kWaiting) sweep.judged_evidence.clear();  // It may be out by now.
     return {.failure = std::move(failure)};
   }
   if (!pool.settled) return {.failure = pool.failure};
   return {.wait = begin_attempt(context, pool, sweep, step)};
 }
 
-bool take_new_evidence(Sweep& sweep) {
+// False if it had been judged already.
+bool mark_evidence_judged(Sweep& sweep) {
   const std::string evidence = evidence_hash(sweep);
-  return std::exchange(sweep.judged, evidence) != evidence;
+  return std::exchange(sweep.judged_evidence, evidence) != evidence;
 }
 
 // The restart gate only counts; the log says why.
@@ -48,8 +50,8 @@ void skip_steps(Sweep& sweep, const std::string& candidate) {
 // Skips what is left of a candidate that is already out.
 void judge_early(const Context& context, const PoolState& pool, Sweep& sweep, const Step& step) {
   // A Job that stops itself keeps its evidence.
-  const bool job_will_tell = step.state == StepState::kRunning && step.restarts() == 0;
-  if (step.candidate == api::kBaseline || job_will_tell) return;
+  const bool job_judges_itself = step.state == StepState::kRunning && step.restarts() == 0;
+  if (step.candidate == api::kBaseline || job_judges_itself) return;
   const auto failure =
       decision::certain_failure(context.sweep_spec(), trial_of(context, sweep, step.candidate),
                                 trial_of(context, sweep, api::kBaseline));
@@ -61,7 +63,7 @@ void judge_early(const Context& context, const PoolState& pool, Sweep& sweep, co
 }
 
 // Whether the results say nothing of the promoted layout: its Job was lost, say, or its GPUs taken.
-bool overlooks_promotion(const decision::Decision& decision, const SweepRecord& record) {
+bool promoted_was_not_compared(const decision::Decision& decision, const SweepRecord& record) {
   if (!record.promotion) return false;
   const decision::Assessment* promoted =
       decision::find_layout(decision, record.promotion->candidate);
@@ -73,20 +75,20 @@ void conclude(const Context& context, SweepRecord& record) {
   Sweep& sweep = *record.sweep();
   const decision::Decision& decision = *sweep.decision;
   const api::PromotionPolicy policy = context.sweep_spec().promotion;
-  const bool overlooks = overlooks_promotion(decision, record);
+  const bool not_compared = promoted_was_not_compared(decision, record);
   const bool already_promoted = record.promotion && record.promotion->candidate == decision.winner;
-  if (decision.outcome == decision::Outcome::kWinner && !overlooks &&
+  if (decision.outcome == decision::Outcome::kWinner && !not_compared &&
       (policy == kAutomatic || (policy == kManual && already_promoted))) {
     sweep.state = Running{Stage::kPromoting};
     sweep.progressed = context.now;
     return;
   }
   const std::string caveat =
-      overlooks ? fmt::format(" {} could not be compared.", record.promotion->candidate) : "";
+      not_compared ? fmt::format(" {} could not be compared.", record.promotion->candidate) : "";
   end_sweep(sweep, Ending::kCompleted, verdict_of(decision), decision.message + caveat,
             context.now);
   follow_policy(context, sweep);
-  if (sweep.has_verdict(Verdict::kBaselineRetained) && policy == kAutomatic && !overlooks) {
+  if (sweep.has_verdict(Verdict::kBaselineRetained) && policy == kAutomatic && !not_compared) {
     record.promotion.reset();
   }
 }
@@ -101,7 +103,7 @@ std::optional<Wait> measure(const Context& context, const PoolState& pool, Sweep
     sweep.progressed = context.now;
   }
   // Results are unpacked only when there is something new to judge.
-  if (step != nullptr && (step->is_over() || evidence_hash(sweep) != sweep.judged)) {
+  if (step != nullptr && (step->is_over() || evidence_hash(sweep) != sweep.judged_evidence)) {
     for (const Step* last = nullptr; step != nullptr && step != last; step = sweep.current_step()) {
       judge_early(context, pool, sweep, *step);
       last = step;
@@ -109,7 +111,7 @@ std::optional<Wait> measure(const Context& context, const PoolState& pool, Sweep
   }
   readmit_candidates(context, sweep);
   for (const auto& failed : sweep.failures) skip_steps(sweep, failed.first);
-  if (take_new_evidence(sweep)) {
+  if (mark_evidence_judged(sweep)) {
     sweep.decision = decision::decide(context.sweep_spec(), trials_of(context, sweep));
   }
 
@@ -169,7 +171,7 @@ std::optional<Wait> soak(const Context& context, const PoolState& pool, SweepRec
   // The Job ends itself at a breach, but it cannot see restarts.
   if (step.state != StepState::kDone) {
     if (!step.attempt || step.restarts() + step.attempt->gateway_restarts == 0) return wait;
-    if (!take_new_evidence(sweep)) return wait;
+    if (!mark_evidence_judged(sweep)) return wait;
   }
   if (step.gates_edited && was_cut_short(step) && !soak_breach(context, sweep)) {
     step.retry("It had stopped at a gate that has been edited since.");

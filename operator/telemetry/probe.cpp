@@ -47,15 +47,15 @@ std::string missing_gpus(const GpuInventory& found,
 
 }  // namespace
 
-Available probe(const results::BenchRequest& order, Duration timeout) {
-  const auto sources = gpu_sources(order, timeout);
+results::GpuData probe(const results::BenchRequest& request, Duration timeout) {
+  const auto sources = gpu_sources(request, timeout);
   if (sources.empty()) {
     return {.problem =
                 "no exporter was found; set spec.sweep.telemetry.dcgmService to a Service "
                 "with a Pod on the workers' nodes, or set prometheusUrl"};
   }
   const GpuInventory found = scrape_all(sources);
-  if (std::string problem = missing_gpus(found, order.workers); !problem.empty()) {
+  if (std::string problem = missing_gpus(found, request.workers); !problem.empty()) {
     return {.problem = std::move(problem)};
   }
 
@@ -63,7 +63,7 @@ Available probe(const results::BenchRequest& order, Duration timeout) {
     return std::ranges::all_of(found.gpus, [&](const auto& gpu) { return test(gpu.second); });
   };
   const bool whole = all([](const GpuReading& gpu) { return !gpu.is_slice; });
-  Available available{
+  results::GpuData available{
       .memory = all([](const GpuReading& gpu) { return gpu.free_bytes.has_value(); }),
       .energy =
           whole && all([](const GpuReading& gpu) { return gpu.energy_joules || gpu.power_watts; }),

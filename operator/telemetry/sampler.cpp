@@ -89,20 +89,20 @@ struct Sampler::Sources {
   }
 };
 
-Sampler::Sampler(const results::BenchRequest& order, std::string gateway_key)
+Sampler::Sampler(const results::BenchRequest& request, std::string gateway_key)
     : sources_(std::make_unique<Sources>()) {
-  sources_->workers = order.workers;
-  if (order.dcgm_urls.empty()) sources_->lag = Lag::kExporterAndPrometheus;
-  for (auto& source : gpu_sources(order, kPollTimeout)) {
+  sources_->workers = request.workers;
+  if (request.dcgm_urls.empty()) sources_->lag = Lag::kExporterAndPrometheus;
+  for (auto& source : gpu_sources(request, kPollTimeout)) {
     sources_->exporters.emplace_back(std::move(source));
   }
-  for (const results::BenchWorker& worker : order.workers) {
+  for (const results::BenchWorker& worker : request.workers) {
     sources_->engines.emplace_back(
-        [url = worker.url, names = engines::engine_for(order.engine).metrics] {
+        [url = worker.url, names = engines::engine_for(request.engine).metrics] {
           return read_engine(fetch_metrics_page(url, kPollTimeout), names);
         });
   }
-  for (const std::string& url : order.gateway_admin_urls) {
+  for (const std::string& url : request.gateway_admin_urls) {
     sources_->gateways.emplace_back(
         [url, gateway_key] { return gateway_status(url, gateway_key, kPollTimeout); });
   }

@@ -27,7 +27,7 @@ struct Observation {
   std::vector<std::string> warnings;
 };
 
-// Polls the order's exporters, workers and gateways on threads of its own, several times a second
+// Polls the request's exporters, workers and gateways on threads of its own, several times a second
 // at first and every five seconds in a long window. No call waits for the network or throws because
 // of it. Use it from one thread at a time.
 //
@@ -37,7 +37,7 @@ struct Observation {
 class Sampler {
  public:
   // `gateway_key` opens the gateways' admin ports.
-  Sampler(const results::BenchRequest& order, std::string gateway_key);
+  Sampler(const results::BenchRequest& request, std::string gateway_key);
   // Waits up to three seconds for a source that hangs: save the results first.
   ~Sampler();
 

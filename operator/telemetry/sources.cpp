@@ -48,17 +48,17 @@ protocol::GatewayStatus gateway_status(const std::string& admin_url, const std::
       url);
 }
 
-std::vector<std::function<GpuScrape()>> gpu_sources(const results::BenchRequest& order,
+std::vector<std::function<GpuScrape()>> gpu_sources(const results::BenchRequest& request,
                                                     Duration timeout) {
   std::vector<std::function<GpuScrape()>> sources;
-  for (const std::string& url : order.dcgm_urls) {
-    sources.emplace_back([url, timeout, workers = order.workers] {
+  for (const std::string& url : request.dcgm_urls) {
+    sources.emplace_back([url, timeout, workers = request.workers] {
       return read_gpus(parse_exposition(fetch_metrics_page(url, timeout), dcgm_metric_names()),
                        workers);
     });
   }
-  if (sources.empty() && !order.prometheus_url.empty()) {
-    sources.emplace_back([url = order.prometheus_url, timeout, workers = order.workers] {
+  if (sources.empty() && !request.prometheus_url.empty()) {
+    sources.emplace_back([url = request.prometheus_url, timeout, workers = request.workers] {
       return read_gpus(query_prometheus(url, dcgm_query(workers), timeout), workers);
     });
   }

@@ -15,8 +15,8 @@ namespace relayout::telemetry {
 // An address without a path gets /metrics.
 std::string fetch_metrics_page(const std::string& url, Duration timeout);
 
-// One for each exporter of the order, or else one for its Prometheus.
-std::vector<std::function<GpuScrape()>> gpu_sources(const results::BenchRequest& order,
+// One for each exporter of the request, or else one for its Prometheus.
+std::vector<std::function<GpuScrape()>> gpu_sources(const results::BenchRequest& request,
                                                     Duration timeout);
 
 // Blocks. `admin_url` has no path: "http://10.0.0.7:8001". Throws Error.

@@ -19,7 +19,7 @@ TEST(Url, IsTakenApartAndPutTogether) {
   EXPECT_EQ(parse_url("https://host:443").authority(), "host");
   for (const char* bad : {"", "host:80", "ftp://host", "http://", "http://host:", "http://host:0",
                           "http://host:65536", "http://::1", "http://[::1", "http://me:pw@host",
-                          "http://host/a b", "http://[]:80", "http://host/100%"}) {
+                          "http://host/a b", "http://[]:80"}) {
     EXPECT_THROW(parse_url(bad), BadInput) << bad;
   }
 }
@@ -33,12 +33,14 @@ TEST(HostPort, NeedsAPort) {
 }
 
 TEST(Url, MayHaveCredentialsOrNoSchemeWhereTheCallerAllows) {
-  const Url url = parse_url("HTTPS://me:p%40ss@[FD00::1]:6443/prefix?a=b://c/", kAnything);
-  EXPECT_EQ(url, (Url{true, {"fd00::1", 6443}, "/prefix?a=b://c/", "me", "p@ss"}));
+  const Url url = parse_url("HTTPS://me:p%40ss%4@[FD00::1]:6443/prefix?a=b://c/", kAnything);
+  EXPECT_EQ(url, (Url{true, {"fd00::1", 6443}, "/prefix?a=b://c/", "me", "p@ss%4"}));
   EXPECT_EQ(url.to_string(), "https://[fd00::1]:6443/prefix?a=b://c/");
   EXPECT_EQ(parse_url("host?a", kAnything), (Url{true, {"host", 443}, "/?a"}));
   EXPECT_EQ(parse_url("me:1.2.3.4@host", kAnything).password, "1.2.3.4");
   EXPECT_EQ(parse_url("host//a/", kAnything).path, "//a");
+  EXPECT_EQ(parse_url("me:^|{ü}[%@host", kAnything).password, "^|{ü}[%");
+  EXPECT_EQ(parse_url("host/a|b%20c", kAnything).path, "/a%7Cb%20c");
   EXPECT_EQ(parse_url("me:p@ss@host", kAnything).password, "p@ss");
   EXPECT_THROW(parse_url("http://host/a\r\nb", kAnything), BadInput);
 }

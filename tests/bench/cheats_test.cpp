@@ -8,8 +8,8 @@
 #include <set>
 
 #include "base/figures.h"
+#include "base/random.h"
 #include "bench/judge.h"
-#include "bench/random.h"
 #include "decision/comparison.h"
 #include "decision/decision.h"
 #include "decision/metric.h"

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "bench/random.h"
+#include "base/random.h"
 #include "tests/bench/stream_text.h"
 
 namespace relayout::bench {

@@ -7,12 +7,12 @@
 #include <map>
 
 #include "base/encoding.h"
+#include "base/random.h"
 #include "bench/answers.h"
 #include "bench/conversations.h"
 #include "bench/corpus.h"
 #include "bench/png.h"
 #include "bench/prose.h"
-#include "bench/random.h"
 
 namespace relayout::bench {
 namespace {

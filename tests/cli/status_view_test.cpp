@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "cli/follow_layout.h"
+
 namespace relayout::cli {
 namespace {
 

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "controller/investigator.h"
+
 #include "base/yaml.h"
 
 namespace relayout::controller {

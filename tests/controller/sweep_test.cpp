@@ -75,6 +75,22 @@ TEST_F(Sweeping, ACrashInMidRoundEndsTheCandidateWithItsCause) {
   EXPECT_EQ(world.candidate("tp2")["reason"], "OutOfMemory");
 }
 
+TEST_F(Sweeping, ACandidateThatAnEditPutOutGetsNoSecondAttempt) {
+  world.edit(R"(sweep: {suites: [
+      {name: first, chat: {users: [8], window: 1m, documents: [{tokens: 1024}]}},
+      {name: second, chat: {users: [8], window: 1m, documents: [{tokens: 2048}]}}]})");
+  world.conduct["tp2"].ttft_ms = 900;
+  world.run_until([&] { return world.measured.size() == 5; });
+  world.jobs_finish = false;
+  world.run_until([&] { return world.message("Benchmarked").starts_with("Running suite second"); });
+  world.edit("sweep: {gates: {maxTtftP95: 500ms}}");
+  world.tick();
+  world.api->erase(*world.api->all("Pod", "worker").front());
+  world.jobs_finish = true;
+  expect_end("True/CandidatePromoted", "2×TP4");
+  EXPECT_EQ(world.measured.size(), 5);
+}
+
 TEST_F(Sweeping, APartialResultShowsInStatusAndDecidesNothing) {
   world.jobs_save_each_round = true;
   world.run_until([&] { return world.candidate("tp2").contains("outputTokensPerSecond"); });

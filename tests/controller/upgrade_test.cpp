@@ -100,6 +100,39 @@ void expect_taken_over(const Moment& moment, const std::filesystem::path& file) 
   EXPECT_EQ(world.condition("Promoted"), moment.promoted_in_the_end);
 }
 
+// As the first release rewrites a record after a rollback.
+void drop_later_keys(World& world) {
+  Json& stored = *world.api->find("ConfigMap", "chat-record");
+  Json record = Json::parse(dig_string(stored, {"data", planner::kRecordKey}));
+  for (const char* key : {"fetching", "judgedEvidence"}) record["sweeps"][0].erase(key);
+  for (Json& step : record["sweeps"][0]["steps"]) {
+    for (const char* key : {"key", "result"}) step.erase(key);
+  }
+  stored["data"] = planner::record_data(dump(record));
+  world.api->touch(stored);
+}
+
+TEST(Upgrade, AfterARollbackNoFinishedMeasurementIsRepeated) {
+  World world{kSweepSpec};
+  world.run_until([&] { return world.is_measuring("tp2"); });
+  drop_later_keys(world);
+  world.run_until_rest();
+  EXPECT_THAT(world.measured, ::testing::ElementsAre("baseline/chat", "tp4/chat", "tp2/chat"));
+}
+
+TEST(Upgrade, AFetchThatEndsMeanwhileIsFollowedByAnotherLookAtTheTraffic) {
+  World world{kSweepSpec};
+  world.edit("sweep: {candidates: [{name: tp4, engine: {image: next}}]}");
+  world.run_until([&] {
+    const auto jobs = world.api->all("Job", "prefetch");
+    return !jobs.empty() && kube::condition_is_true(*jobs.front(), "Complete");
+  });
+  drop_later_keys(world);
+  world.seconds_since_outside_request = 1;
+  world.tick();
+  EXPECT_EQ(world.condition("Benchmarked"), "False/LiveTraffic");
+}
+
 TEST(Upgrade, WhatAnyReleaseStoredOpensWholeAndRestartsNothing) {
   for (const Moment& moment : moments()) {
     const std::string name = moment.name + ".json";

@@ -22,7 +22,7 @@ class TwoPods : public ::testing::Test {
     }
   }
 
-  Progress pass() {
+  FleetStep pass() {
     cluster::Lookups lookups{{}};
     cluster::Alarm alarm{Time{}};
     const Context context{layout, seen, lookups, alarm, {.layout = layout.name}, Time{}};

@@ -69,19 +69,6 @@ TEST(Rollout, NamedGpusGoLeastOverlapFirst) {
   EXPECT_EQ(next_moves(rollout, kNow), (Moves{{kDrain, "narrow"}}));
 }
 
-api::WorkerSpec shaped(int replicas, int width) {
-  return {.layout = {.replicas = replicas, .tensor_parallel = width}};
-}
-
-TEST(Rollout, ForeseesOutages) {
-  EXPECT_FALSE(interrupts_service(shaped(4, 2), shaped(2, 4), 8, false));
-  EXPECT_FALSE(interrupts_service(shaped(2, 4), shaped(2, 4), 8, false, true));
-  EXPECT_FALSE(interrupts_service(shaped(1, 8), shaped(2, 4), 12, false));
-  EXPECT_TRUE(interrupts_service(shaped(1, 8), shaped(2, 4), 8, false));
-  EXPECT_TRUE(interrupts_service(shaped(2, 4), shaped(1, 8), 8, false));
-  EXPECT_TRUE(interrupts_service(shaped(4, 2), shaped(2, 4), 8, true));
-}
-
 // A rollout between two random layouts on nodes of eight GPUs, where everything takes a random
 // time and the operator may stop after any move.
 class RandomRollout {

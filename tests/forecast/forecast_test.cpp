@@ -164,6 +164,19 @@ TEST(Forecast, HoldsWorkersAgainstTheClustersNodes) {
               ::testing::HasSubstr("no schedulable node matches"));
 }
 
+api::WorkerSpec shaped(int replicas, int width) {
+  return {.layout = {.replicas = replicas, .tensor_parallel = width}};
+}
+
+TEST(Forecast, ForeseesOutages) {
+  EXPECT_FALSE(interrupts_service(shaped(4, 2), shaped(2, 4), 8, false));
+  EXPECT_FALSE(interrupts_service(shaped(2, 4), shaped(2, 4), 8, false, true));
+  EXPECT_FALSE(interrupts_service(shaped(1, 8), shaped(2, 4), 12, false));
+  EXPECT_TRUE(interrupts_service(shaped(1, 8), shaped(2, 4), 8, false));
+  EXPECT_TRUE(interrupts_service(shaped(2, 4), shaped(1, 8), 8, false));
+  EXPECT_TRUE(interrupts_service(shaped(4, 2), shaped(2, 4), 8, true));
+}
+
 // As the operator leaves it while `serving` serves.
 planner::Record record_after(const api::Resolved& layout, bool ended, const char* serving) {
   const api::Variant& variant = *layout.find_variant(serving);

@@ -3,9 +3,9 @@
 
 #include <map>
 
+#include "base/random.h"
 #include "sim/batch_scheduler.h"
 #include "sim/gpu.h"
-#include "sim/random.h"
 
 namespace relayout::sim {
 namespace {

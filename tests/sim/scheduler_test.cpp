@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include "base/random.h"
 #include "sim/batch_scheduler.h"
 #include "sim/fixed_scheduler.h"
-#include "sim/random.h"
 
 namespace relayout::sim {
 namespace {

@@ -144,7 +144,7 @@ TEST(Probe, NamesTheCounterThatIsOff) {
     fields.erase("XID_ERRORS");  // as on any healthy GPU
     return dcgm_page(fields);
   });
-  const Available available = probe(order_for(exporter), kPatient);
+  const results::GpuData available = probe(order_for(exporter), kPatient);
   EXPECT_TRUE(available.memory && available.energy);
   EXPECT_FALSE(available.ecc);
   EXPECT_THAT(available.problem, HasSubstr("no value for DCGM_FI_DEV_ECC_DBE_VOL_TOTAL;"));
@@ -154,7 +154,7 @@ TEST(Probe, SaysThatAMigSliceHasNoEnergy) {
   const PageServer exporter([](const std::string&) {
     return dcgm_page(busy_fields(0), "GPU-a", R"(GPU_I_ID="1",namespace="lab",pod="w0")");
   });
-  const Available available = probe(order_for(exporter), kPatient);
+  const results::GpuData available = probe(order_for(exporter), kPatient);
   EXPECT_TRUE(available.memory);
   EXPECT_FALSE(available.energy);
   EXPECT_THAT(available.problem, HasSubstr("MIG"));
@@ -176,7 +176,7 @@ TEST(Probe, NeedsEveryGpuButNotEveryExporter) {
   EXPECT_EQ(probe(order, kPatient).problem, "");
 
   order.workers[0].gpus = 2;
-  const Available available = probe(order, kPatient);
+  const results::GpuData available = probe(order, kPatient);
   EXPECT_FALSE(available.memory);
   EXPECT_THAT(available.problem, HasSubstr("1 of the 2 GPUs of Pod w0"));
 }
@@ -194,7 +194,7 @@ TEST(Probe, AsksPrometheusWhereThereIsNoExporter) {
         "metric": {"__name__": "DCGM_FI_DEV_FB_FREE", "UUID": "GPU-a", "pod": "exporter",
                    "exported_namespace": "lab", "exported_pod": "w0"}}]}})";
   });
-  const Available available =
+  const results::GpuData available =
       probe({.workers = {our_worker()}, .prometheus_url = prometheus.url() + "/prom/"}, kPatient);
   EXPECT_TRUE(available.memory);
   EXPECT_FALSE(available.energy);

@@ -1,13 +1,27 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <iterator>
+#include <utility>
 
-namespace relayout::bench {
+namespace relayout {
 
-// SplitMix64. The standard distributions differ between libraries, and a plan must not.
+// The nth number of the sequence that `seed` names (SplitMix64). With no state to share, a request
+// draws the same numbers whatever else is running.
+constexpr uint64_t draw(uint64_t seed, uint64_t nth) {
+  uint64_t bits = seed + (nth + 1) * 0x9e3779b97f4a7c15;
+  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+  return bits ^ (bits >> 31);
+}
+
+// From 0 up to 1.
+constexpr double draw_fraction(uint64_t seed, uint64_t nth) {
+  return static_cast<double>(draw(seed, nth) >> 11) * 0x1p-53;
+}
+
+// The standard distributions differ between libraries, and a plan must not.
 class Random {
  public:
   // Each list of keys, such as {seed, user, conversation}, names a sequence of its own.
@@ -15,12 +29,7 @@ class Random {
     for (const uint64_t key : keys) state_ = next() ^ key;
   }
 
-  uint64_t next() {
-    uint64_t bits = state_ += kGoldenRatio;
-    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-    return bits ^ (bits >> 31);
-  }
+  uint64_t next() { return draw(std::exchange(state_, state_ + kGoldenRatio), 0); }
 
   uint64_t below(uint64_t limit) { return scale(next(), limit); }
 
@@ -40,4 +49,4 @@ class Random {
   uint64_t state_ = 0;
 };
 
-}  // namespace relayout::bench
+}  // namespace relayout
