@@ -333,6 +333,14 @@ spec:
                       type: integer
                       minimum: 1
                       maximum: 32768
+                    pricePerHour:
+                      description: >-
+                        What one GPU costs for an hour, in any currency. With it, `plan` prices a
+                        sweep and reports give costs. Changing it restarts and outdates nothing.
+                      type: number
+                      minimum: 0
+                      exclusiveMinimum: true
+                      maximum: 1000000000
                     resourceName:
                       description: >-
                         The extended resource that stands for one GPU. With `none`, workers ask for

@@ -21,6 +21,7 @@ Json canonical_form(const WorkerSpec& workers) {
   WorkerSpec plain = workers;
   plain.model.max_positions.reset();
   plain.gpus.budget.reset();
+  plain.gpus.price_per_hour.reset();
   Layout& layout = plain.layout;
   for_each_layout_field([&](const auto& field) {
     if (layout.*field.member == field.same_as_unset) layout.*field.member = {};

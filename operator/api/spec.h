@@ -112,11 +112,13 @@ struct Gpus {
   std::string resource_name = "nvidia.com/gpu";
   std::optional<GpuClaim> claim;
   ResourcesPerGpu resources_per_gpu;
+  // For one GPU, in the user's currency. No Pod and no result depends on it.
+  std::optional<double> price_per_hour;
 
   // `resourceName: none`: workers ask for no device, and the budget only counts their shares.
   bool cpu_only() const { return resource_name == "none"; }
 };
-BOOST_DESCRIBE_STRUCT(Gpus, (), (budget, resource_name, claim, resources_per_gpu))
+BOOST_DESCRIBE_STRUCT(Gpus, (), (budget, resource_name, claim, resources_per_gpu, price_per_hour))
 
 // How a layout's GPUs are divided. A replica is a group of Pods that serves and stops as one.
 struct Topology {
@@ -148,7 +150,8 @@ struct WorkerSpec {
 bool same_layout(const WorkerSpec& a, const WorkerSpec& b);
 
 // Ten hexadecimal digits that change exactly when a worker Pod must be replaced: not with replicas,
-// budget, maxPositions or positionMargin. Pod names depend on it, so it is stable across releases.
+// budget, price, maxPositions or positionMargin. Pod names depend on it, so it is stable across
+// releases.
 std::string revision(const WorkerSpec& workers);
 
 // Absent means the default of `relayout gateway`.

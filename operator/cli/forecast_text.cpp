@@ -96,6 +96,11 @@ void write_cost(ForecastPage& page, const forecast::Forecast& plan) {
                                ? fmt::format(", or {} GPU-hours", format_number(plan.gpu_hours, 1))
                                : ""),
                render::Tone::kStrong);
+  if (plan.cost) {
+    page.paragraph(fmt::format("It costs about {}, at {} for a GPU-hour (gpus.pricePerHour).",
+                               format_number(*plan.cost, 2), *plan.price_per_hour),
+                   render::Tone::kStrong);
+  }
   page.paragraph(fmt::format("That allows {} for each launch (--launch-time), and a nominal speed "
                              "for work without a window.",
                              format_duration(plan.launch_time)),

@@ -92,6 +92,8 @@ void hide(std::vector<api::Difference>& differences, const Secrets& secrets) {
   }
 }
 
+double to_hundredths(double value) { return std::round(value * 100) / 100; }
+
 }  // namespace
 
 Forecast forecast(const api::Resolved& layout, Duration launch_time,
@@ -114,11 +116,14 @@ Forecast forecast(const api::Resolved& layout, Duration launch_time,
                                api::differences(base, workers)});
     hide(plan.candidates.back().differences, secrets);
   }
+  double hours = 0;  // Of GPUs, or of the shares that stand for them.
   for (const PlannedStep& step : plan.steps) {
     plan.expected += step.expected;
-    if (!base.gpus.cpu_only()) plan.gpu_hours += step.gpus * to_seconds(step.expected) / 3600;
+    hours += step.gpus * to_seconds(step.expected) / 3600;
   }
-  plan.gpu_hours = std::round(plan.gpu_hours * 100) / 100;
+  if (!base.gpus.cpu_only()) plan.gpu_hours = to_hundredths(hours);
+  plan.price_per_hour = base.gpus.price_per_hour;
+  if (plan.price_per_hour) plan.cost = to_hundredths(hours * *plan.price_per_hour);
   if (layout.spec.sweep) plan.promotion = layout.spec.sweep->promotion;
   if (cluster) {
     plan.impact = impact_of(layout, cluster->record);

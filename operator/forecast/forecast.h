@@ -72,13 +72,16 @@ struct Forecast {
   Duration launch_time{};
   Duration expected{};  // without the wait for an approval
   double gpu_hours = 0;
+  // Both only with gpus.pricePerHour, and in its currency.
+  std::optional<double> price_per_hour;
+  std::optional<double> cost;
   std::vector<PlanWarning> warnings;
   std::optional<Impact> impact;  // only with a cluster
   Json spec;                     // with defaults, and redacted
 };
 BOOST_DESCRIBE_STRUCT(Forecast, (),
                       (name, model, engine, budget, candidates, steps, promotion, launch_time,
-                       expected, gpu_hours, warnings, impact, spec))
+                       expected, gpu_hours, price_per_hour, cost, warnings, impact, spec))
 
 // `launch_time` is how long a change of layout is assumed to take.
 Forecast forecast(const api::Resolved& layout, Duration launch_time,

@@ -98,6 +98,16 @@ cases:
     field: spec.layout.memoryFraction
     says: more than 0
     server: spec.layout.memoryFraction in body should be greater than 0
+  - why: a price of nothing
+    spec: {gpus: {pricePerHour: 0}}
+    field: spec.gpus.pricePerHour
+    says: more than 0
+    server: spec.gpus.pricePerHour in body should be greater than 0
+  - why: a price with its currency
+    spec: {gpus: {pricePerHour: $2.50}}
+    field: spec.gpus.pricePerHour
+    says: number
+    server: spec.gpus.pricePerHour in body must be of type number
   - why: gigabytes as people write them
     spec: {gpus: {resourcesPerGpu: {memory: 64GB}}}
     field: spec.gpus.resourcesPerGpu.memory

@@ -60,6 +60,7 @@ TEST(Golden, RevisionsAndFingerprintsNeverChange) {
 TEST(Revision, IgnoresSpellingAndWhatLeavesPodsAlone) {
   const std::pair<const char*, const char*> cases[] = {
       {"{}", "{layout: {replicas: 2}, gpus: {budget: 32}, model: {maxPositions: 9}}"},
+      {"{}", "gpus: {pricePerHour: 2.5}"},
       {"{}", "{gateway: {replicas: 5}, rollout: {drainTimeout: 1s}, sweep: {}}"},
       {"{}", "layout: {speculative: {method: None, tokens: 3}}"},
       {"{}", "layout: {expertParallel: 1, strictThinking: false, hierarchicalCache: false}"},

@@ -38,6 +38,21 @@ TEST_F(Promoting, ASoakWhoseLengthIsEditedBeginsAgain) {
   EXPECT_EQ(std::ranges::count(world.measured, "tp2/soak"), 2);
 }
 
+TEST_F(Promoting, APriceDisturbsNeitherTheSweepNorItsPromotion) {
+  run_until_measuring("tp4");
+  world.edit("gpus: {pricePerHour: 2.5}");
+  expect_end("True/CandidatePromoted", "4×TP2");
+  const auto workers = world.worker_uids();
+  const Json sweep = world.status()["sweep"];
+
+  world.edit("gpus: {pricePerHour: 4}");
+  expect_end("True/CandidatePromoted", "4×TP2");
+  EXPECT_EQ(world.worker_uids(), workers);
+  EXPECT_EQ(world.status()["sweep"], sweep);
+  EXPECT_EQ(world.measured.size(), 3);
+  EXPECT_THAT(world.condition("Stalled"), ::testing::Not(::testing::StartsWith("True")));
+}
+
 TEST_F(Promoting, APromotionIsNotGivenUpUncompared) {
   world.run_until_rest();
   for (const double rival : {1000, 1500}) {

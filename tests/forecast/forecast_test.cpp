@@ -76,6 +76,19 @@ TEST(Forecast, AddsUpLaunchesAndWindows) {
   EXPECT_THAT(cli::render_forecast(plan), ::testing::HasSubstr("parallelism: 1×TP8 → 4×TP2"));
 }
 
+TEST(Forecast, PricesTheSweepOnlyWithAPrice) {
+  const auto priced = [](std::string_view patch) {
+    return forecast(sound_layout(patch), std::chrono::seconds{450});
+  };
+  const Forecast plan = priced("gpus: {pricePerHour: 2.5}");
+  EXPECT_NEAR(Json(plan).at("cost").get<double>(), 40, 0.05);
+  EXPECT_THAT(cli::render_forecast(plan),
+              ::testing::ContainsRegex("costs about 40\\.0., at 2\\.5 for a GPU-hour"));
+  EXPECT_EQ(priced("gpus: {pricePerHour: 2.5, resourceName: none}").cost, plan.cost);
+  EXPECT_FALSE(Json(priced("{}")).contains("cost"));
+  EXPECT_THAT(cli::render_forecast(priced("{}")), ::testing::Not(::testing::HasSubstr("costs")));
+}
+
 std::string warnings_text(const api::Resolved& layout,
                           const std::optional<std::vector<Json>>& nodes = std::nullopt) {
   std::string text;
@@ -207,6 +220,7 @@ TEST(Forecast, SaysWhatApplyingWouldChange) {
   } cases[] = {
       {std::nullopt, "{}", true, "Nothing serves under this name yet; it starts 1 worker. A sweep"},
       {promoted, "{}", false, "No worker restarts. No sweep starts."},
+      {promoted, "gpus: {pricePerHour: 3}", false, "No worker restarts. No sweep starts."},
       {promoted, "gateway: {replicas: 3}", false, "No worker restarts. No sweep starts."},
       {promoted, "sweep: {gates: {maxRestarts: 1}}", false,
        "No worker restarts. No sweep starts. What has been measured is judged again."},
