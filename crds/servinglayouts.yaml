@@ -647,8 +647,9 @@ spec:
                         x-kubernetes-validations:
                           - rule: >-
                               [has(self.chat), has(self.prefixCache), has(self.matrix),
-                              has(self.arrival), has(self.acceptance)].exists_one(kind, kind)
-                            message: set exactly one of chat, prefixCache, matrix, arrival and acceptance
+                              has(self.arrival), has(self.acceptance),
+                              has(self.capacity)].exists_one(kind, kind)
+                            message: set exactly one of chat, prefixCache, matrix, arrival, acceptance and capacity
                           - rule: self.name != 'soak'
                             fieldPath: .name
                             message: soak is the name of the winner's soak; choose another
@@ -691,13 +692,13 @@ spec:
                                 maxItems: 32
                                 x-kubernetes-list-type: set
                                 items: &concurrency {type: integer, minimum: 1, maximum: 10000}
-                              turns:
+                              turns: &turns
                                 description: Questions in each conversation.
                                 type: integer
                                 default: 6
                                 minimum: 1
                                 maximum: 1000
-                              warmup:
+                              warmup: &warmup
                                 description: Unmeasured load that runs straight into the window.
                                 default: 1m
                                 <<: *duration
@@ -705,7 +706,7 @@ spec:
                                 description: How long each case is measured in each round.
                                 default: 5m
                                 <<: *positiveDuration
-                              maxOutputTokens:
+                              maxOutputTokens: &maxOutputTokens
                                 description: >-
                                   The limit for each answer, reasoning included. If omitted: 16,384,
                                   or what the context leaves if that is less.
@@ -729,11 +730,11 @@ spec:
                                       default: 1
                                       minimum: 1
                                       maximum: 10000
-                              thinkTime:
+                              thinkTime: &thinkTime
                                 description: A user's pause between an answer and the next question.
                                 default: 0s
                                 <<: *duration
-                              corpus:
+                              corpus: &corpus
                                 description: >-
                                   A text to cut documents from: a path, pvc://CLAIM/PATH or
                                   configmap://NAME/KEY. If omitted: generated prose.
@@ -742,12 +743,12 @@ spec:
                                   type: string
                                   maxLength: 1024
                                   pattern: '^((pvc|configmap)://[a-z0-9][-a-z0-9.]*/.+|[^:]+|[./].*)$'
-                              conversations:
+                              conversations: &conversations
                                 description: >-
                                   JSONL in OpenAI or ShareGPT form, replayed in place of documents:
                                   a path, pvc://CLAIM/PATH or configmap://NAME/KEY.
                                 <<: *input
-                            x-kubernetes-validations:
+                            x-kubernetes-validations: &oneSource
                               - rule: '!has(self.corpus) || !has(self.conversations)'
                                 message: set corpus or conversations, not both
                           prefixCache:
@@ -846,6 +847,47 @@ spec:
                                 maxItems: 16
                                 x-kubernetes-list-type: set
                                 items: {type: string, enum: [Tools, Vision, KnownAnswers]}
+                          capacity:
+                            description: >-
+                              Searches for the most users of a chat that stay within latency limits. Each
+                              round tries up to eight loads.
+                            type: object
+                            required: [limits]
+                            x-kubernetes-validations: *oneSource
+                            properties:
+                              maxUsers:
+                                description: The most users that it tries.
+                                default: 256
+                                <<: *concurrency
+                              limits:
+                                description: What a load must keep to; at least one.
+                                type: object
+                                x-kubernetes-validations:
+                                  - rule: >-
+                                      has(self.maxTtftP95) || has(self.maxAnswerStartP95) ||
+                                      has(self.maxTpotP95)
+                                    message: set maxTtftP95, maxAnswerStartP95 or maxTpotP95
+                                properties:
+                                  maxTtftP95:
+                                    description: The 95th percentile of the time to the first token.
+                                    <<: *positiveDuration
+                                  maxAnswerStartP95:
+                                    description: The same, of the time to the first visible text.
+                                    <<: *positiveDuration
+                                  maxTpotP95:
+                                    description: The same, of the time for each later token.
+                                    <<: *positiveDuration
+                              turns: *turns
+                              warmup: *warmup
+                              window:
+                                description: How long each load is measured.
+                                default: 5m
+                                <<: *positiveDuration
+                              maxOutputTokens: *maxOutputTokens
+                              documents: *documents
+                              thinkTime: *thinkTime
+                              corpus: *corpus
+                              conversations: *conversations
                     objective:
                       description: What a candidate must be better at.
                       type: object
@@ -854,7 +896,8 @@ spec:
                         suite:
                           description: >-
                             A suite that runs on every layout. If omitted: the first such that
-                            measures speed.
+                            measures speed; a capacity suite comes first for UsersWithinLimits, and
+                            last otherwise.
                           <<: *shortName
                         metric:
                           description: The figure to compare, over all of that suite's cases.
@@ -867,6 +910,7 @@ spec:
                             - AnswerStartP95
                             - TtftP95
                             - TokensPerJoule
+                            - UsersWithinLimits
                     gates:
                       description: >-
                         A candidate that fails a gate is out. So is one without data for a gate that
@@ -875,8 +919,8 @@ spec:
                       properties:
                         minValidPercent:
                           description: >-
-                            The share of valid responses in each suite. If omitted: 99.9 for chat
-                            and the soak, none for arrival, and 98 otherwise; noAnswer and
+                            The share of valid responses in each suite. If omitted: 99.9 for chat,
+                            capacity and the soak, none for arrival, and 98 otherwise; noAnswer and
                             repetition then fail it only past the baseline's share, or past half.
                           <<: &percent {type: number, minimum: 0, maximum: 100}
                         maxRestarts:

@@ -117,6 +117,23 @@ std::optional<std::string> unfit_objective(const Resolved& layout) {
   return std::nullopt;
 }
 
+std::optional<std::string> unfit_metric(const SweepSpec& sweep) {
+  const Suite* suite = sweep.find_suite(sweep.objective.suite);
+  const bool counts_users = suite != nullptr && suite->kind() == SuiteKind::kCapacity;
+  const Metric metric = sweep.objective.metric;
+  if (metric == Metric::kUsersWithinLimits && !counts_users) {
+    return "UsersWithinLimits needs a capacity suite as the objective's; add one that runs on "
+           "every layout, like {name: capacity, capacity: {limits: {maxTtftP95: 2s}}}";
+  }
+  if (counts_users && (metric == Metric::kTtftP95 || metric == Metric::kAnswerStartP95)) {
+    return fmt::format(
+        "the suite \"{}\" loads each layout up to the same limits, so {} cannot rank them; use "
+        "UsersWithinLimits, or another suite",
+        suite->name, name_of(metric));
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::vector<Problem> variant_problems(const Variant& variant, int budget) {
@@ -138,6 +155,9 @@ std::vector<Problem> sweep_problems(const Resolved& layout) {
   check_only(layout, problems);
   if (auto why = unfit_objective(layout); why && problems.empty()) {
     problems.push_back({"spec.sweep.objective.suite", *std::move(why)});
+  }
+  if (auto why = unfit_metric(*layout.spec.sweep); why && problems.empty()) {
+    problems.push_back({"spec.sweep.objective.metric", *std::move(why)});
   }
   return problems;
 }

@@ -103,15 +103,21 @@ void redirect_only(Suite& suite, const std::vector<Variant>& variants) {
 }
 
 void complete_sweep(SweepSpec& sweep, const std::vector<Variant>& variants) {
+  std::vector<const Suite*> fit;
   for (Suite& suite : sweep.suites) {
     redirect_only(suite, variants);
     const bool runs_on_all = std::ranges::all_of(variants, [&](const Variant& variant) {
       return variant.same_as || suite.runs_on(variant.name);
     });
-    if (sweep.objective.suite.empty() && suite.traits().measures_speed && runs_on_all) {
-      sweep.objective.suite = suite.name;
-    }
+    if (suite.traits().measures_speed && runs_on_all) fit.push_back(&suite);
   }
+  if (!sweep.objective.suite.empty() || fit.empty()) return;
+  // Only a capacity suite has users, and its other figures are of another load for each layout.
+  const auto best = std::ranges::find_if(fit, [&](const Suite* suite) {
+    return (suite->kind() == SuiteKind::kCapacity) ==
+           (sweep.objective.metric == Metric::kUsersWithinLimits);
+  });
+  sweep.objective.suite = (best != fit.end() ? *best : fit.front())->name;
 }
 
 }  // namespace

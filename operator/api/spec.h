@@ -191,7 +191,7 @@ struct RolloutSpec {
 BOOST_DESCRIBE_STRUCT(RolloutSpec, (), (strategy, startup_timeout, drain_timeout))
 
 BOOST_DEFINE_ENUM_CLASS(Metric, kOutputThroughput, kOutputThroughputPerGpu, kAnswersPerMinute,
-                        kAnswerStartP95, kTtftP95, kTokensPerJoule)
+                        kAnswerStartP95, kTtftP95, kTokensPerJoule, kUsersWithinLimits)
 
 struct Objective {
   // resolve() fills it in. It stays empty only if no suite measures speed, which needs a sweep
@@ -248,8 +248,9 @@ struct SweepSpec {
 };
 
 // The suite "soak": one round of the objective's load, lasting `soak`. Of several user counts it
-// takes the highest, and of several rates the lowest. Needs `soak` and an objective.
-Suite soak_suite(const SweepSpec& sweep);
+// takes the highest, and of several rates the lowest. A capacity suite becomes a chat of four
+// fifths of the winner's `users_within_limits`. Needs `soak` and an objective.
+Suite soak_suite(const SweepSpec& sweep, double users_within_limits = 0);
 
 struct Spec {
   // As written, with nothing derived: Resolved::variants has the effective layouts.

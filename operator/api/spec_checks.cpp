@@ -92,10 +92,16 @@ void check_suite(const Json& suite, const std::string& path, std::vector<Problem
   if (suite.at("name") == kSoakSuite) {
     problems.push_back({path + ".name", "soak is the name of the winner's soak; choose another"});
   }
-  const Json& chat = dig(suite, {"chat"});
-  check_not_both(chat, path + ".chat", "corpus", "conversations", problems);
-  for (const char* input : {"corpus", "conversations"}) {
-    check_location(dig(chat, {input}), path + ".chat." + input, problems);
+  for (const char* kind : {"chat", "capacity"}) {
+    const Json& chat = dig(suite, {kind});
+    check_not_both(chat, join_path(path, kind), "corpus", "conversations", problems);
+    for (const char* input : {"corpus", "conversations"}) {
+      check_location(dig(chat, {input}), fmt::format("{}.{}.{}", path, kind, input), problems);
+    }
+  }
+  if (suite.contains("capacity") && dig(suite, {"capacity", "limits"}).empty()) {
+    problems.push_back(
+        {path + ".capacity.limits", "set maxTtftP95, maxAnswerStartP95 or maxTpotP95"});
   }
   for (const char* key : {"model", "messages", "prompt", "stream"}) {
     if (!dig(suite, {"extraBody"}).contains(key)) continue;

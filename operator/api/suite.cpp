@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "api/names.h"
 #include "api/spec.h"
+#include "api/user_search.h"
 
 namespace relayout::api {
 namespace {
@@ -105,11 +107,23 @@ RoundPlan plan_of(const AcceptanceSuite& acceptance) {
   return {.cases = cases, .estimated_seconds = cases * nominal_seconds(1000, 1000, 1)};
 }
 
+// The longest search, with each load as large as its first.
+RoundPlan plan_of(const CapacitySuite& capacity) {
+  const UserSearch search{capacity.max_users};
+  ChatSuite chat = static_cast<const ChatSuite&>(capacity);
+  chat.users.assign(search.most_loads(), search.next().value_or(1));
+  RoundPlan plan = plan_of(chat);
+  plan.loads_in_case = std::exchange(plan.cases, 1);
+  plan.most_at_once = capacity.max_users;
+  return plan;
+}
+
 // At most a year, so that sums of these cannot overflow.
 Duration whole_seconds(double seconds) {
   return std::chrono::seconds{std::llround(std::ceil(std::min(seconds, 365.0 * 24 * 3600)))};
 }
 
+// Also of a capacity suite, once it has been given its users.
 SuiteSettings lasting(ChatSuite chat, Duration duration) {
   chat.users = {std::ranges::max(chat.users)};
   chat.window = duration;
@@ -160,7 +174,7 @@ Duration deadline(const Suite& suite) {
   return whole_seconds(kSecondsToStart +
                        suite.rounds *
                            (plan.fixed_seconds + kSlowestServer * plan.estimated_seconds +
-                            plan.cases * to_seconds(suite.request_timeout)));
+                            plan.cases * plan.loads_in_case * to_seconds(suite.request_timeout)));
 }
 
 const Suite* SweepSpec::find_suite(std::string_view name) const {
@@ -168,12 +182,17 @@ const Suite* SweepSpec::find_suite(std::string_view name) const {
   return found == suites.end() ? nullptr : &*found;
 }
 
-Suite soak_suite(const SweepSpec& sweep) {
+Suite soak_suite(const SweepSpec& sweep, double users_within_limits) {
   const Suite* objective = sweep.find_suite(sweep.objective.suite);
   if (objective == nullptr || !sweep.soak) throw BadInput("the sweep has no soak");
+  SuiteSettings load = objective->settings;
+  if (auto* capacity = std::get_if<CapacitySuite>(&load)) {
+    // At its very capacity, a sound layout would break the limits every other time.
+    const double users = std::min<double>(users_within_limits, capacity->max_users) * 4 / 5;
+    capacity->users = {static_cast<int>(std::max(users, 1.0))};
+  }
   return {.name = kSoakSuite,
-          .settings = std::visit([&](const auto& own) { return lasting(own, *sweep.soak); },
-                                 objective->settings),
+          .settings = std::visit([&](const auto& own) { return lasting(own, *sweep.soak); }, load),
           .extra_body = objective->extra_body,
           .request_timeout = objective->request_timeout};
 }

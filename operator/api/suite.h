@@ -89,10 +89,27 @@ struct AcceptanceSuite {
 };
 BOOST_DESCRIBE_STRUCT(AcceptanceSuite, (), (checks))
 
+// At least one is set.
+struct LatencyLimits {
+  std::optional<Duration> max_ttft_p95;
+  std::optional<Duration> max_answer_start_p95;
+  std::optional<Duration> max_tpot_p95;
+};
+BOOST_DESCRIBE_STRUCT(LatencyLimits, (), (max_ttft_p95, max_answer_start_p95, max_tpot_p95))
+
+// A chat whose `users` stay empty, for a search chooses them: see user_search.h.
+struct CapacitySuite : ChatSuite {
+  int max_users = 1;
+  LatencyLimits limits;
+};
+BOOST_DESCRIBE_STRUCT(CapacitySuite, (),
+                      (max_users, limits, turns, warmup, window, max_output_tokens, documents,
+                       think_time, corpus, conversations))
+
 // These three lists have one order. docs/benchmarks.md says how to add a kind.
-BOOST_DEFINE_ENUM_CLASS(SuiteKind, kChat, kPrefixCache, kMatrix, kArrival, kAcceptance)
-using SuiteSettings =
-    std::variant<ChatSuite, PrefixCacheSuite, MatrixSuite, ArrivalSuite, AcceptanceSuite>;
+BOOST_DEFINE_ENUM_CLASS(SuiteKind, kChat, kPrefixCache, kMatrix, kArrival, kAcceptance, kCapacity)
+using SuiteSettings = std::variant<ChatSuite, PrefixCacheSuite, MatrixSuite, ArrivalSuite,
+                                   AcceptanceSuite, CapacitySuite>;
 
 struct SuiteTraits {
   std::string_view field;                   // In the resource.
@@ -111,7 +128,11 @@ inline constexpr SuiteTraits kSuiteTraits[] = {
      .cold_and_warm = true},
     {.field = "matrix", .min_valid_percent = 98, .measures_speed = true, .fixed_length = true},
     {.field = "arrival", .measures_speed = true, .fixed_length = true},
-    {.field = "acceptance", .min_valid_percent = 98}};
+    {.field = "acceptance", .min_valid_percent = 98},
+    {.field = "capacity",
+     .min_valid_percent = 99.9,
+     .measures_speed = true,
+     .conversational = true}};
 static_assert(std::size(kSuiteTraits) == std::variant_size_v<SuiteSettings>);
 static_assert(std::size(kSuiteTraits) ==
               boost::mp11::mp_size<boost::describe::describe_enumerators<SuiteKind>>::value);
@@ -140,6 +161,7 @@ void from_json(const Json& in, Suite& suite);
 // What a suite's settings come to in one round.
 struct RoundPlan {
   int cases = 0;
+  int loads_in_case = 1;            // At most; each is drained before the next.
   std::optional<Duration> window;   // Of each case.
   std::optional<int64_t> requests;  // Of all cases, where no window decides it.
   double fixed_seconds = 0;         // Warm-ups and windows.

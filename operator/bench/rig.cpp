@@ -7,6 +7,7 @@
 #include "bench/evidence.h"
 #include "bench/generator_monitor.h"
 #include "decision/breach.h"
+#include "decision/suite_gates.h"
 
 namespace relayout::bench {
 namespace {
@@ -40,6 +41,10 @@ Rig::Rig(Target& target, const api::Suite& suite, int round, const Settings& set
       observer_(observer),
       checkpoint_(std::move(checkpoint)),
       options_{suite.extra_body, suite.request_timeout} {}
+
+std::optional<double> Rig::min_valid_percent() const {
+  return decision::min_valid_percent(settings_.gates, suite_);
+}
 
 std::string Rig::title(std::string_view name) const {
   return fmt::format("{} {}, round {} of {}", suite_.name, name, round_, suite_.rounds);

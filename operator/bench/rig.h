@@ -46,6 +46,8 @@ class Rig {
   Measured& conclude(std::string name, const Json& plan);
 
   std::vector<Measured>& measured() { return measured_; }
+  // The suite's validity gate.
+  std::optional<double> min_valid_percent() const;
 
  private:
   using Records = std::span<const results::RequestRecord>;

@@ -37,6 +37,9 @@ std::string round_in_words(const results::Round& round) {
                                   format_number(round.requests),
                                   format_number(round.output_tokens_per_second.value_or(0), 1));
   if (round.ttft_ms) words += fmt::format(", median TTFT {} ms", format_number(round.ttft_ms->p50));
+  if (const auto& users = round.users_within_limits) {
+    return fmt::format("{} within the limits; {}", count_of(*users, "user"), words);
+  }
   return words;
 }
 

@@ -270,7 +270,7 @@ void add_bench_command(CLI::App& app) {
       ->check(CLI::IsMember({"text", "json"}));
   add("--seed", arguments->seed, "N", "Only runs with the same seed compare (default: 1)");
   add("--min-valid-percent", arguments->min_valid_percent, "PERCENT",
-      "The validity gate (default: 99.9 for chat, none for arrival, else 98)")
+      "The validity gate (default: 99.9 for chat and capacity, none for arrival, else 98)")
       ->check(CLI::Range(0.0, 100.0));
   auto* key = add("--api-key", target.api_key, "KEY", "Default: $OPENAI_API_KEY");
   add("--api-key-file", arguments->api_key_file, "FILE", "Holds the API key")->excludes(key);

@@ -41,7 +41,7 @@ void add_compare_command(CLI::App& app) {
   command
       .add_option("--metric", flags->metric,
                   "OutputThroughput, OutputThroughputPerGpu, AnswersPerMinute, AnswerStartP95, "
-                  "TtftP95 or TokensPerJoule")
+                  "TtftP95, TokensPerJoule or UsersWithinLimits, which a capacity case always uses")
       ->capture_default_str();
   command
       .add_option("--min-improvement-percent", flags->margins.min_improvement_percent,

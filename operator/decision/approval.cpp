@@ -2,6 +2,7 @@
 
 #include "base/figures.h"
 #include "base/text.h"
+#include "decision/capacity.h"
 #include "decision/scoring.h"
 
 namespace relayout::decision {
@@ -26,14 +27,20 @@ std::string work_reason(const api::SweepSpec& sweep, const Trial& winner,
 }
 
 std::string gpu_reason(const api::SweepSpec& sweep, const Trial& baseline, const Trial& winner) {
-  constexpr auto kPerGpu = api::Metric::kOutputThroughputPerGpu;
+  const bool of_users = sweep.objective.metric == api::Metric::kUsersWithinLimits;
+  const auto metric = of_users ? sweep.objective.metric : api::Metric::kOutputThroughputPerGpu;
   const int had = baseline.variant.workers.gpu_total();
   const int takes = winner.variant.workers.gpu_total();
-  const auto before = overall_figure(baseline, sweep.objective.suite, kPerGpu);
-  const auto after = overall_figure(winner, sweep.objective.suite, kPerGpu);
-  if (takes <= had || !before || !after || *after >= *before * (1 - 1e-9)) return "";
+  auto before = overall_figure(baseline, sweep.objective.suite, metric);
+  auto after = overall_figure(winner, sweep.objective.suite, metric);
+  if (takes <= had || !before || !after) return "";
+  if (of_users) {
+    *before /= had;
+    *after /= takes;
+  }
+  if (*after >= *before * (1 - 1e-9)) return "";
   return fmt::format("it takes {} GPUs against {}, and does less with each: {} against {} ({})",
-                     takes, had, format_metric(kPerGpu, *after), format_figure(*before),
+                     takes, had, format_metric(metric, *after), format_figure(*before),
                      format_change(100 * (*after / *before - 1)));
 }
 
@@ -41,7 +48,8 @@ std::string gpu_reason(const api::SweepSpec& sweep, const Trial& baseline, const
 
 std::vector<std::string> reasons_for_approval(const api::SweepSpec& sweep, const Trial& baseline,
                                               const Trial& winner, const Assessment& layout) {
-  std::vector reasons{work_reason(sweep, winner, layout), gpu_reason(sweep, baseline, winner)};
+  std::vector reasons{work_reason(sweep, winner, layout), gpu_reason(sweep, baseline, winner),
+                      capacity_reason(sweep, baseline, winner)};
   std::erase(reasons, "");
   return reasons;
 }

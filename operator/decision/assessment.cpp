@@ -3,6 +3,7 @@
 #include "api/names.h"
 #include "base/figures.h"
 #include "base/text.h"
+#include "decision/capacity.h"
 #include "decision/layout_gates.h"
 #include "decision/scoring.h"
 
@@ -29,6 +30,11 @@ std::string describe_figure(const Assessment& layout, api::Metric metric, bool s
   if (!layout.objective) return fmt::format("has no figure for {}", metric_title(metric));
   std::string figure = format_metric(metric, *layout.objective);
   if (simulated) figure = "a simulated " + figure;
+  if (metric == api::Metric::kUsersWithinLimits) {
+    if (*layout.objective == 0) return "breaks the limits with even one user";
+    return fmt::format("holds {}{} within the limits", layout.users_at_least ? "at least " : "",
+                       figure);
+  }
   if (layout.cases > 1) figure += fmt::format(" (geometric mean of {} cases)", layout.cases);
   if (!lower_is_better(metric)) return "serves " + figure;
   return fmt::format("has a {} of {}", metric_title(metric), figure);
@@ -84,6 +90,7 @@ Assessment assess(const api::SweepSpec& sweep, const Trial& trial, const Trial* 
     layout.change = pairing.change;
     layout.different_work = different_work(sweep, *baseline, trial);
   }
+  assess_capacity(layout, sweep, trial);
   const Round all = overall_summary(trial);
   layout.headroom_bytes = results::headroom_bytes(all);
   if (all.requests > 0)

@@ -6,15 +6,27 @@
 
 #include "base/figures.h"
 #include "base/text.h"
+#include "decision/capacity.h"
 #include "decision/warnings.h"
 #include "decision/work.h"
+#include "results/capacity.h"
 
 namespace relayout::decision {
 namespace {
 
 CaseTotals totals_of(const Gauge& gauge, const std::vector<Round>& rounds) {
   const Round summary = results::summary_of(rounds);
-  return {gauge.typical(rounds), std::ssize(rounds), summary.requests, summary.valid};
+  CaseTotals totals{.figure = gauge.typical(rounds),
+                    .rounds = std::ssize(rounds),
+                    .requests = summary.requests,
+                    .valid = summary.valid};
+  if (summary.users_within_limits) totals.at_least = results::holds_max_users(rounds);
+  return totals;
+}
+
+bool has_users(const Case* one) {
+  return std::ranges::any_of(
+      one->rounds, [](const Round& round) { return round.users_within_limits || round.search; });
 }
 
 void judge_checks(CaseComparison& result, const results::Acceptance& before,
@@ -49,6 +61,25 @@ void judge_gain(CaseComparison& result, api::Metric metric, const Estimate& gain
   }
 }
 
+void judge_users(CaseComparison& result, const CaseSample& before, const CaseSample& after,
+                 const Estimate& gain, const Margins& margins) {
+  const double had = *result.before.figure;
+  const double has = *result.after.figure;
+  const double change = 100 * (std::max(has, kScoreOfNoUser) / std::max(had, kScoreOfNoUser) - 1);
+  result.change_percent = change;
+  judge_gain(result, api::Metric::kUsersWithinLimits, gain, margins);
+  if (had == 0 || has == 0) {
+    result.change_percent = result.low_percent = result.high_percent = std::nullopt;
+    result.note = fmt::format("even one user breaks the limits {}", had == 0 ? "before" : "after");
+  } else if (*result.before.at_least) {
+    result.note = "it held maxUsers before, so its loss may be larger; raise maxUsers";
+  }
+  const bool within_noise = result.verdict == Verdict::kInconclusive &&
+                            std::abs(change) >= margins.min_improvement_percent;
+  const std::string open = open_question(before.rounds(), after.rounds(), within_noise);
+  if (!open.empty()) result.note = open;
+}
+
 void judge_figures(CaseComparison& result, const CaseSample& before, const CaseSample& after,
                    const Margins& margins) {
   result.verdict = Verdict::kInconclusive;
@@ -59,9 +90,13 @@ void judge_figures(CaseComparison& result, const CaseSample& before, const CaseS
     result.note = "a figure is zero, missing or disturbed";
     return;
   }
+  const Estimate gain = estimate_gain(*old_scores, *new_scores, margins.launch_noise_percent,
+                                      resolution_between(before, after));
+  if (result.metric == api::Metric::kUsersWithinLimits) {
+    return judge_users(result, before, after, gain, margins);
+  }
   result.change_percent = 100 * (*result.after.figure / *result.before.figure - 1);
-  judge_gain(result, before.gauge.metric,
-             estimate_gain(*old_scores, *new_scores, margins.launch_noise_percent), margins);
+  judge_gain(result, before.gauge.metric, gain, margins);
 }
 
 // As the provenance gives it, or else as telemetry saw it.
@@ -100,6 +135,10 @@ Gauge gauge_for(const Run& run, api::Metric metric, std::string_view which) {
   if (metric == api::Metric::kOutputThroughputPerGpu && gauge.gpus <= 0) {
     throw BadInput("the {} run has no provenance.gpuCount; add it, or use another metric", which);
   }
+  if (metric == api::Metric::kUsersWithinLimits &&
+      std::ranges::none_of(run.cases, [](const Case& one) { return has_users(&one); })) {
+    throw BadInput("the {} run has no capacity suite; run one, or use another metric", which);
+  }
   return gauge;
 }
 
@@ -119,7 +158,9 @@ bool bears_out(api::Metric metric, double change_percent, double gain, double mi
 std::string why_withheld(const std::vector<Round>& before, const std::vector<Round>& after) {
   if (before.empty()) return "not measured before";
   if (after.empty()) return "not measured after";
-  if (!same_requests(before, after)) return "the requests differ";
+  if (!same_requests(before, after))
+    return before.front().search ? "the requests, the limits or maxUsers differ"
+                                 : "the requests differ";
   const Round old_summary = results::summary_of(before);
   const Round new_summary = results::summary_of(after);
   const auto failures = [](const Round& r) { return r.requests - r.valid - results::lapses_in(r); };
@@ -150,6 +191,11 @@ std::optional<Launches> CaseSample::scores() const {
   return all;
 }
 
+double resolution_between(const CaseSample& before, const CaseSample& after) {
+  if (std::ranges::none_of(before.launches, has_users)) return 0;
+  return std::max(resolution_of(before.rounds()), resolution_of(after.rounds()));
+}
+
 std::vector<const Case*> LayoutRuns::cases(std::string_view suite, std::string_view name) const {
   std::vector<const Case*> found;
   for (const Run* run : runs) {
@@ -162,13 +208,18 @@ std::vector<const Case*> LayoutRuns::cases(std::string_view suite, std::string_v
   return found;
 }
 
-CaseComparison compare_case(const CaseSample& before, const CaseSample& after,
-                            const Margins& margins) {
+CaseComparison compare_case(CaseSample before, CaseSample after, const Margins& margins) {
   const Case& named = *(before.launches.empty() ? after : before).launches.front();
+  // A capacity case's other figures are of another load on each side.
+  std::optional<api::Metric> own_metric;
+  if (has_users(&named)) {
+    own_metric = before.gauge.metric = after.gauge.metric = api::Metric::kUsersWithinLimits;
+  }
   const std::vector<Round> old_rounds = before.rounds();
   const std::vector<Round> new_rounds = after.rounds();
   CaseComparison result{.suite = named.suite,
                         .name = named.name,
+                        .metric = own_metric,
                         .before = totals_of(before.gauge, old_rounds),
                         .after = totals_of(after.gauge, new_rounds),
                         .note = why_withheld(old_rounds, new_rounds)};

@@ -15,15 +15,18 @@ BOOST_DEFINE_ENUM_CLASS(Verdict, kBetter, kWorse, kInconclusive, kWithheld)
 // One side of a case.
 struct CaseTotals {
   std::optional<double> figure;  // The median of rounds.
+  std::optional<bool> at_least;  // Of users: `maxUsers` did not break the limits.
   int64_t rounds = 0;
   int64_t requests = 0;
   int64_t valid = 0;
 };
-BOOST_DESCRIBE_STRUCT(CaseTotals, (), (figure, rounds, requests, valid))
+BOOST_DESCRIBE_STRUCT(CaseTotals, (), (figure, at_least, rounds, requests, valid))
 
 struct CaseComparison {
   std::string suite;
   std::string name;
+  // Only where the case has its own: a capacity case is judged by its users.
+  std::optional<api::Metric> metric;
   CaseTotals before;
   CaseTotals after;
   std::optional<double> change_percent;  // Of the medians.
@@ -34,8 +37,8 @@ struct CaseComparison {
   std::string note;  // Why it is withheld or inconclusive.
 };
 BOOST_DESCRIBE_STRUCT(CaseComparison, (),
-                      (suite, name, before, after, change_percent, low_percent, high_percent,
-                       verdict, note))
+                      (suite, name, metric, before, after, change_percent, low_percent,
+                       high_percent, verdict, note))
 
 struct Comparison {
   api::Metric metric = api::Metric::kOutputThroughput;
@@ -65,6 +68,9 @@ struct CaseSample {
   std::optional<Launches> scores() const;
 };
 
+// That of the coarser side: see Estimate::resolution.
+double resolution_between(const CaseSample& before, const CaseSample& after);
+
 // One layout's runs, in the order of its passes. It points into them.
 struct LayoutRuns {
   int gpus = 0;
@@ -78,10 +84,9 @@ struct LayoutRuns {
 };
 
 // Judges the case alone. One side may have no launch.
-CaseComparison compare_case(const CaseSample& before, const CaseSample& after,
-                            const Margins& margins);
+CaseComparison compare_case(CaseSample before, CaseSample after, const Margins& margins);
 
-// Throws BadInput if the runs share no case, or lack the GPU count that the metric needs.
+// Throws BadInput if the runs share no case, or lack what the metric needs.
 Comparison compare(const Run& before, const Run& after, api::Metric metric,
                    const Margins& margins = {});
 

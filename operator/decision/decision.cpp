@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "decision/approval.h"
 #include "decision/assessment.h"
+#include "decision/capacity.h"
 #include "decision/insight.h"
 #include "decision/ranking.h"
 #include "decision/scoring.h"
@@ -20,7 +21,7 @@ namespace {
 struct Contender {
   Assessment* layout;
   Launches scores;
-  std::optional<Significance> significance;  // Unknown if the baseline has no scores.
+  std::optional<Significance> significance;  // Unknown if it cannot be ranked.
   double level = 0;                          // The mean score.
 };
 
@@ -126,10 +127,17 @@ class Decider {
     if (!baseline_scores_) return;
     const Contender* best = nullptr;
     for (Contender& contender : contenders_) {
-      const double change = 100 * (*contender.layout->objective / *baseline().objective - 1);
+      const Trial& trial = trials_[contender.layout - decision_.layouts.data()];
+      // Only a number of users can be zero here.
+      const double least = ranks_users() ? kScoreOfNoUser : 0;
+      const double change = 100 * (std::max(*contender.layout->objective, least) /
+                                       std::max(*baseline().objective, least) -
+                                   1);
       contender.significance =
-          significance_of(sweep_, *baseline_scores_, contender.scores, change, candidates_);
+          significance_of(sweep_, *baseline_scores_, contender.scores, change, candidates_,
+                          pair_up(sweep_, trials_.front(), trial).resolution);
       explain(*contender.layout, *contender.significance);
+      if (ranks_users()) explain_users(contender, trial);
       if (contender.significance != Significance::kWins) continue;
       if (best == nullptr || is_behind(*best, contender)) best = &contender;
     }
@@ -149,6 +157,22 @@ class Decider {
       remark = fmt::format("; its mean gain is under {:g}%", sweep_.min_improvement_percent);
     }
     layout.message = facts(layout) + remark + "." + work_remark(layout);
+  }
+
+  bool ranks_users() const { return sweep_.objective.metric == api::Metric::kUsersWithinLimits; }
+
+  void explain_users(Contender& contender, const Trial& trial) {
+    if (contender.significance == Significance::kWins) return;
+    const auto& [suite, metric] = sweep_.objective;
+    const std::string open =
+        open_question(runs_of(trials_.front()).sample(suite, "", metric).rounds(),
+                      runs_of(trial).sample(suite, "", metric).rounds(),
+                      contender.significance == Significance::kWithinNoise);
+    if (open.empty()) return;
+    contender.significance.reset();
+    contender.layout->reason = Reason::kInconclusive;
+    contender.layout->message =
+        fmt::format("{}; {}.{}", facts(*contender.layout), open, work_remark(*contender.layout));
   }
 
   Conclusion conclude() {
@@ -192,7 +216,8 @@ class Decider {
   Conclusion with_winner() {
     winner_->reason = Reason::kWinner;
     decision_.winner = winner_->name;
-    const std::string message = facts(*winner_) + confounding(*winner_) + ".";
+    std::string message = facts(*winner_) + confounding(*winner_) + ".";
+    if (ranks_users() && baseline().objective == 0) message += " " + facts(baseline()) + ".";
     const Trial& trial = trials_[winner_ - decision_.layouts.data()];
     const auto reasons = reasons_for_approval(sweep_, trials_.front(), trial, *winner_);
     if (reasons.empty()) return {Outcome::kWinner, message};
@@ -227,8 +252,8 @@ class Decider {
   void add_insight() {
     const Assessment* proposed = find_layout(decision_, decision_.winner);
     decision_.effects = effects_of(sweep_, trials_);
-    decision_.trade_offs =
-        trade_offs_of(proposed != nullptr ? *proposed : baseline(), decision_.layouts);
+    decision_.trade_offs = trade_offs_of(proposed != nullptr ? *proposed : baseline(),
+                                         decision_.layouts, !counts_users(sweep_, decision_.suite));
 
     auto& warnings = decision_.warnings;
     if (winner_ != nullptr && winner_->differences.size() > 1) {
@@ -237,6 +262,10 @@ class Decider {
           winner_->name, winner_->differences.size(),
           explains(*winner_) ? "other layouts show each one's effect"
                              : "sweep.vary can tell them apart"));
+    }
+    if (proposed != nullptr && ranks_users()) {
+      const std::string tie = tie_at_max_users(*proposed, decision_.layouts);
+      if (!tie.empty()) warnings.push_back(tie);
     }
     if (candidates_ > 0 && baseline_measured_ && !baseline().passed) {
       warnings.push_back("baseline: " + baseline().message);

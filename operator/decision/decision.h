@@ -62,6 +62,10 @@ struct Assessment {
   int clean_cases = 0;
   int cases = 0;
 
+  // The median of the objective's suite if that is a capacity suite, or else of the first such.
+  std::optional<double> users_within_limits;
+  bool users_at_least = false;  // `maxUsers` did not break the limits.
+
   // Over all suites.
   std::string different_work;  // How it is not the baseline's, as a clause; mostly empty.
   std::optional<double> valid_percent;
@@ -70,7 +74,8 @@ struct Assessment {
 BOOST_DESCRIBE_STRUCT(Assessment, (),
                       (name, shape, differences, gates, passed, reason, message, objective,
                        output_tokens_per_second, ttft_p95_ms, answer_start_p95_ms, change,
-                       clean_cases, cases, different_work, valid_percent, headroom_bytes))
+                       clean_cases, cases, users_within_limits, users_at_least, different_work,
+                       valid_percent, headroom_bytes))
 
 // What one setting does, from the pairs of layouts that differ in nothing else.
 struct Effect {

@@ -82,11 +82,11 @@ std::vector<Effect> effects_of(const api::SweepSpec& sweep, std::span<const Tria
 }
 
 std::vector<std::string> trade_offs_of(const Assessment& chosen,
-                                       std::span<const Assessment> layouts) {
+                                       std::span<const Assessment> layouts, bool same_load) {
   std::vector<std::string> sentences;
   for (const Advantage& advantage : kAdvantages) {
     const std::optional<double> own = chosen.*advantage.figure;
-    if (!own) continue;
+    if (!own || (!same_load && advantage.format == format_latency)) continue;
     const Assessment* best = nullptr;
     double lead = kWorthMentioning * *own;
     for (const Assessment& other : layouts) {

@@ -12,8 +12,8 @@ namespace relayout::decision {
 // From every pair of measured layouts that differ in one setting.
 std::vector<Effect> effects_of(const api::SweepSpec& sweep, std::span<const Trial> trials);
 
-// Where another passing layout beats `chosen`.
+// Where another passing layout beats `chosen`. Latencies count only if all had the `same_load`.
 std::vector<std::string> trade_offs_of(const Assessment& chosen,
-                                       std::span<const Assessment> layouts);
+                                       std::span<const Assessment> layouts, bool same_load);
 
 }  // namespace relayout::decision

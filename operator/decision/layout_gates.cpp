@@ -5,8 +5,10 @@
 #include "api/names.h"
 #include "base/figures.h"
 #include "base/text.h"
+#include "decision/capacity.h"
 #include "decision/scoring.h"
 #include "decision/work.h"
+#include "results/capacity.h"
 
 namespace relayout::decision {
 namespace {
@@ -71,8 +73,10 @@ CaseGain gain_in_case(const api::SweepSpec& sweep, const Trial& baseline, const 
   const CaseSample after = runs_of(trial).sample(suite, name, metric);
   CaseGain result{.name = fmt::format("{} of suite {}", name, suite), .metric = metric};
   if (const auto a = before.scores(), b = after.scores(); a && b) {
-    result.gain = estimate_gain(*a, *b, sweep.launch_noise_percent);
-    result.quotable = why_withheld(before.rounds(), after.rounds()).empty();
+    result.gain =
+        estimate_gain(*a, *b, sweep.launch_noise_percent, resolution_between(before, after));
+    result.quotable = why_withheld(before.rounds(), after.rounds()).empty() &&
+                      after.gauge.typical(after.rounds()) > 0;
   }
   return result;
 }
@@ -101,8 +105,9 @@ std::vector<CaseGain> gains_by_case(const api::SweepSpec& sweep, const Trial& ba
   for (const api::Suite& suite : sweep.suites) {
     if (!is_compared(suite, baseline, trial) || !is_measured(sweep, trial, suite.name)) continue;
     for (const std::string& name : case_names(trial, suite.name)) {
-      CaseGain gain =
-          gain_in_case(sweep, baseline, trial, suite.name, name, sweep.objective.metric);
+      const api::Metric metric = counts_users(sweep, suite.name) ? api::Metric::kUsersWithinLimits
+                                                                 : sweep.objective.metric;
+      CaseGain gain = gain_in_case(sweep, baseline, trial, suite.name, name, metric);
       // Other suites need not have the objective's metric.
       if (!gain.gain && suite.name != sweep.objective.suite) {
         gain =
@@ -199,14 +204,16 @@ std::optional<Failure> judge_soak_answers(const api::SweepSpec& sweep, const Tri
   if (winner == measured.end()) return std::nullopt;
   for (const std::string& name : case_names(soak, api::kSoakSuite)) {
     const Round soaked = suite_summary(soak, api::kSoakSuite, name);
+    const std::string origin =
+        counts_users(sweep, sweep.objective.suite) ? results::kCapacityCase : name;
     std::vector<GateResult> gates;
     check_lapses(gates, sweep, api::kSoakSuite,
-                 suite_summary(measured.front(), sweep.objective.suite, name), soaked);
+                 suite_summary(measured.front(), sweep.objective.suite, origin), soaked);
     if (!gates.empty()) return failure_of(gates.front());
     // A round replays the file's start and the soak all of it, so they ask different things.
     if (api::round_plan(api::soak_suite(sweep)).replays_file) continue;
     const std::string change =
-        different_answers(suite_summary(*winner, sweep.objective.suite, name), soaked);
+        different_answers(suite_summary(*winner, sweep.objective.suite, origin), soaked);
     if (change.empty()) continue;
     return Failure{Reason::kGateFailed,
                    fmt::format("It did other work in the soak than when it won: {}.", change)};
@@ -274,7 +281,8 @@ std::optional<Failure> judge_soak(const api::SweepSpec& sweep, const Trial& tria
   if (soak == trial.measurements.end()) return gate_failure(gates);
 
   const Run& run = soak->run;
-  for (GateResult& result : check_measurement(sweep.gates, api::soak_suite(sweep), trial, run)) {
+  for (GateResult& result :
+       check_measurement(soak_gates(sweep), api::soak_suite(sweep), trial, run)) {
     gates.push_back(std::move(result));
   }
   if (auto failure = gate_failure(gates); failure || !run.complete) return failure;

@@ -4,6 +4,7 @@
 
 #include "base/figures.h"
 #include "base/text.h"
+#include "decision/capacity.h"
 #include "results/statistics.h"
 
 namespace relayout::decision {
@@ -31,6 +32,8 @@ MetricTraits metric_traits(api::Metric metric) {
       return {.title = "p95 time to first token", .latency = &Round::ttft_ms};
     case api::Metric::kTokensPerJoule:
       return {"tokens per joule", "tok/J", &Round::tokens_per_joule};
+    case api::Metric::kUsersWithinLimits:
+      return {.title = "users within the limits"};
   }
   return {"output throughput", "tok/s", &Round::output_tokens_per_second};
 }
@@ -38,6 +41,7 @@ MetricTraits metric_traits(api::Metric metric) {
 }  // namespace
 
 std::optional<double> Gauge::figure(const Round& round) const {
+  if (metric == api::Metric::kUsersWithinLimits) return round.users_within_limits;
   const MetricTraits traits = metric_traits(metric);
   if (traits.latency != nullptr) {
     const auto& latency = round.*traits.latency;
@@ -60,7 +64,12 @@ std::optional<std::vector<double>> Gauge::scores(std::span<const Round> rounds) 
   if (rounds.empty()) return std::nullopt;
   std::vector<double> all;
   for (const Round& round : rounds) {
-    const auto value = figure(round);
+    auto value = figure(round);
+    if (round.users_within_limits == 0) {
+      // Its other figures are of a load that broke the limits.
+      if (metric != api::Metric::kUsersWithinLimits) return std::nullopt;
+      value = kScoreOfNoUser;
+    }
     if (round.disturbed || !value || !std::isnormal(*value) || *value < 0) return std::nullopt;
     all.push_back(lower_is_better(metric) ? -std::log(*value) : std::log(*value));
   }
@@ -79,7 +88,14 @@ double gain_percent(api::Metric metric, double gain) {
 
 std::string_view metric_title(api::Metric metric) { return metric_traits(metric).title; }
 
+std::string format_users(double users) {
+  return format_number(users, users == std::floor(users) ? 0 : 1);
+}
+
 std::string format_metric(api::Metric metric, double figure) {
+  if (metric == api::Metric::kUsersWithinLimits) {
+    return format_users(figure) + (figure == 1 ? " user" : " users");
+  }
   if (lower_is_better(metric)) return format_latency(figure);
   return fmt::format("{} {}", format_figure(figure), metric_traits(metric).unit);
 }

@@ -25,7 +25,7 @@ struct Gauge {
   // The median over the rounds that have the figure.
   std::optional<double> typical(std::span<const Round> rounds) const;
   // Each figure's logarithm, negated for a latency. Unknown without rounds, or if a figure is zero,
-  // missing or disturbed.
+  // missing or disturbed; but no user within the limits is a figure, and has a score.
   std::optional<std::vector<double>> scores(std::span<const Round> rounds) const;
 };
 
@@ -40,6 +40,9 @@ double gain_percent(api::Metric metric, double gain);
 std::string_view metric_title(api::Metric metric);
 // "3,468 tok/s", "8.90 s".
 std::string format_metric(api::Metric metric, double figure);
+
+// "40", or "40.5" for a median between two rounds.
+std::string format_users(double users);
 
 // In any letter case. Throws BadInput that lists the names.
 api::Metric parse_metric(std::string_view name);

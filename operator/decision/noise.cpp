@@ -79,12 +79,14 @@ Estimate with_noise(double value, std::initializer_list<Side> sides, double laun
 }  // namespace
 
 bool Estimate::beyond_noise(double alpha) const {
-  if (variance <= 0) return value != 0;
-  return cdf(StudentsT(degrees_of_freedom), -std::abs(value) / std::sqrt(variance)) < alpha;
+  // The tolerance keeps a gain of exactly one step from surviving its logarithms.
+  const double certain = std::abs(value) - resolution * (1 + 1e-9);
+  if (variance <= 0) return certain > 0;
+  return cdf(StudentsT(degrees_of_freedom), -certain / std::sqrt(variance)) < alpha;
 }
 
 double Estimate::margin() const {
-  return quantile(StudentsT(degrees_of_freedom), 1 - kAlpha / 2) * std::sqrt(variance);
+  return quantile(StudentsT(degrees_of_freedom), 1 - kAlpha / 2) * std::sqrt(variance) + resolution;
 }
 
 Estimate estimate_level(const Launches& launches, double launch_noise_percent) {
@@ -93,10 +95,12 @@ Estimate estimate_level(const Launches& launches, double launch_noise_percent) {
 }
 
 Estimate estimate_gain(const Launches& baseline, const Launches& candidate,
-                       double launch_noise_percent) {
+                       double launch_noise_percent, double resolution) {
   const Side before = describe_side(baseline);
   const Side after = describe_side(candidate);
-  return with_noise(after.mean - before.mean, {before, after}, launch_noise_percent);
+  Estimate gain = with_noise(after.mean - before.mean, {before, after}, launch_noise_percent);
+  gain.resolution = resolution;
+  return gain;
 }
 
 }  // namespace relayout::decision

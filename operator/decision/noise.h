@@ -18,6 +18,8 @@ struct Estimate {
   double value = 0;
   double variance = 0;
   double degrees_of_freedom = 0;  // Infinite for the normal distribution.
+  // So much of `value` may come from the figures' coarseness, which no number of rounds removes.
+  double resolution = 0;
 
   // One-sided: luck alone would put it this far from zero, on its side, less often than `alpha`.
   bool beyond_noise(double alpha) const;
@@ -32,6 +34,6 @@ Estimate estimate_level(const Launches& launches, double launch_noise_percent);
 
 // The candidate's mean score less the baseline's.
 Estimate estimate_gain(const Launches& baseline, const Launches& candidate,
-                       double launch_noise_percent);
+                       double launch_noise_percent, double resolution = 0);
 
 }  // namespace relayout::decision

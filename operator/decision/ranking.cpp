@@ -5,10 +5,11 @@
 namespace relayout::decision {
 
 Significance significance_of(const api::SweepSpec& sweep, const Launches& baseline,
-                             const Launches& contender, double change_percent, size_t candidates) {
+                             const Launches& contender, double change_percent, size_t candidates,
+                             double resolution) {
   const api::Metric metric = sweep.objective.metric;
   const double least = sweep.min_improvement_percent;
-  const auto gain = estimate_gain(baseline, contender, sweep.launch_noise_percent);
+  const auto gain = estimate_gain(baseline, contender, sweep.launch_noise_percent, resolution);
   // The tolerance lets a gain of exactly the minimum survive its logarithm.
   if (gain.value <= 0 || gain_percent(metric, gain.value) < least - 1e-9) {
     const bool loses = gain.value < 0 && gain.beyond_noise(kAlpha) &&

@@ -13,6 +13,7 @@ enum class Significance { kWins, kWithinNoise, kTooSmall, kLoses };
 // `candidates` also counts those that are out: each had its chance to be lucky.
 // `change_percent` is that of the medians, which people are shown.
 Significance significance_of(const api::SweepSpec& sweep, const Launches& baseline,
-                             const Launches& contender, double change_percent, size_t candidates);
+                             const Launches& contender, double change_percent, size_t candidates,
+                             double resolution = 0);
 
 }  // namespace relayout::decision

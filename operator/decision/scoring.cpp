@@ -124,7 +124,8 @@ std::string different_work(const api::SweepSpec& sweep, const Trial& baseline, c
 
 Pairing pair_up(const api::SweepSpec& sweep, const Trial& from, const Trial& to) {
   const auto& [suite, metric] = sweep.objective;
-  Pairing pairing;
+  Pairing pairing{.resolution = resolution_between(runs_of(from).sample(suite, "", metric),
+                                                   runs_of(to).sample(suite, "", metric))};
   for (const std::string& name : case_names(to, suite)) {
     const std::vector<Round> before = runs_of(from).sample(suite, name, metric).rounds();
     const std::vector<Round> after = runs_of(to).sample(suite, name, metric).rounds();
@@ -135,11 +136,13 @@ Pairing pair_up(const api::SweepSpec& sweep, const Trial& from, const Trial& to)
   const auto after = scores_of(to, sweep.objective, pairing.clean_cases);
   if (!before || !after) return pairing;
 
-  const Estimate gain = estimate_gain(*before, *after, sweep.launch_noise_percent);
-  const auto [low, high] = change_interval(metric, gain);
   // Of the medians, so that it agrees with the figures shown beside it.
   const double was = *mean_of_medians(from, suite, pairing.clean_cases, metric);
   const double is = *mean_of_medians(to, suite, pairing.clean_cases, metric);
+  if (was == 0 || is == 0) return pairing;  // Not even one user.
+  const Estimate gain =
+      estimate_gain(*before, *after, sweep.launch_noise_percent, pairing.resolution);
+  const auto [low, high] = change_interval(metric, gain);
   pairing.change = Change{100 * (is / was - 1), low, high, was, is};
   return pairing;
 }

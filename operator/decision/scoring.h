@@ -45,6 +45,7 @@ std::string different_work(const api::SweepSpec& sweep, const Trial& baseline, c
 // Two layouts on the objective.
 struct Pairing {
   bool same_requests = true;
+  double resolution = 0;                 // See Estimate.
   std::vector<std::string> clean_cases;  // Those for which a change may be quoted.
   std::optional<Change> change;          // Over those.
 };

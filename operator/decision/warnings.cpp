@@ -4,6 +4,7 @@
 
 #include "base/figures.h"
 #include "base/text.h"
+#include "decision/capacity.h"
 
 namespace relayout::decision {
 namespace {
@@ -31,6 +32,7 @@ std::vector<std::string> gpu_warnings(const results::GpuTelemetry& gpu) {
 
 void WarningList::add(const std::string& who, const Run& run) {
   for (const Case& one : run.cases) {
+    if (const std::string text = unsteady_capacity(one); !text.empty()) add(who, text);
     for (const Round& round : one.rounds) {
       if (round.disturbed) add(who, fmt::format("Outside requests disturbed suite {}.", one.suite));
       for (const results::GpuTelemetry& gpu : round.gpus) {

@@ -71,6 +71,12 @@ std::string different_lengths(const Round& reference, const Round& summary,
                      format_figure(a.mean));
 }
 
+std::string different_prompts(const Round& reference, const Round& summary) {
+  // Two searches end at other loads, and so at other documents. Each of those was checked for size.
+  if (summary.search && !summary.by_document.empty()) return "";
+  return different_lengths(reference, summary, &results::Work::prompts, "prompts");
+}
+
 std::string different_cuts(const Round& reference, const Round& summary) {
   if (!reference.work || !summary.work) return "";
   const Share before{reference.work->cut, reference.work->responses};
@@ -117,8 +123,7 @@ std::string different_work(const Round& reference, const Round& summary) {
   // Answers join the history, so they come before the prompts that they may explain.
   for (const std::string& clause :
        {excess_lapses(reference, summary), different_answers(reference, summary),
-        different_lengths(reference, summary, &results::Work::prompts, "prompts"),
-        more_starvation(reference, summary)}) {
+        different_prompts(reference, summary), more_starvation(reference, summary)}) {
     if (!clause.empty()) return clause;
   }
   return "";

@@ -187,6 +187,28 @@ Advice missing_telemetry(const api::Resolved& layout) {
                   join_words(needs))};
 }
 
+// A capacity suite loads each layout up to its limits, and the gates judge that load.
+Advice gates_below_limits(const api::Resolved& layout) {
+  Advice advice;
+  if (!layout.spec.sweep) return advice;
+  const api::Gates& gates = layout.spec.sweep->gates;
+  for (const api::Suite& suite : layout.spec.sweep->suites) {
+    const auto* capacity = std::get_if<api::CapacitySuite>(&suite.settings);
+    if (capacity == nullptr) continue;
+    const auto check = [&](std::string_view field, auto gate, auto limit) {
+      if (!gate || (limit && limit <= gate)) return;
+      advice.push_back(
+          fmt::format("the suite {} may load a layout past gates.{}, which it would then fail; set "
+                      "capacity.limits.{} to {} or less",
+                      suite.name, field, field, format_duration(*gate)));
+    };
+    check("maxTtftP95", gates.max_ttft_p95, capacity->limits.max_ttft_p95);
+    check("maxAnswerStartP95", gates.max_answer_start_p95, capacity->limits.max_answer_start_p95);
+    check("maxTpotP95", gates.max_tpot_p95, capacity->limits.max_tpot_p95);
+  }
+  return advice;
+}
+
 // What a node offers, by the names of `allocatable`.
 using Room = std::map<std::string, Quantity>;
 
@@ -280,6 +302,7 @@ std::vector<PlanWarning> plan_warnings(const api::Resolved& layout,
   const std::pair<const char*, Advice> found[] = {
       {"NodeTooSmall", misfits},
       {"PromptTooLong", prompts_too_long(layout)},
+      {"GateBelowLimit", gates_below_limits(layout)},
       {"EngineFlag", engines::warnings(layout)},
       {"SuspectOverride", suspect_overrides(layout)},
       {"NoTelemetry", missing_telemetry(layout)},

@@ -152,12 +152,18 @@ render::Document compose(const decision::Comparison& comparison, const std::stri
                             .simulated = comparison.simulated,
                             .caveats = comparison.warnings};
   if (comparison.simulated) document.caveats.insert(document.caveats.begin(), kSimulatedCaveat);
+  if (std::ranges::any_of(comparison.cases, [&](const decision::CaseComparison& one) {
+        return one.metric && one.metric != comparison.metric;
+      })) {
+    document.subtitle += "; capacity by its users";
+  }
   Grid grid =
       render::make_grid("", {"Suite", "Case"}, {"Old", "New", "Change"}, {"Verdict", "Why"});
   for (const decision::CaseComparison& one : comparison.cases) {
     const auto figure = [&](const decision::CaseTotals& side) {
-      return side.figure ? Cell(decision::format_metric(comparison.metric, *side.figure))
-                         : Cell(kNoFigure);
+      if (!side.figure) return Cell(kNoFigure);
+      return Cell((side.at_least == true ? "≥ " : "") +
+                  decision::format_metric(one.metric.value_or(comparison.metric), *side.figure));
     };
     const std::string interval = interval_cell(one.low_percent, one.high_percent).text;
     grid.table.rows.push_back(

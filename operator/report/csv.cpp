@@ -72,6 +72,7 @@ CsvRow csv_row(const Subject& subject, const results::Run& run, const results::C
   row.text("disturbed", round.disturbed ? "true" : "false");
   row.text("simulated", run.simulated ? "true" : "false");
   row.text("fingerprint", round.fingerprint);
+  row.number("usersWithinLimits", round.users_within_limits);
   return row;
 }
 

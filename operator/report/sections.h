@@ -43,6 +43,9 @@ Section gates_section(const decision::Decision& decision);
 Section suite_section(const Study& study, const SuiteView& suite);
 Section soak_section(const Study& study, const SuiteView& soak);
 
+// capacity_section.cpp
+void add_capacity_blocks(Section& section, const SuiteView& suite);
+
 // system_sections.cpp
 Section gpu_section(const Study& study, const std::vector<SuiteView>& suites);
 Section limits_section(const std::vector<SuiteView>& suites);

@@ -223,6 +223,8 @@ std::string lead_of(const SuiteView& suite) {
       return "Fixed lengths. Figures are medians of rounds, and count valid responses only.";
     case api::SuiteKind::kArrival:
       return "Open loop: latency counts from the planned send time.";
+    case api::SuiteKind::kCapacity:
+      return "The most users whose conversations stay within the limits.";
     case api::SuiteKind::kAcceptance:
       break;
   }
@@ -254,6 +256,10 @@ Section suite_section(const Study& study, const SuiteView& suite) {
   Section section{.title = "Suite " + suite.name, .lead = lead_of(suite)};
   add_block(section, acceptance_grid(suite));
   if (!suite.traits().measures_speed) return section;
+  if (suite.kind == api::SuiteKind::kCapacity) {
+    add_capacity_blocks(section, suite);
+    return section;
+  }
   add_block(section, throughput_chart(study, suite));
   if (suite.traits().cold_and_warm) add_block(section, ttft_chart(suite));
   if (suite.traits().conversational) add_block(section, trade_off_plot(suite));

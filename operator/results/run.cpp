@@ -150,6 +150,12 @@ int64_t lapses_in(const Round& round) {
   return total;
 }
 
+bool has_invalid(const Round& round) {
+  const auto falls_short = [](const auto& load) { return load.valid < load.requests; };
+  return falls_short(round) ||
+         (round.search && std::ranges::any_of(round.search->loads, falls_short));
+}
+
 bool is_clean(const Round& round) {
   const int64_t lapses = lapses_in(round);
   return round.valid + lapses == round.requests && 2 * lapses <= round.requests;

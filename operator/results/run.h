@@ -149,6 +149,25 @@ struct Drift {
 BOOST_DESCRIBE_STRUCT(Drift, (),
                       (throughput_percent, latency_percent, output_tokens_per_second, latency_ms))
 
+// One load of a capacity search.
+struct TriedLoad : Latencies {
+  int users = 0;
+  bool held = false;
+  std::string breach;  // Why it did not, as a clause.
+  int64_t requests = 0;
+  int64_t valid = 0;
+  std::optional<double> output_tokens_per_second;
+};
+BOOST_DESCRIBE_STRUCT(TriedLoad, (Latencies),
+                      (users, held, breach, requests, valid, output_tokens_per_second))
+
+struct Search {
+  int max_users = 0;
+  api::LatencyLimits limits;
+  std::vector<TriedLoad> loads;  // In the order tried. A summary has none.
+};
+BOOST_DESCRIBE_STRUCT(Search, (), (max_users, limits, loads))
+
 struct Round : Latencies {
   // Validity covers the drained requests too: requests = valid + the sum of invalid.
   int64_t requests = 0;
@@ -176,6 +195,10 @@ struct Round : Latencies {
   // Responses whose text came all at once. Past 5%, there is no `tpot_ms`.
   std::optional<int64_t> unknown_tpot;
 
+  // Of a capacity suite. The round's other figures are of this load, or of one user if it is 0.
+  std::optional<int64_t> users_within_limits;
+  std::optional<Search> search;
+
   Counts finish_reasons;
   std::vector<Breakdown> by_document;
   std::vector<Breakdown> by_turn;
@@ -196,12 +219,15 @@ BOOST_DESCRIBE_STRUCT(Round, (Latencies),
                       (requests, valid, invalid, drained, duration_seconds, drain_seconds,
                        fingerprint, started, answers, output_tokens, reasoning_tokens,
                        prompt_tokens, cached_tokens, output_tokens_per_second, answers_per_minute,
-                       tokens_per_joule, work, starved_percent, unknown_tpot, finish_reasons,
-                       by_document, by_turn, warmup, generator, outside_requests, disturbed,
-                       arrivals, acceptance, drift, evidence, gpus, engine, limited_by))
+                       tokens_per_joule, work, starved_percent, unknown_tpot, users_within_limits,
+                       search, finish_reasons, by_document, by_turn, warmup, generator,
+                       outside_requests, disturbed, arrivals, acceptance, drift, evidence, gpus,
+                       engine, limited_by))
 
 Counts lapses_by_reason(const Round& round);
 int64_t lapses_in(const Round& round);
+// In any load of its search too.
+bool has_invalid(const Round& round);
 // No invalid response but lapses, and those in at most half.
 bool is_clean(const Round& round);
 // The free memory of the tightest GPU. A summary holds no frozen reading.

@@ -187,6 +187,11 @@ std::optional<Drift> merge(const Parts<Drift>& all) {
                .latency_percent = all.middle(&Drift::latency_percent)};
 }
 
+std::optional<Search> merge(const Parts<Search>& all) {
+  if (all.empty()) return std::nullopt;
+  return Search{.max_users = all.first().max_users, .limits = all.first().limits};
+}
+
 // The most frequent.
 std::optional<Limit> merge(const Parts<Limit>& all) {
   std::map<Resource, int> votes;
@@ -225,6 +230,10 @@ Round merge(const Parts<Round>& all) {
         &Round::answers_per_minute, &Round::tokens_per_joule, &Round::starved_percent}) {
     summary.*figure = all.middle(figure);
   }
+  if (const auto users = all.middle(&Round::users_within_limits)) {
+    summary.users_within_limits = static_cast<int64_t>(*users);
+  }
+  summary.search = merge(all.nested(&Round::search));
   summary.invalid = all.tally(&Round::invalid);
   summary.finish_reasons = all.tally(&Round::finish_reasons);
   summary.started = all.first().started;

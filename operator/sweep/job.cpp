@@ -3,6 +3,7 @@
 #include "api/names.h"
 #include "base/encoding.h"
 #include "base/redact.h"
+#include "decision/capacity.h"
 #include "engines/engine.h"
 #include "results/storage.h"
 #include "sweep/result.h"
@@ -46,7 +47,11 @@ results::Provenance provenance_of(const Context& context, const PoolState& pool,
 api::Suite pinned_suite(const Context& context, const Sweep& sweep, const Step& step) {
   const api::Resolved pinned = api::resolve_stored(context.seen.layout, sweep.spec);
   if (!pinned.spec.sweep) throw BadInput("a sweep's suites are missing");
-  return suite_named(*pinned.spec.sweep, step.suite);
+  if (step.suite != api::kSoakSuite) return suite_named(*pinned.spec.sweep, step.suite);
+  const decision::Assessment* winner =
+      sweep.decision ? decision::find_layout(*sweep.decision, step.candidate) : nullptr;
+  return api::soak_suite(*pinned.spec.sweep,
+                         winner != nullptr ? winner->users_within_limits.value_or(0) : 0);
 }
 
 Json request_for(const Context& context, const PoolState& pool, const Step& step,
@@ -55,8 +60,9 @@ Json request_for(const Context& context, const PoolState& pool, const Step& step
   request.url = workloads::endpoint(context.site);
   request.model = pool.workers.model.served_name;
   request.suite = suite;
-  request.gates = context.sweep_spec().gates;
   request.soak = step.suite == api::kSoakSuite;
+  request.gates =
+      request.soak ? decision::soak_gates(context.sweep_spec()) : context.sweep_spec().gates;
   // A baseline that fails a gate is still what the others are compared with.
   request.stop_early = step.candidate != api::kBaseline;
   request.salt = short_hash(context.layout.uid + step.attempt->config_map);

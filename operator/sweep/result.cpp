@@ -52,7 +52,7 @@ void summarize(const cluster::Observed& seen, Step& step) {
     summary->complete = run.complete;
     summary->stopped_early = !run.stopped_early.empty();
     for (const results::Case& one : run.cases) {
-      for (const auto& round : one.rounds) summary->has_invalid |= round.valid < round.requests;
+      for (const auto& round : one.rounds) summary->has_invalid |= results::has_invalid(round);
     }
   } catch (const BadInput& error) {
     summary->refusal = ellipsize(error.what(), 200);

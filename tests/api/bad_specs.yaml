@@ -255,8 +255,8 @@ cases:
   - why: a suite without a kind
     sweep: {suites: [{name: a}]}
     field: spec.sweep.suites[0]
-    says: set exactly one of chat, prefixCache, matrix, arrival and acceptance
-    server: set exactly one of chat, prefixCache, matrix, arrival and acceptance
+    says: set exactly one of chat, prefixCache, matrix, arrival, acceptance and capacity
+    server: set exactly one of chat, prefixCache, matrix, arrival, acceptance and capacity
   - why: a suite of two kinds
     sweep: {suites: [{name: a, chat: {users: [1]}, prefixCache: {}}]}
     field: spec.sweep.suites[0]
@@ -311,6 +311,29 @@ cases:
       objective: {suite: a}
     field: spec.sweep.objective.suite
     says: does not run on baseline
+  - why: a capacity suite without a limit
+    sweep: {suites: [{name: a, capacity: {limits: {}}}]}
+    field: spec.sweep.suites[0].capacity.limits
+    says: set maxTtftP95, maxAnswerStartP95 or maxTpotP95
+    server: set maxTtftP95, maxAnswerStartP95 or maxTpotP95
+  - why: a search past the most users
+    sweep: {suites: [{name: a, capacity: {maxUsers: 10001, limits: {maxTtftP95: 1s}}}]}
+    field: spec.sweep.suites[0].capacity.maxUsers
+    says: "10000"
+    server: should be less than or equal to 10000
+  - why: a capacity suite with two sources
+    sweep: {suites: [{name: a, capacity: {limits: {maxTtftP95: 1s}, corpus: a, conversations: b}}]}
+    field: spec.sweep.suites[0].capacity
+    says: set corpus or conversations, not both
+    server: set corpus or conversations, not both
+  - why: users without a capacity suite
+    sweep: {objective: {metric: UsersWithinLimits}}
+    field: spec.sweep.objective.metric
+    says: UsersWithinLimits needs a capacity suite
+  - why: a latency at each layout's own load
+    sweep: {suites: [{name: a, capacity: {limits: {maxTtftP95: 1s}}}], objective: {metric: TtftP95}}
+    field: spec.sweep.objective.metric
+    says: TtftP95 cannot rank them
   - why: two sources of telemetry
     sweep: {telemetry: {dcgmService: a/b, prometheusUrl: "http://prometheus:9090"}}
     field: spec.sweep.telemetry

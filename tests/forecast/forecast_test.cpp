@@ -112,6 +112,9 @@ TEST(Forecast, WarnsOfEachWeaknessAlone) {
        "NoWeightCache: every worker"},
       {"sweep: {suites: [{name: s, rounds: 2, chat: {users: [1]}}]}",
        "TooFewRounds: the suite s has 2 rounds"},
+      {"sweep: {gates: {maxTtftP95: 1s, maxTpotP95: 50ms}, suites: [{name: s, capacity: {limits: "
+       "{maxTtftP95: 2s, maxTpotP95: 50ms}}}]}",
+       "GateBelowLimit: the suite s may load a layout past gates.maxTtftP95"},
       {"layout: {contextLength: 4096}",
        "PromptTooLong: requests of the suite chat reach 4,198 tokens"},
       {"{layout: {contextLength: 2048}, sweep: {suites: [{name: s, matrix: {cases: "

@@ -1,9 +1,10 @@
 // Users converse without pause for a fixed time.
+#include "bench/suites/chat.h"
+
 #include <algorithm>
 
 #include "bench/answer_room.h"
 #include "bench/answers.h"
-#include "bench/suites/suites.h"
 
 namespace relayout::bench {
 namespace {
@@ -143,28 +144,32 @@ class ChatUser {
   int64_t most_tokens_ = 0;  // Of the next prompt.
 };
 
-void measure_chat(const api::ChatSuite& suite, const Topics& topics, int users,
-                  const std::shared_ptr<AnswerRoom>& room, Rig& rig, Salt salt) {
+Measured& measure_chat(const api::ChatSuite& suite, const Topics& topics,
+                       const std::shared_ptr<AnswerRoom>& room, int users, Json plan, Rig& rig,
+                       Salt salt) {
   std::vector<ChatUser> chat_users;
   for (int user = 0; user < users; ++user) {
     chat_users.emplace_back(suite, topics, *room, users, user, salt.with(user));
   }
-  const Json plan = {
-      {"topics", topics.plan},
-      {"users", users},
-      {"turns", suite.turns},
-      {"warmup", suite.warmup.count()},
-      {"window", suite.window.count()},
-      {"thinkTime", suite.think_time.count()},
-      {"maxOutputTokens", suite.max_output_tokens.value_or(api::kDefaultOutputTokens)}};
-  Measured& measured = rig.measure(
+  plan.update(
+      Json{{"topics", topics.plan},
+           {"turns", suite.turns},
+           {"warmup", suite.warmup.count()},
+           {"window", suite.window.count()},
+           {"thinkTime", suite.think_time.count()},
+           {"maxOutputTokens", suite.max_output_tokens.value_or(api::kDefaultOutputTokens)}});
+  return rig.measure(
       fmt::format("users={}", users), plan,
       {.prompt = [&](const Turn& turn) { return chat_users[turn.user].next(turn.previous); },
        .users = users,
        .think_time = suite.think_time,
        .warmup = suite.warmup,
        .window = suite.window});
+}
 
+}  // namespace
+
+void warn_of_short_window(const api::ChatSuite& suite, Measured& measured) {
   const results::Round& round = measured.round;
   std::ranges::move(results::window_warnings(round, suite.warmup, suite.window),
                     std::back_inserter(measured.warnings));
@@ -175,16 +180,21 @@ void measure_chat(const api::ChatSuite& suite, const Topics& topics, int users,
   }
 }
 
-}  // namespace
-
-std::vector<Step> steps_of(const api::ChatSuite& suite, PromptSources& sources) {
+ChatLoad chat_load(const api::ChatSuite& suite, PromptSources& sources) {
   const Topics topics =
       suite.conversations ? recorded_topics(suite, sources) : document_topics(suite, sources);
   const auto room = std::make_shared<AnswerRoom>(
       suite.max_output_tokens ? std::nullopt : sources.context_length());
+  return std::bind_front(measure_chat, std::cref(suite), topics, room);
+}
+
+std::vector<Step> steps_of(const api::ChatSuite& suite, PromptSources& sources) {
+  const ChatLoad load = chat_load(suite, sources);
   std::vector<Step> steps;
   for (const int users : suite.users) {
-    steps.emplace_back(std::bind_front(measure_chat, std::cref(suite), topics, users, room));
+    steps.emplace_back([&suite, load, users](Rig& rig, Salt salt) {
+      warn_of_short_window(suite, load(users, {{"users", users}}, rig, salt));
+    });
   }
   return steps;
 }
