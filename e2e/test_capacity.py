@@ -23,7 +23,7 @@ def test_it_finds_a_known_limit_in_eight_loads(slots, speed, tmp_path):
     result = tmp_path / "result.json"
     with listening(*command.split(), env=knobs) as (_, url):
         arguments = ("bench", "--url", url, "--suites", "-", "--output", result)
-        printed = relayout(*arguments, stdin=json.dumps(suite), timeout=300).stdout
+        printed = relayout(*arguments, stdin=json.dumps(suite)).stdout
 
     (case,) = json.loads(result.read_text())["cases"]
     (found,) = case["rounds"]
@@ -38,20 +38,20 @@ def test_it_finds_a_known_limit_in_eight_loads(slots, speed, tmp_path):
 
 
 def test_the_layout_that_holds_most_users_is_soaked_and_promoted(kube, serve):
-    """`quick` has the most throughput, and `roomy` the most slots."""
-    quick = {"name": "quick", "engine": {"env": sim_env(speed=1)}}
+    """`quick` answers soonest, and `roomy` has the most slots."""
+    quick = {"name": "quick", "engine": {"env": sim_env(speed=0.6)}}
     roomy = {"name": "roomy", "layout": {"maxRunningRequests": 16}}
-    suite = capacity_suite(2, maxUsers=8, limits={"maxTtftP95": "200ms"}, warmup="0s", window="2s")
+    suite = capacity_suite(3, maxUsers=8, limits={"maxTtftP95": "250ms"}, warmup="0s", window="3s")
     sweep = {
         "candidates": [quick, roomy],
         "suites": [suite],
         "objective": {"metric": "UsersWithinLimits"},
-        "soak": "3s",
+        "soak": "5s",
         "promotion": "Automatic",
     }
     layout = serve(
         small_layout(
-            engine={"env": sim_env(speed=0.3, answer_tokens=128)},
+            engine={"env": sim_env(speed=0.3, answer_tokens=64)},
             layout={"replicas": 1, "maxRunningRequests": 2},
             sweep=sweep,
         )

@@ -41,7 +41,7 @@ TEST(CapacityRounds, HaveTheFiguresOfTheLoadThatHeldAndTheWholeCurve) {
   EXPECT_THAT(results::breaking_load(round)->breach, HasSubstr("TTFT was 1.02 s, over 1s"));
   EXPECT_THAT(searched(server_of(40)).warnings(), ::testing::IsEmpty());
 
-  const Run run = capacity_run(server_of(40));
+  const results::Run run = capacity_run(server_of(40));
   const Json stored = results::to_json(run);
   EXPECT_EQ(dump(stored["cases"][0]["rounds"][0]["usersWithinLimits"]), "40");
   EXPECT_EQ(stored["cases"][0]["summary"]["usersWithinLimits"], 40);
@@ -259,7 +259,7 @@ TEST_F(DecideUsers, ASoakMustKeepToTheLimitsAndTheAnswers) {
   sweep.soak = std::chrono::minutes(1);
   between({20, 40});
   const auto failure_of_soak = [&](const Round& round) {
-    const Run run{.cases = {{"soak", "users=32", api::SuiteKind::kChat, {round}}}};
+    const results::Run run{.cases = {{"soak", "users=32", api::SuiteKind::kChat, {round}}}};
     return judge_soak(sweep, {trials[1].variant, {{1, "soak", run}}}, trials)
         .value_or(Failure{})
         .message;
@@ -291,7 +291,7 @@ TEST(CompareUsers, JudgesACapacityCaseByItsUsersWhateverTheMetric) {
     EXPECT_EQ(one.metric, api::Metric::kUsersWithinLimits);
     EXPECT_EQ(one.change_percent.has_value(), before >= 1 && after >= 1);
   }
-  const Run chat = fixtures::run_at({1, 1, 1});
+  const results::Run chat = fixtures::run_at({1, 1, 1});
   EXPECT_THROW(compare(chat, chat, api::Metric::kUsersWithinLimits), BadInput);
 }
 
