@@ -512,9 +512,15 @@ spec:
                   x-kubernetes-validations:
                     - rule: >-
                         !has(self.objective.suite) ||
-                        self.suites.exists(s, s.name == self.objective.suite && !has(s.acceptance))
+                        self.suites.exists(s, s.name == self.objective.suite && !has(s.acceptance) &&
+                        !has(s.fidelity))
                       fieldPath: .objective.suite
                       message: must name one of the suites that measure speed
+                    - rule: >-
+                        !has(self.gates) || !has(self.gates.maxDivergence) ||
+                        self.suites.exists(s, has(s.fidelity))
+                      fieldPath: .gates.maxDivergence
+                      message: needs a fidelity suite
                   properties:
                     candidates:
                       description: >-
@@ -639,8 +645,9 @@ spec:
                         x-kubernetes-validations:
                           - rule: >-
                               [has(self.chat), has(self.prefixCache), has(self.matrix),
-                              has(self.arrival), has(self.acceptance)].exists_one(kind, kind)
-                            message: set exactly one of chat, prefixCache, matrix, arrival and acceptance
+                              has(self.arrival), has(self.acceptance),
+                              has(self.fidelity)].exists_one(kind, kind)
+                            message: set exactly one of chat, prefixCache, matrix, arrival, acceptance and fidelity
                           - rule: self.name != 'soak'
                             fieldPath: .name
                             message: soak is the name of the winner's soak; choose another
@@ -715,7 +722,7 @@ spec:
                                     tokens:
                                       description: Its size, in the server's own tokens.
                                       <<: *promptTokens
-                                    weight:
+                                    weight: &weight
                                       description: Its share, relative to the others.
                                       type: integer
                                       default: 1
@@ -838,6 +845,48 @@ spec:
                                 maxItems: 16
                                 x-kubernetes-list-type: set
                                 items: {type: string, enum: [Tools, Vision, KnownAnswers]}
+                          fidelity:
+                            description: >-
+                              Greedy continuations with their log-probabilities, which show whether
+                              a layout computes the same model as the baseline.
+                            type: object
+                            properties:
+                              prompts:
+                                description: >-
+                                  In each round. Each size of document gets one, and the rest go by
+                                  weight.
+                                type: integer
+                                default: 16
+                                minimum: 2
+                                maximum: 256
+                              outputTokens:
+                                description: The exact length of each continuation.
+                                type: integer
+                                default: 32
+                                minimum: 1
+                                maximum: 1024
+                              documents:
+                                description: >-
+                                  The sizes of the prompts. One that the context does not hold is
+                                  skipped.
+                                type: array
+                                default:
+                                  - {tokens: 128, weight: 1}
+                                  - {tokens: 1024, weight: 1}
+                                  - {tokens: 8192, weight: 1}
+                                  - {tokens: 32000, weight: 1}
+                                minItems: 1
+                                maxItems: 32
+                                items:
+                                  type: object
+                                  required: [tokens]
+                                  properties:
+                                    tokens:
+                                      description: Its size, at 4.5 bytes of English a token.
+                                      type: integer
+                                      minimum: 8
+                                      maximum: 1048576
+                                    weight: *weight
                     objective:
                       description: What a candidate must be better at.
                       type: object
@@ -892,6 +941,14 @@ spec:
                         maxRegressionPercent:
                           description: The most that any one case may lose on the baseline, beyond noise.
                           <<: *percent
+                        maxDivergence:
+                          description: >-
+                            How far its answers in a fidelity suite may be from the baseline's, as a
+                            multiple of the baseline's divergence from itself, which counts as at
+                            least 0.5%. If omitted: 3, and a winner past that needs approval.
+                          type: number
+                          minimum: 0
+                          maximum: 1000000
                     minImprovementPercent:
                       description: The least gain that is worth a promotion.
                       type: number

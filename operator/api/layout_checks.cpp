@@ -117,6 +117,12 @@ std::optional<std::string> unfit_objective(const Resolved& layout) {
   return std::nullopt;
 }
 
+bool lacks_fidelity(const SweepSpec& sweep) {
+  return std::ranges::none_of(sweep.suites, [](const Suite& suite) {
+    return suite.kind() == SuiteKind::kFidelity && suite.runs_on(kBaseline);
+  });
+}
+
 }  // namespace
 
 std::vector<Problem> variant_problems(const Variant& variant, int budget) {
@@ -138,6 +144,11 @@ std::vector<Problem> sweep_problems(const Resolved& layout) {
   check_only(layout, problems);
   if (auto why = unfit_objective(layout); why && problems.empty()) {
     problems.push_back({"spec.sweep.objective.suite", *std::move(why)});
+  }
+  if (layout.spec.sweep->gates.max_divergence && lacks_fidelity(*layout.spec.sweep)) {
+    problems.push_back({"spec.sweep.gates.maxDivergence",
+                        "needs a fidelity suite that runs on the baseline; add {name: fidelity, "
+                        "fidelity: {}} to the suites"});
   }
   return problems;
 }

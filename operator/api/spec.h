@@ -208,10 +208,12 @@ struct Gates {
   std::optional<Duration> max_answer_start_p95;
   std::optional<Duration> max_tpot_p95;
   std::optional<double> max_regression_percent;
+  std::optional<double> max_divergence;
 };
 BOOST_DESCRIBE_STRUCT(Gates, (),
                       (min_valid_percent, max_restarts, max_ecc_errors, min_gpu_memory_headroom,
-                       max_ttft_p95, max_answer_start_p95, max_tpot_p95, max_regression_percent))
+                       max_ttft_p95, max_answer_start_p95, max_tpot_p95, max_regression_percent,
+                       max_divergence))
 
 // At most one is set.
 struct Telemetry {

@@ -83,6 +83,32 @@ void check_location(const Json& location, const std::string& path, std::vector<P
   }
 }
 
+// Every token is stored with its alternatives, twice, and the result must fit a ConfigMap.
+void check_fidelity(const Json& suite, const std::string& path, std::vector<Problem>& problems) {
+  constexpr int64_t kMostTokens = 16'384;
+  constexpr int64_t kMostPrompts = 1024;
+  constexpr int64_t kMostAtOnce = 8 << 20;  // Tokens of prompts, which the load generator holds.
+  if (!suite.contains("fidelity")) return;
+  const auto fidelity = suite.at("fidelity").get<FidelitySuite>();
+  const int64_t prompts = dig_int(suite, {"rounds"}) *
+                          std::max<int64_t>(fidelity.prompts, std::ssize(fidelity.documents));
+  int64_t at_once = 0;
+  for (const auto& [tokens, count] : prompts_by_size(fidelity)) at_once += int64_t{tokens} * count;
+  if (prompts > kMostPrompts || prompts * fidelity.output_tokens > kMostTokens) {
+    problems.push_back(
+        {path + ".fidelity",
+         fmt::format(
+             "its rounds have {} prompts and {} output tokens, and a result holds {} and {}; "
+             "lower rounds, prompts or outputTokens",
+             prompts, prompts * fidelity.output_tokens, kMostPrompts, kMostTokens)});
+  } else if (at_once > kMostAtOnce) {
+    problems.push_back({path + ".fidelity.prompts",
+                        fmt::format("together they have {} tokens, and the limit is {}; ask for "
+                                    "fewer, or for shorter documents",
+                                    at_once, kMostAtOnce)});
+  }
+}
+
 void check_suite(const Json& suite, const std::string& path, std::vector<Problem>& problems) {
   std::vector<std::string> fields;
   for (const SuiteTraits& kind : kSuiteTraits) fields.emplace_back(kind.field);
@@ -92,6 +118,7 @@ void check_suite(const Json& suite, const std::string& path, std::vector<Problem
   if (suite.at("name") == kSoakSuite) {
     problems.push_back({path + ".name", "soak is the name of the winner's soak; choose another"});
   }
+  check_fidelity(suite, path, problems);
   const Json& chat = dig(suite, {"chat"});
   check_not_both(chat, path + ".chat", "corpus", "conversations", problems);
   for (const char* input : {"corpus", "conversations"}) {

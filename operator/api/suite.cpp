@@ -105,6 +105,18 @@ RoundPlan plan_of(const AcceptanceSuite& acceptance) {
   return {.cases = cases, .estimated_seconds = cases * nominal_seconds(1000, 1000, 1)};
 }
 
+// It skips the sizes that a context does not hold, so it has no longest request.
+RoundPlan plan_of(const FidelitySuite& suite) {
+  RoundPlan plan{.cases = 1};
+  for (const auto& [tokens, count] : prompts_by_size(suite)) {
+    plan.most_at_once += count;
+    plan.estimated_seconds += count * nominal_seconds(tokens, suite.output_tokens, 1) +
+                              nominal_seconds(tokens, suite.output_tokens, count);
+  }
+  plan.requests = 2 * plan.most_at_once;
+  return plan;
+}
+
 // At most a year, so that sums of these cannot overflow.
 Duration whole_seconds(double seconds) {
   return std::chrono::seconds{std::llround(std::ceil(std::min(seconds, 365.0 * 24 * 3600)))};
@@ -138,7 +150,25 @@ SuiteSettings lasting(const AcceptanceSuite&, Duration) {
   throw BadInput("acceptance checks are no load for a soak");
 }
 
+SuiteSettings lasting(const FidelitySuite&, Duration) {
+  throw BadInput("a fidelity suite is no load for a soak");
+}
+
 }  // namespace
+
+std::map<int, int> prompts_by_size(const FidelitySuite& suite) {
+  std::map<int, int> weights;
+  std::map<int, int> counts;
+  for (const Document& document : suite.documents) {
+    weights[document.tokens] += document.weight;
+    counts[document.tokens] = 1;
+  }
+  const auto claim = [&](const auto& size) { return weights[size.first] / (size.second + 0.5); };
+  for (auto dealt = std::ssize(counts); dealt < suite.prompts && !counts.empty(); ++dealt) {
+    ++std::ranges::max_element(counts, {}, claim)->second;
+  }
+  return counts;
+}
 
 bool Suite::runs_on(std::string_view layout) const {
   return only.empty() || std::ranges::count(only, layout) > 0;

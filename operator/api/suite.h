@@ -2,6 +2,7 @@
 // initial values here only make a hand-built struct usable.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -89,10 +90,20 @@ struct AcceptanceSuite {
 };
 BOOST_DESCRIBE_STRUCT(AcceptanceSuite, (), (checks))
 
+struct FidelitySuite {
+  int prompts = 2;  // In each round.
+  int output_tokens = 1;
+  std::vector<Document> documents;
+};
+BOOST_DESCRIBE_STRUCT(FidelitySuite, (), (prompts, output_tokens, documents))
+
+// A round's prompts for each size of document: one, and the rest by weight.
+std::map<int, int> prompts_by_size(const FidelitySuite& suite);
+
 // These three lists have one order. docs/benchmarks.md says how to add a kind.
-BOOST_DEFINE_ENUM_CLASS(SuiteKind, kChat, kPrefixCache, kMatrix, kArrival, kAcceptance)
-using SuiteSettings =
-    std::variant<ChatSuite, PrefixCacheSuite, MatrixSuite, ArrivalSuite, AcceptanceSuite>;
+BOOST_DEFINE_ENUM_CLASS(SuiteKind, kChat, kPrefixCache, kMatrix, kArrival, kAcceptance, kFidelity)
+using SuiteSettings = std::variant<ChatSuite, PrefixCacheSuite, MatrixSuite, ArrivalSuite,
+                                   AcceptanceSuite, FidelitySuite>;
 
 struct SuiteTraits {
   std::string_view field;                   // In the resource.
@@ -111,7 +122,8 @@ inline constexpr SuiteTraits kSuiteTraits[] = {
      .cold_and_warm = true},
     {.field = "matrix", .min_valid_percent = 98, .measures_speed = true, .fixed_length = true},
     {.field = "arrival", .measures_speed = true, .fixed_length = true},
-    {.field = "acceptance", .min_valid_percent = 98}};
+    {.field = "acceptance", .min_valid_percent = 98},
+    {.field = "fidelity", .min_valid_percent = 98, .fixed_length = true}};
 static_assert(std::size(kSuiteTraits) == std::variant_size_v<SuiteSettings>);
 static_assert(std::size(kSuiteTraits) ==
               boost::mp11::mp_size<boost::describe::describe_enumerators<SuiteKind>>::value);

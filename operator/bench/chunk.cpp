@@ -106,6 +106,8 @@ void read_choices(dom::element value, Chunk& chunk) {
       read_as(field, chunk.finish_reason, chunk);
     } else if (key == "token_ids") {
       read_token_ids(field, chunk);
+    } else if (key == "logprobs" && field.is_object()) {
+      chunk.logprobs = simdjson::minify(field);
     }
   }
 }

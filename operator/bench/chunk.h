@@ -35,6 +35,7 @@ struct Chunk {
   std::string_view finish_reason;
   std::vector<ToolCallPart> tool_calls;
   std::vector<int64_t> token_ids;
+  std::string logprobs;  // As JSON; empty where there are none.
   std::optional<Usage> usage;
   std::optional<std::string> error;  // What the server reported.
   std::string_view defect;           // Why this is no chunk at all; empty if it is one.

@@ -53,6 +53,7 @@ InvalidReason reason_for(http::Failure::Kind kind) {
 Judge::Judge(const Prompt& prompt, const Json& extra_body)
     : route_(prompt.route),
       streamed_(prompt.stream),
+      keeps_output_(prompt.keep_output),
       limit_(output_limit(prompt, extra_body)),
       expected_prompt_tokens_(prompt.expected_prompt_tokens) {
   if (prompt.fixed_length) expected_tokens_ = prompt.max_tokens;
@@ -67,7 +68,7 @@ void Judge::body(std::string_view bytes, double time) {
   keep_excerpt(bytes);
   if (streamed_ && reply_.status == 200) {
     const bool fits = events_.feed(bytes, [&](const auto& event) { take_event(event, time); });
-    overflowed_ = !fits || output_size_ > kMaxOutputBytes;
+    overflowed_ = !fits || output_size_ + logprobs_size_ > kMaxOutputBytes;
   } else {
     overflowed_ = body_size_ > kMaxOutputBytes;
   }
@@ -105,6 +106,9 @@ void Judge::take_json(std::string_view json, double time) {
                   fmt::format("{}: {}", chunk.defect, json.substr(0, kMaxDetailBytes)));
   }
   take_output(chunk, time);
+  if (keeps_output_ && !chunk.logprobs.empty()) {
+    logprobs_size_ += reply_.logprobs.emplace_back(chunk.logprobs).size();
+  }
   if (chunk.usage) (usage_ ? *usage_ : usage_.emplace(Chunk::Usage{})).update(*chunk.usage);
   if (reply_.model.empty()) reply_.model = ellipsize(chunk.model, kMaxModelBytes);
   for (const int64_t id : chunk.token_ids) {
@@ -326,6 +330,7 @@ void Judge::reject(InvalidReason reason, std::string_view detail) {
 Reply Judge::finish(const std::optional<http::Failure>& failure, double time) && {
   if (!streamed_ && reply_.status == 200) take_json(first_bytes_, time);
   check_transport(failure);
+  if (keeps_output_) reply_.output = reasoning_ + content_;
   find_answer();
   check_content(time);
   count_first_tokens();

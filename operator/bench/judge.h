@@ -29,6 +29,10 @@ struct Reply {
   std::vector<ToolCall> tool_calls;
   std::string model;  // As the server named it.
 
+  // Where the prompt asks to keep them: all text, reasoning first, and each chunk's JSON.
+  std::string output;
+  std::vector<std::string> logprobs;
+
   // For evidence.
   std::optional<int> status;
   std::string worker;
@@ -79,6 +83,7 @@ class Judge {
 
   Route route_;
   bool streamed_;
+  bool keeps_output_;
   OutputLimit limit_;
   std::optional<int64_t> expected_tokens_;
   std::optional<int64_t> expected_prompt_tokens_;
@@ -95,6 +100,7 @@ class Judge {
   std::string last_bytes_;
   size_t body_size_ = 0;
   size_t output_size_ = 0;
+  size_t logprobs_size_ = 0;
   // Of the chunks that had output, and of those that came with the first.
   int64_t chunks_ = 0;
   int64_t first_chunks_ = 0;

@@ -27,7 +27,8 @@ struct Prompt {
   std::optional<int64_t> expected_prompt_tokens;
   bool stream = true;
   bool ask_for_token_ids = false;
-  Json fields;  // More members for the body, or null.
+  bool keep_output = false;  // Fills in the reply's `output` and `logprobs`.
+  Json fields;               // More members for the body, or null.
   std::string session;
 
   std::string label;  // Names it in evidence.

@@ -40,6 +40,10 @@ Sizes sizes_by_token_ids(std::span<const std::string_view> samples,
   return sizes;
 }
 
+RequestOptions probe_options(const api::Suite& suite) {
+  return {suite.extra_body, std::min<Duration>(suite.request_timeout, std::chrono::minutes(2))};
+}
+
 // Each sample is short, or smaller than a document, so it fits the context if the suite does.
 std::optional<Sizes> sizes_by_usage(Target& target, const api::Suite& suite, std::string_view text,
                                     Route route, int64_t tokens) {
@@ -52,8 +56,7 @@ std::optional<Sizes> sizes_by_usage(Target& target, const api::Suite& suite, std
   const auto samples = Corpus::samples(text, 4, std::clamp<size_t>(tokens * 3 / 2, 512, 4096));
   std::vector<Prompt> probes{probe("")};
   for (const std::string_view sample : samples) probes.push_back(probe(sample));
-  const Duration timeout = std::min<Duration>(suite.request_timeout, std::chrono::minutes(2));
-  const std::vector<Reply> replies = target.ask(probes, {suite.extra_body, timeout});
+  const std::vector<Reply> replies = target.ask(probes, probe_options(suite));
 
   Sizes sizes{.overhead_tokens = replies.front().record.prompt_tokens};
   for (size_t i = 0; i < samples.size(); ++i) {
@@ -123,6 +126,10 @@ std::optional<int64_t> PromptSources::context_length() {
       return tokens;
   }
   return std::nullopt;
+}
+
+Reply PromptSources::probe(const Prompt& prompt) {
+  return std::move(target_.ask({prompt}, probe_options(suite_)).front());
 }
 
 std::shared_ptr<const SizedCorpus> PromptSources::prose(Route route, int tokens) {

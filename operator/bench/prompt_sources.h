@@ -51,6 +51,8 @@ class PromptSources {
   uint64_t seed() const { return seed_; }
   // As the server's list of models gives it.
   std::optional<int64_t> context_length();
+  // A short request that is part of no round.
+  Reply probe(const Prompt& prompt);
 
   // These are for documents of up to `tokens`. The last two throw BadInput.
   std::shared_ptr<const SizedCorpus> prose(Route route, int tokens);

@@ -197,18 +197,27 @@ void Rig::add_observation(Measured& measured, telemetry::Observation seen) const
   std::ranges::move(seen.warnings, std::back_inserter(measured.warnings));
 }
 
-Reply Rig::ask(const Prompt& prompt) {
-  Reply reply = std::move(target_.ask({prompt}, options_).front());
-  held_records_.push_back(reply.record);
-  if (!reply.valid()) held_evidence_.push_back(evidence_of(prompt, reply));
-  return reply;
+std::vector<Reply> Rig::ask_together(const std::vector<Prompt>& prompts) {
+  std::vector<Reply> replies = target_.ask(prompts, options_);
+  for (size_t i = 0; i < replies.size(); ++i) {
+    held_records_.push_back(replies[i].record);
+    if (!replies[i].valid()) held_evidence_.push_back(evidence_of(prompts[i], replies[i]));
+  }
+  return replies;
+}
+
+void Rig::forget_refusal() {
+  held_records_.pop_back();
+  held_evidence_.pop_back();
 }
 
 Measured& Rig::conclude(std::string name, const Json& plan) {
   results::Round round = results::summarize(std::exchange(held_records_, {}), {});
   round.duration_seconds.reset();
   round.fingerprint = fingerprint(plan);
+  constexpr size_t kMostEvidence = 4;
   round.evidence = std::exchange(held_evidence_, {});
+  round.evidence.resize(std::min(round.evidence.size(), kMostEvidence));
   return measured_.emplace_back(Measured{std::move(name), std::move(round)});
 }
 

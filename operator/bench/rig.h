@@ -42,9 +42,13 @@ class Rig {
   Measured& measure(std::string name, const Json& plan, const Load& load);
 
   // For a case that is no load: ask() any number of times, then conclude().
-  Reply ask(const Prompt& prompt);
+  Reply ask(const Prompt& prompt) { return std::move(ask_together({prompt}).front()); }
+  std::vector<Reply> ask_together(const std::vector<Prompt>& prompts);
+  // The last ask() got an invalid reply through no fault of the server's, so it does not count.
+  void forget_refusal();
   Measured& conclude(std::string name, const Json& plan);
 
+  int round() const { return round_; }
   std::vector<Measured>& measured() { return measured_; }
 
  private:

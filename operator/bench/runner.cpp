@@ -33,6 +33,7 @@ void check_open_files(const api::Suite& suite) {
 
 std::string round_in_words(const results::Round& round) {
   if (round.acceptance) return round.acceptance->passed ? "passed" : "failed";
+  if (round.fidelity) return fmt::format("{} of {} valid", round.valid, round.requests);
   std::string words = fmt::format("{} of {} valid, {} tok/s", format_number(round.valid),
                                   format_number(round.requests),
                                   format_number(round.output_tokens_per_second.value_or(0), 1));

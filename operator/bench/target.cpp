@@ -107,6 +107,7 @@ void Target::redact(Reply& reply, const Json& extra_body) const {
   const Secrets secrets = secrets_of(Json::array({headers, extra_body}));
   reply.detail = relayout::redact(reply.detail, secrets);
   reply.excerpt = relayout::redact(reply.excerpt, secrets);
+  reply.output = relayout::redact(reply.output, secrets);
 }
 
 void Target::send(const Prompt& prompt, const RequestOptions& options,
@@ -123,7 +124,7 @@ void Target::send(const Prompt& prompt, const RequestOptions& options,
     Reply reply = std::move(pending->judge).finish(failure, pending->elapsed());
     reply.worker = pending->worker;
     if (other_model_.empty() && reply.model != model()) other_model_ = reply.model;
-    if (!reply.valid()) redact(reply, pending->extra_body);
+    if (!reply.valid() || !reply.output.empty()) redact(reply, pending->extra_body);
     pending->on_reply(std::move(reply), pending->due);
   };
   const auto on_head = [this, pending](int status, const http::Headers& headers) {

@@ -53,6 +53,13 @@ void add_compare_command(CLI::App& app) {
                   "How much two launches of one server differ")
       ->check(percentage)
       ->capture_default_str();
+  command
+      .add_option("--max-divergence", flags->margins.max_divergence,
+                  "In a fidelity suite: a multiple of OLD's divergence from itself (3)")
+      ->check([](const std::string& text) {
+        const double value = std::strtod(text.c_str(), nullptr);
+        return value >= 0 && value <= 1e6 ? "" : text + " is not between 0 and 1000000";
+      });
   add_output_flag(command, flags->output, {"text", "markdown", "json"});
   command.footer(R"(
 No change is quoted for a case with invalid responses, or in which the two did other work. Example:

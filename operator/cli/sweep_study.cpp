@@ -73,7 +73,8 @@ report::Study study_of_sweep(const Json& layout, const planner::Record& record,
       .message = ended != nullptr ? ended->message : "",
       .decision = sweep.decision,
       .metric = rules.objective.metric,
-      .margins = {rules.min_improvement_percent, rules.launch_noise_percent}};
+      .margins = {rules.min_improvement_percent, rules.launch_noise_percent,
+                  rules.gates.max_divergence}};
   if (sweep.stage() == sweep::Stage::kMeasuring) withhold_outcome(study);
   if (ended == nullptr)
     study.warnings.emplace_back("The sweep has not ended: these are its results so far.");

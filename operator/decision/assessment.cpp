@@ -3,6 +3,7 @@
 #include "api/names.h"
 #include "base/figures.h"
 #include "base/text.h"
+#include "decision/fidelity_gate.h"
 #include "decision/layout_gates.h"
 #include "decision/scoring.h"
 
@@ -83,6 +84,7 @@ Assessment assess(const api::SweepSpec& sweep, const Trial& trial, const Trial* 
   if (baseline != nullptr) {
     layout.change = pairing.change;
     layout.different_work = different_work(sweep, *baseline, trial);
+    layout.fidelity = fidelity_of(sweep, *baseline, trial);
   }
   const Round all = overall_summary(trial);
   layout.headroom_bytes = results::headroom_bytes(all);

@@ -28,6 +28,14 @@ void judge_checks(CaseComparison& result, const results::Acceptance& before,
                                                  : Verdict::kWorse;
 }
 
+void judge_fidelity(CaseComparison& result, FidelityComparison fidelity) {
+  constexpr Verdict kVerdicts[] = {Verdict::kSame, Verdict::kWithheld, Verdict::kDiverged};
+  result.verdict = kVerdicts[static_cast<int>(fidelity.verdict)];
+  result.note = fidelity.message;
+  result.before.figure = result.after.figure = std::nullopt;
+  result.fidelity = std::move(fidelity);
+}
+
 void judge_gain(CaseComparison& result, api::Metric metric, const Estimate& gain,
                 const Margins& margins) {
   std::tie(result.low_percent, result.high_percent) = change_interval(metric, gain);
@@ -175,7 +183,9 @@ CaseComparison compare_case(const CaseSample& before, const CaseSample& after,
   const Round old_summary = results::summary_of(old_rounds);
   const Round new_summary = results::summary_of(new_rounds);
   const std::string starvation = more_starvation(old_summary, new_summary);
-  if (old_summary.acceptance && new_summary.acceptance) {
+  if (named.kind == api::SuiteKind::kFidelity) {
+    judge_fidelity(result, compare_fidelity(old_rounds, new_rounds, margins.max_divergence));
+  } else if (old_summary.acceptance && new_summary.acceptance) {
     judge_checks(result, *old_summary.acceptance, *new_summary.acceptance);
   } else if (result.note.empty()) {
     judge_figures(result, before, after, margins);

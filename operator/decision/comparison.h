@@ -5,12 +5,13 @@
 #include <string>
 #include <vector>
 
+#include "decision/fidelity.h"
 #include "decision/metric.h"
 #include "decision/noise.h"
 
 namespace relayout::decision {
 
-BOOST_DEFINE_ENUM_CLASS(Verdict, kBetter, kWorse, kInconclusive, kWithheld)
+BOOST_DEFINE_ENUM_CLASS(Verdict, kBetter, kWorse, kInconclusive, kWithheld, kSame, kDiverged)
 
 // One side of a case.
 struct CaseTotals {
@@ -32,10 +33,11 @@ struct CaseComparison {
   std::optional<double> high_percent;
   Verdict verdict = Verdict::kWithheld;
   std::string note;  // Why it is withheld or inconclusive.
+  std::optional<FidelityComparison> fidelity;
 };
 BOOST_DESCRIBE_STRUCT(CaseComparison, (),
                       (suite, name, before, after, change_percent, low_percent, high_percent,
-                       verdict, note))
+                       verdict, note, fidelity))
 
 struct Comparison {
   api::Metric metric = api::Metric::kOutputThroughput;

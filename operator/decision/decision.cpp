@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "decision/approval.h"
 #include "decision/assessment.h"
+#include "decision/fidelity_gate.h"
 #include "decision/insight.h"
 #include "decision/ranking.h"
 #include "decision/scoring.h"
@@ -24,15 +25,24 @@ struct Contender {
   double level = 0;                          // The mean score.
 };
 
-// A gain from other work may be no gain, so any layout that did the same work goes first.
+bool is_like_baseline(const Assessment& layout) {
+  return layout.different_work.empty() && fidelity_doubt(layout.fidelity).empty();
+}
+
+// A gain from other work or other answers may be no gain, so any layout without them goes first.
 bool is_behind(const Contender& a, const Contender& b) {
-  return std::pair(a.layout->different_work.empty(), a.level) <
-         std::pair(b.layout->different_work.empty(), b.level);
+  return std::pair(is_like_baseline(*a.layout), a.level) <
+         std::pair(is_like_baseline(*b.layout), b.level);
 }
 
 std::string work_remark(const Assessment& layout) {
-  if (layout.different_work.empty()) return "";
-  return fmt::format(" It did not do the same work as the baseline: {}.", layout.different_work);
+  std::string remark;
+  if (!layout.different_work.empty()) {
+    remark =
+        fmt::format(" It did not do the same work as the baseline: {}.", layout.different_work);
+  }
+  const std::string doubt = fidelity_doubt(layout.fidelity);
+  return doubt.empty() ? remark : fmt::format("{} However, {}.", remark, doubt);
 }
 
 const GateResult* failed_gate(const Assessment& layout) {
@@ -139,7 +149,7 @@ class Decider {
   void explain(Assessment& layout, Significance significance) const {
     std::string remark;
     if (significance == Significance::kWins) {
-      layout.reason = layout.different_work.empty() ? Reason::kBetter : Reason::kWithheld;
+      layout.reason = is_like_baseline(layout) ? Reason::kBetter : Reason::kWithheld;
     } else if (significance == Significance::kWithinNoise) {
       remark = "; that gain is within noise";
     } else if (significance == Significance::kLoses) {

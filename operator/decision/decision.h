@@ -9,6 +9,7 @@
 
 #include "api/reason.h"
 #include "api/resolve.h"
+#include "decision/fidelity.h"
 #include "decision/suite_gates.h"
 
 namespace relayout::decision {
@@ -65,12 +66,13 @@ struct Assessment {
   // Over all suites.
   std::string different_work;  // How it is not the baseline's, as a clause; mostly empty.
   std::optional<double> valid_percent;
-  std::optional<double> headroom_bytes;  // Of the tightest GPU.
+  std::optional<double> headroom_bytes;     // Of the tightest GPU.
+  std::optional<FidelityVerdict> fidelity;  // Absent for the baseline, and where unmeasured.
 };
 BOOST_DESCRIBE_STRUCT(Assessment, (),
                       (name, shape, differences, gates, passed, reason, message, objective,
                        output_tokens_per_second, ttft_p95_ms, answer_start_p95_ms, change,
-                       clean_cases, cases, different_work, valid_percent, headroom_bytes))
+                       clean_cases, cases, different_work, valid_percent, headroom_bytes, fidelity))
 
 // What one setting does, from the pairs of layouts that differ in nothing else.
 struct Effect {

@@ -5,6 +5,7 @@
 #include "api/names.h"
 #include "base/figures.h"
 #include "base/text.h"
+#include "decision/fidelity_gate.h"
 #include "decision/scoring.h"
 #include "decision/work.h"
 
@@ -236,13 +237,21 @@ std::vector<GateResult> own_gates(const api::SweepSpec& sweep, const Trial& tria
 std::vector<GateResult> judge_gates(const api::SweepSpec& sweep, const Trial& trial,
                                     const Trial* baseline) {
   std::vector<GateResult> gates = own_gates(sweep, trial);
-  if (baseline != nullptr) check_lapses(gates, sweep, *baseline, trial);
+  if (baseline != nullptr) {
+    check_lapses(gates, sweep, *baseline, trial);
+    std::ranges::move(divergence_gates(sweep, *baseline, trial), std::back_inserter(gates));
+  }
   if (missing_suite(sweep, trial)) {
     auto loss = baseline != nullptr ? certain_regression(sweep, *baseline, trial) : std::nullopt;
     if (loss) gates.push_back(std::move(*loss));
     return gates;
   }
   require_evidence(gates, sweep.gates);
+  if (baseline != nullptr && sweep.gates.max_divergence &&
+      std::ranges::count(gates, "maxDivergence", &GateResult::gate) == 0) {
+    gates.push_back({"maxDivergence", "", GateState::kUnknown,
+                     "no fidelity suite was measured on both layouts"});
+  }
   if (baseline != nullptr && sweep.gates.max_regression_percent) {
     gates.push_back(check_regression(sweep, *baseline, trial));
   }
@@ -260,6 +269,9 @@ std::optional<Failure> certain_failure(const api::SweepSpec& sweep, const Trial&
   if (trial.failure) return trial.failure;
   std::vector<GateResult> gates = own_gates(sweep, trial);
   check_lapses(gates, sweep, baseline, trial);
+  if (sweep.gates.max_divergence && trial.variant.name != baseline.variant.name) {
+    std::ranges::move(divergence_gates(sweep, baseline, trial), std::back_inserter(gates));
+  }
   if (auto loss = certain_regression(sweep, baseline, trial)) gates.push_back(std::move(*loss));
   // A finished measurement's missing data never arrives, so an unknown gate is final too.
   return gate_failure(gates);

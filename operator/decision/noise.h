@@ -1,6 +1,7 @@
 // Whether a difference between two layouts is more than luck. docs/decision.md gives the formula.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 namespace relayout::decision {
@@ -11,6 +12,7 @@ using Launches = std::vector<std::vector<double>>;
 struct Margins {
   double min_improvement_percent = 3;
   double launch_noise_percent = 2;
+  std::optional<double> max_divergence;
 };
 
 // An estimate on the logarithmic scale.

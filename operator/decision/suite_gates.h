@@ -12,7 +12,8 @@
 namespace relayout::decision {
 
 // From best to worst. kNotChecked: a default gate lacks its data. kUnknown: one that the user set.
-BOOST_DEFINE_ENUM_CLASS(GateState, kPassed, kNotChecked, kUnknown, kFailed)
+// kNeedsApproval bars nobody, and is only for the default of maxDivergence.
+BOOST_DEFINE_ENUM_CLASS(GateState, kPassed, kNotChecked, kNeedsApproval, kUnknown, kFailed)
 
 struct GateResult {
   std::string gate;   // Its field, such as "minValidPercent", or "acceptance".

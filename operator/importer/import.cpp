@@ -334,6 +334,7 @@ void add_sweep(Imported& imported) {
   const api::WorkerSpec base = checked(imported.manifest).baseline().workers;
   Json& sweep = imported.manifest["spec"]["sweep"];
   sweep["suites"].push_back(starter_suite(base.layout));
+  sweep["suites"].push_back({{"name", "fidelity"}, {"fidelity", Json::object()}});
   if (Json candidates = width_candidates(base); !candidates.empty()) {
     sweep["candidates"] = std::move(candidates);
     imported.notes.emplace_back(

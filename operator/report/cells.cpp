@@ -60,8 +60,10 @@ Cell change_cell(const decision::CaseComparison& comparison) {
 Tone tone_of(decision::Verdict verdict) {
   switch (verdict) {
     case decision::Verdict::kBetter:
+    case decision::Verdict::kSame:
       return Tone::kGood;
     case decision::Verdict::kWorse:
+    case decision::Verdict::kDiverged:
       return Tone::kBad;
     case decision::Verdict::kWithheld:
       return Tone::kWarning;

@@ -8,6 +8,7 @@
 #include "base/figures.h"
 #include "base/text.h"
 #include "decision/warnings.h"
+#include "report/fidelity_blocks.h"
 #include "report/sections.h"
 
 namespace relayout::report {
@@ -167,6 +168,10 @@ render::Document compose(const decision::Comparison& comparison, const std::stri
          Cell(one.note.empty() ? "95%: " + interval : one.note, Tone::kMuted)});
   }
   add_block(document.sections.emplace_back(), std::move(grid));
+  for (const decision::CaseComparison& one : comparison.cases) {
+    if (!one.fidelity || one.fidelity->sizes.empty()) continue;
+    document.sections.push_back(fidelity_section(one.suite, *one.fidelity));
+  }
   return document;
 }
 

@@ -134,7 +134,8 @@ Section gates_section(const decision::Decision& decision) {
   Grid grid = render::make_grid("", {"Layout", "Gate", "Suite"}, {}, {"State", "Because"});
   for (const Assessment& layout : decision.layouts) {
     for (const decision::GateResult& gate : layout.gates) {
-      constexpr Tone kTones[] = {Tone::kGood, Tone::kMuted, Tone::kWarning, Tone::kBad};
+      constexpr Tone kTones[] = {Tone::kGood, Tone::kMuted, Tone::kWarning, Tone::kWarning,
+                                 Tone::kBad};
       grid.table.rows.push_back(
           {layout.name, gate.gate, gate.suite,
            Cell(to_lower(spelled_out(name_of(gate.state))), kTones[static_cast<int>(gate.state)]),

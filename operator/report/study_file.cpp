@@ -37,6 +37,7 @@ Json to_json(const Study& study) {
             {"minImprovementPercent", study.margins.min_improvement_percent},
             {"launchNoisePercent", study.margins.launch_noise_percent},
             {"layouts", Json::array()}};
+  if (study.margins.max_divergence) json["maxDivergence"] = *study.margins.max_divergence;
   if (study.soak_restarts) json["soakRestarts"] = *study.soak_restarts;
   if (study.sweep) json["sweep"] = *study.sweep;
   if (study.decision) json["decision"] = decision::to_json(*study.decision);
@@ -66,7 +67,8 @@ Study parse_study(const Json& json) try {
               .warnings = json.at("warnings").get<std::vector<std::string>>(),
               .metric = decision::parse_metric(dig_string(json, {"metric"})),
               .margins = {json.at("minImprovementPercent").get<double>(),
-                          json.at("launchNoisePercent").get<double>()},
+                          json.at("launchNoisePercent").get<double>(),
+                          dig(json, {"maxDivergence"}).get<std::optional<double>>()},
               .soak_restarts = dig(json, {"soakRestarts"}).get<std::optional<Restarts>>()};
   if (!(std::abs(study.margins.launch_noise_percent) <= 100)) {
     throw BadInput("launchNoisePercent: {} is over 100", study.margins.launch_noise_percent);

@@ -4,6 +4,7 @@
 
 #include "base/figures.h"
 #include "base/text.h"
+#include "report/fidelity_blocks.h"
 #include "report/sections.h"
 #include "results/findings.h"
 
@@ -223,6 +224,9 @@ std::string lead_of(const SuiteView& suite) {
       return "Fixed lengths. Figures are medians of rounds, and count valid responses only.";
     case api::SuiteKind::kArrival:
       return "Open loop: latency counts from the planned send time.";
+    case api::SuiteKind::kFidelity:
+      return "Greedy continuations of the same prompts. Noise is a layout's divergence from "
+             "itself.";
     case api::SuiteKind::kAcceptance:
       break;
   }
@@ -253,6 +257,7 @@ std::vector<SuiteView> suites_of(const Study& study) {
 Section suite_section(const Study& study, const SuiteView& suite) {
   Section section{.title = "Suite " + suite.name, .lead = lead_of(suite)};
   add_block(section, acceptance_grid(suite));
+  if (suite.kind == api::SuiteKind::kFidelity) add_fidelity_blocks(section, suite);
   if (!suite.traits().measures_speed) return section;
   add_block(section, throughput_chart(study, suite));
   if (suite.traits().cold_and_warm) add_block(section, ttft_chart(suite));

@@ -13,6 +13,7 @@
 
 #include "api/suite.h"
 #include "base/json.h"
+#include "results/fidelity.h"
 #include "results/telemetry.h"
 
 namespace relayout::results {
@@ -185,6 +186,7 @@ struct Round : Latencies {
   bool disturbed = false;  // Too many outside requests, in the repeat too.
   std::optional<Arrivals> arrivals;
   std::optional<Acceptance> acceptance;
+  std::optional<Fidelity> fidelity;  // Not in a summary.
   std::optional<Drift> drift;
   std::vector<Evidence> evidence;
 
@@ -198,7 +200,7 @@ BOOST_DESCRIBE_STRUCT(Round, (Latencies),
                        prompt_tokens, cached_tokens, output_tokens_per_second, answers_per_minute,
                        tokens_per_joule, work, starved_percent, unknown_tpot, finish_reasons,
                        by_document, by_turn, warmup, generator, outside_requests, disturbed,
-                       arrivals, acceptance, drift, evidence, gpus, engine, limited_by))
+                       arrivals, acceptance, fidelity, drift, evidence, gpus, engine, limited_by))
 
 Counts lapses_by_reason(const Round& round);
 int64_t lapses_in(const Round& round);

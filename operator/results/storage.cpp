@@ -99,6 +99,12 @@ void redact_quotations(Run& run, const Secrets& known) {
   std::ranges::for_each(run.warnings, hide);
   for_each_round(run, [&](Round& round) {
     if (round.acceptance) hide(round.acceptance->detail);
+    if (round.fidelity) {
+      for (Sample& sample : round.fidelity->samples) {
+        if (sample.alone) hide(sample.alone->text);
+        if (sample.repeated) hide(sample.repeated->text);
+      }
+    }
     for (GpuTelemetry& gpu : round.gpus) std::ranges::for_each(gpu.notes, hide);
     for (Evidence& evidence : round.evidence) {
       hide(evidence.detail, evidence.request, evidence.response);

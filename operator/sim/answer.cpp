@@ -1,6 +1,7 @@
 #include "sim/answer.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "sim/random.h"
@@ -20,6 +21,35 @@ constexpr std::string_view kFiller[] = {
     "winter", "birds",  "before", "the",   "morning", "train",  "brings", "letters",
     "from",   "far",    "hills",  "where", "bells",   "answer", "slowly", "in",
     "green",  "valley", "towns",  "that",  "trade",   "salt",   "for",    "stories"};
+
+// Each place has this many candidates, which are neighbours in kFiller.
+constexpr size_t kCandidates = 8;
+using Logits = std::array<double, kCandidates>;
+
+// Undisturbed, they fall from the first to the last.
+Logits logits_at(const Answer& answer, int index) {
+  Logits logits{};
+  double level = 0;
+  for (size_t rank = 0; rank < kCandidates; ++rank) {
+    const auto luck = [&](uint64_t stream) {
+      return draw_fraction(draw(answer.seed, stream), index * kCandidates + rank);
+    };
+    logits[rank] = level + answer.divergence * (2 * luck(1) - 1) +
+                   answer.noise * (2 * luck(answer.noise_seed) - 1);
+    level -= 2 * luck(0);
+  }
+  return logits;
+}
+
+size_t chosen_rank(const Answer& answer, int index) {
+  if (answer.divergence == 0 && answer.noise == 0) return 0;
+  const Logits logits = logits_at(answer, index);
+  return std::ranges::max_element(logits) - logits.begin();
+}
+
+std::string_view filler_at(uint64_t seed, int index, size_t rank) {
+  return kFiller[(draw(~seed, index) % std::size(kFiller) + rank) % std::size(kFiller)];
+}
 
 // A call where the prompt leads to one, else what the model happens to know, else nothing.
 void write_script(const Prompt& prompt, const Settings& settings, Answer& answer) {
@@ -61,10 +91,26 @@ std::string Answer::text(int first, int last) const {
       text += '.';
     } else {
       if (place > 0) text += ' ';
-      text += kFiller[draw(~seed, index) % std::size(kFiller)];
+      text += filler_at(seed, index, chosen_rank(*this, index));
     }
   }
   return text;
+}
+
+std::vector<Alternative> Answer::alternatives(int index) const {
+  const Logits logits = logits_at(*this, index);
+  double total = 0;
+  for (const double logit : logits) total += std::exp(logit);
+  const size_t chosen = chosen_rank(*this, index);
+  std::vector<Alternative> all;
+  for (size_t rank = 0; rank < kCandidates; ++rank) {
+    const std::string filler =
+        fmt::format("{}{}", index > 0 ? " " : "", filler_at(seed, index, rank));
+    all.push_back(
+        {rank == chosen ? text(index, index + 1) : filler, logits[rank] - std::log(total)});
+  }
+  std::ranges::stable_sort(all, std::greater{}, &Alternative::logprob);
+  return all;
 }
 
 Answer plan_answer(const Prompt& prompt, const Settings& settings, int limit) {

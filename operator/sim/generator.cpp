@@ -58,6 +58,7 @@ void Generator::start(std::shared_ptr<http::Exchange> exchange, const Prompt& pr
                 .stream = prompt.stream,
                 .include_usage = prompt.include_usage,
                 .return_token_ids = prompt.return_token_ids,
+                .top_logprobs = prompt.top_logprobs,
                 .prompt_tokens = prompt_tokens,
                 .answer = std::move(answer)}};
   sleep_until_due();
@@ -104,6 +105,8 @@ void Generator::sleep_until_due() {
 void Generator::deliver(const Progress& progress) {
   auto& [exchange, generation, sent] = open_.at(progress.id);
   generation.cached_tokens = progress.cached_tokens;
+  generation.answer.divergence =
+      settings_.knobs.divergence.of(generation.prompt_tokens, generation.cached_tokens);
   const bool finished = progress.generated == generation.answer.tokens;
   if (!finished && progress.generated < settings_.knobs.cheats.held_back_tokens) return;
   if (generation.stream) {

@@ -36,6 +36,13 @@ StartFault parse_start_fault(std::string_view text) {
   throw BadInput("expected oom, crash or hang");
 }
 
+Logprobs parse_logprobs(std::string_view text) {
+  if (text == "refuse") return Logprobs::kRefused;
+  if (text == "omit") return Logprobs::kOmitted;
+  if (text == "nan") return Logprobs::kNull;
+  throw BadInput("expected refuse, omit or nan");
+}
+
 FixedTiming& timing_of(Knobs& knobs) {
   return knobs.fixed_timing ? *knobs.fixed_timing : knobs.fixed_timing.emplace();
 }
@@ -68,6 +75,13 @@ const std::map<Text, void (*)(Knobs&, Text)> kKnobSetters = {
      [](Knobs& k, Text v) { k.cheats.held_back_tokens = number_between(v, 0, 1'000'000); }},
     {"NEWEST_FIRST",
      [](Knobs& k, Text v) { k.cheats.newest_first = number_between(v, 0, 1) == 1; }},
+    {"DIVERGE", [](Knobs& k, Text v) { k.divergence.logits = number_between(v, 0.0, 100.0); }},
+    {"DIVERGE_FROM",
+     [](Knobs& k, Text v) { k.divergence.from_tokens = number_between(v, 0, 100'000'000); }},
+    {"DIVERGE_CACHED",
+     [](Knobs& k, Text v) { k.divergence.only_cached = number_between(v, 0, 1) == 1; }},
+    {"LOGIT_NOISE", [](Knobs& k, Text v) { k.logit_noise = number_between(v, 0.0, 100.0); }},
+    {"LOGPROBS", [](Knobs& k, Text v) { k.logprobs = parse_logprobs(v); }},
 };
 
 }  // namespace

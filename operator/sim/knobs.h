@@ -21,6 +21,19 @@ struct FixedTiming {
   Duration per_token{};
 };
 
+enum class Logprobs { kGiven, kRefused, kOmitted, kNull };
+
+// Another model than the baseline's, for some requests or all.
+struct Divergence {
+  double logits = 0;  // The most that one moves.
+  int from_tokens = 0;
+  bool only_cached = false;
+
+  double of(int prompt_tokens, int cached_tokens) const {
+    return prompt_tokens >= from_tokens && (cached_tokens > 0 || !only_cached) ? logits : 0;
+  }
+};
+
 struct Knobs {
   double speed = 1;
   int answer_tokens = 64;
@@ -37,6 +50,10 @@ struct Knobs {
   double empty_share = 0;
   double error_share = 0;
   Cheats cheats;
+
+  Divergence divergence;
+  double logit_noise = 0;
+  Logprobs logprobs = Logprobs::kGiven;
 };
 
 // Throws BadInput, also for a RELAYOUT_SIM_ name that it does not know: a misspelt fault would

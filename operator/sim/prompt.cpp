@@ -141,6 +141,11 @@ Prompt read_prompt(Api api, const Json& body) {
   prompt.stream = switch_in(body, "stream").value_or(false);
   prompt.include_usage = switch_in(dig(body, {"stream_options"}), "include_usage").value_or(false);
   prompt.return_token_ids = switch_in(body, "return_token_ids").value_or(false);
+  if (api == Api::kCompletions) {
+    prompt.top_logprobs = count_in(body, "logprobs", 0);
+  } else if (api == Api::kChat && switch_in(body, "logprobs").value_or(false)) {
+    prompt.top_logprobs = count_in(body, "top_logprobs", 0).value_or(0);
+  }
   return prompt;
 }
 

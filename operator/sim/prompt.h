@@ -39,6 +39,7 @@ struct Prompt {
   bool stream = false;
   bool include_usage = false;
   bool return_token_ids = false;
+  std::optional<int> top_logprobs;  // absent without log-probabilities
 };
 
 // Throws BadInput. Fields that only steer sampling are accepted, and change nothing.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "sim/logprobs.h"
 #include "sim/responses_api.h"
 
 namespace relayout::sim {
@@ -20,10 +21,12 @@ class ChoiceWriter {
     if (first == 0 && is_chat()) out += event(R"("delta":{"role":"assistant","content":""})");
 
     const int boundary = std::clamp(separate_reasoning(), first, last);
-    if (first < boundary) out += event(reasoning_delta(first, boundary));
+    if (first < boundary)
+      out += event(reasoning_delta(first, boundary), false, logprobs(first, boundary));
     const bool ends = last == answer_.tokens;
     const bool merges = ends && boundary < last && finishes_with_text();
-    if (boundary < last) out += event(visible_delta(boundary, last), merges);
+    if (boundary < last)
+      out += event(visible_delta(boundary, last), merges, logprobs(boundary, last));
     if (!ends) return out;
 
     if (!merges) out += event(is_chat() ? R"("delta":{})" : R"("text":"")", true);
@@ -36,8 +39,9 @@ class ChoiceWriter {
   std::string whole() const {
     const std::string content = is_chat() ? R"("message":)" + dump(message())
                                           : R"("text":)" + quoted_text(0, answer_.tokens);
-    return head() + choices(content + token_ids(0, answer_.tokens), true) + R"(,"usage":)" +
-           dump(usage()) + "}";
+    return head() +
+           choices(content + token_ids(0, answer_.tokens), true, logprobs(0, answer_.tokens)) +
+           R"(,"usage":)" + dump(usage()) + "}";
   }
 
  private:
@@ -63,13 +67,20 @@ class ChoiceWriter {
                        dump(generation_.model));
   }
 
-  std::string choices(const std::string& content, bool finishes) const {
-    return R"(,"choices":[{"index":0,)" + content + R"(,"logprobs":null,"finish_reason":)" +
-           (finishes ? '"' + answer_.finish_reason + '"' : "null") + "}]";
+  std::string choices(const std::string& content, bool finishes,
+                      const std::string& logprobs) const {
+    return R"(,"choices":[{"index":0,)" + content + R"(,"logprobs":)" + logprobs +
+           R"(,"finish_reason":)" + (finishes ? '"' + answer_.finish_reason + '"' : "null") + "}]";
   }
 
-  std::string event(const std::string& content, bool finishes = false) const {
-    return "data: " + head() + choices(content, finishes) + "}\n\n";
+  std::string event(const std::string& content, bool finishes = false,
+                    const std::string& logprobs = "null") const {
+    return "data: " + head() + choices(content, finishes, logprobs) + "}\n\n";
+  }
+
+  std::string logprobs(int first, int last) const {
+    if (!generation_.top_logprobs || settings_.knobs.logprobs == Logprobs::kOmitted) return "null";
+    return dump(logprobs_of(settings_, generation_, first, last));
   }
 
   std::string token_ids(int first, int last) const {

@@ -20,6 +20,7 @@ struct Generation {
   bool stream = false;
   bool include_usage = false;
   bool return_token_ids = false;
+  std::optional<int> top_logprobs;
   int prompt_tokens = 0;
   int cached_tokens = 0;
   Answer answer;

@@ -4,6 +4,7 @@
 
 #include "sim/context.h"
 #include "sim/engine_metrics.h"
+#include "sim/random.h"
 
 namespace relayout::sim {
 namespace {
@@ -140,6 +141,9 @@ void Worker::generate(const std::shared_ptr<http::Exchange>& exchange, Api api) 
   if (settings_.is_sglang() && api == Api::kChat && prompt.stream && prompt.return_token_ids) {
     throw BadInput("return_token_ids does not work in a chat stream");
   }
+  if (prompt.top_logprobs && settings_.knobs.logprobs == Logprobs::kRefused) {
+    throw BadInput("The simulator was asked to refuse log-probabilities.");
+  }
   const int limit = answer_limit(prompt, settings_, memory_.pool_tokens);
   Answer answer = plan_answer(prompt, settings_, limit);
 
@@ -148,6 +152,8 @@ void Worker::generate(const std::shared_ptr<http::Exchange>& exchange, Api api) 
     return exchange->reply(refusal(500, "The simulator was asked to fail this request."));
   }
   answer.blank = is_among(settings_.knobs.empty_share, requests_);
+  answer.noise = settings_.knobs.logit_noise;
+  answer.noise_seed = draw(server_.port(), requests_);
   cheat(answer, prompt, settings_.knobs.cheats, requests_, limit);
   generator_.start(exchange, prompt, std::move(answer));
 }

@@ -22,5 +22,6 @@ std::vector<Step> steps_of(const api::PrefixCacheSuite& suite, PromptSources& so
 std::vector<Step> steps_of(const api::MatrixSuite& suite, PromptSources& sources);
 std::vector<Step> steps_of(const api::ArrivalSuite& suite, PromptSources& sources);
 std::vector<Step> steps_of(const api::AcceptanceSuite& suite, PromptSources& sources);
+std::vector<Step> steps_of(const api::FidelitySuite& suite, PromptSources& sources);
 
 }  // namespace relayout::bench
