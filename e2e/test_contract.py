@@ -170,6 +170,18 @@ def test_an_answer_is_cut_silently_at_the_end_of_the_context(server):
     assert usage["completion_tokens"] == expected_of(server, {"vllm": 10, "sglang": 8})
 
 
+def test_a_stream_has_the_likeliest_tokens_of_every_step(server):
+    with server.open(*completion(8, 4, logprobs=5, stream=True)) as response:
+        events = re.findall(r"^data: (\{.*)", response.read().decode(), re.M)
+    parts = [json.loads(event)["choices"][0]["logprobs"] for event in events]
+    columns = ("tokens", "token_logprobs", "top_logprobs")
+    steps = [step for part in parts for step in zip(*map(part.get, columns), strict=True)]
+    assert len(steps) == 4
+    for token, logprob, top in steps:
+        assert len(top) == 5
+        assert top[token] == logprob == max(top.values()) <= 0
+
+
 def test_a_repeated_prompt_is_cached_but_for_its_last_block(server):
     request = completion(0, 1, prompt=list(range(1000, 1100)))
     cold, warm = (ask(server, *request)["usage"]["prompt_tokens_details"] for _ in range(2))

@@ -83,9 +83,7 @@ void check_location(const Json& location, const std::string& path, std::vector<P
   }
 }
 
-// Every token is stored with its alternatives, twice, and the result must fit a ConfigMap.
 void check_fidelity(const Json& suite, const std::string& path, std::vector<Problem>& problems) {
-  constexpr int64_t kMostTokens = 16'384;
   constexpr int64_t kMostPrompts = 1024;
   constexpr int64_t kMostAtOnce = 8 << 20;  // Tokens of prompts, which the load generator holds.
   if (!suite.contains("fidelity")) return;
@@ -94,13 +92,13 @@ void check_fidelity(const Json& suite, const std::string& path, std::vector<Prob
                           std::max<int64_t>(fidelity.prompts, std::ssize(fidelity.documents));
   int64_t at_once = 0;
   for (const auto& [tokens, count] : prompts_by_size(fidelity)) at_once += int64_t{tokens} * count;
-  if (prompts > kMostPrompts || prompts * fidelity.output_tokens > kMostTokens) {
+  if (prompts > kMostPrompts || prompts * fidelity.output_tokens > kMostFidelityTokens) {
     problems.push_back(
         {path + ".fidelity",
          fmt::format(
              "its rounds have {} prompts and {} output tokens, and a result holds {} and {}; "
              "lower rounds, prompts or outputTokens",
-             prompts, prompts * fidelity.output_tokens, kMostPrompts, kMostTokens)});
+             prompts, prompts * fidelity.output_tokens, kMostPrompts, kMostFidelityTokens)});
   } else if (at_once > kMostAtOnce) {
     problems.push_back({path + ".fidelity.prompts",
                         fmt::format("together they have {} tokens, and the limit is {}; ask for "

@@ -21,7 +21,8 @@ TokenChance chance_of(std::string_view token, const Json& logprob) {
 }
 
 Position position_of(TokenChance chosen, std::vector<TokenChance> others) {
-  std::ranges::stable_sort(others, std::greater{}, &TokenChance::probability);
+  std::ranges::sort(others, {},
+                    [](const auto& one) { return std::pair(-one.probability, one.token); });
   Position position{{chosen}};
   for (const TokenChance& other : others) {
     if (std::ssize(position.tokens) < kTopLogprobs && !position.probability_of(other.token))

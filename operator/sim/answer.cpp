@@ -109,7 +109,7 @@ std::vector<Alternative> Answer::alternatives(int index) const {
     all.push_back(
         {rank == chosen ? text(index, index + 1) : filler, logits[rank] - std::log(total)});
   }
-  std::ranges::stable_sort(all, std::greater{}, &Alternative::logprob);
+  std::ranges::sort(all, std::greater{}, &Alternative::logprob);
   return all;
 }
 

@@ -245,8 +245,8 @@ cases:
   - why: a suite without a kind
     sweep: {suites: [{name: a}]}
     field: spec.sweep.suites[0]
-    says: set exactly one of chat, prefixCache, matrix, arrival and acceptance
-    server: set exactly one of chat, prefixCache, matrix, arrival and acceptance
+    says: set exactly one of chat, prefixCache, matrix, arrival, acceptance and fidelity
+    server: set exactly one of chat, prefixCache, matrix, arrival, acceptance and fidelity
   - why: a suite of two kinds
     sweep: {suites: [{name: a, chat: {users: [1]}, prefixCache: {}}]}
     field: spec.sweep.suites[0]
@@ -257,6 +257,24 @@ cases:
     field: spec.sweep.suites[0].name
     says: soak is the name of the winner's soak; choose another
     server: soak is the name of the winner's soak; choose another
+  - why: a gate on divergence without its suite
+    sweep: {gates: {maxDivergence: 3}}
+    field: spec.sweep.gates.maxDivergence
+    says: needs a fidelity suite
+    server: needs a fidelity suite
+  - why: fidelity as the objective
+    sweep: {suites: [{name: f, fidelity: {}}], objective: {suite: f}}
+    field: spec.sweep.objective.suite
+    says: does not measure speed
+    server: must name one of the suites that measure speed
+  - why: more continuations than a result holds
+    sweep: {suites: [{name: f, fidelity: {prompts: 64, outputTokens: 128}}]}
+    field: spec.sweep.suites[0].fidelity
+    says: lower rounds, prompts or outputTokens
+  - why: more prompts than the load generator holds
+    sweep: {suites: [{name: f, fidelity: {documents: [{tokens: 1000000}]}}]}
+    field: spec.sweep.suites[0].fidelity.prompts
+    says: ask for fewer, or for shorter documents
   - why: a case twice
     sweep: {suites: [{name: a, chat: {users: [8, 8]}}]}
     field: spec.sweep.suites[0].chat.users[1]

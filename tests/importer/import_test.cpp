@@ -246,6 +246,7 @@ TEST(Import, SweepsTheWidthsThatFitWithPromptsThatFit) {
     - {name: tp1, layout: {tensorParallel: 1, expertParallel: 1}})"));
   EXPECT_EQ(sweep["suites"][0]["chat"]["documents"], yaml("[{tokens: 1024}, {tokens: 4096}]"));
   EXPECT_FALSE(sweep["suites"][0]["chat"].contains("maxOutputTokens"));
+  EXPECT_EQ(sweep["suites"][1], yaml("{name: fidelity, fidelity: {}}"));
   EXPECT_FALSE(spec_from("vllm serve org/name", {.sweep = true})["sweep"].contains("candidates"));
 }
 

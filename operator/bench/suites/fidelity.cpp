@@ -67,6 +67,13 @@ bool is_refusal(const Reply& reply) {
          reply.record.invalid == results::InvalidReason::kStreamError;
 }
 
+// For a server that takes a short prompt. Past its token pool, SGLang refuses inside a stream.
+bool is_too_long(const Reply& reply) {
+  if (reply.status == 400 || reply.status == 413) return true;
+  return is_refusal(reply) && reply.status == 200 &&
+         reply.detail.find("exceed") != std::string::npos;
+}
+
 // Completions come first, as a chat template may hold today's date. Absent if nothing works.
 std::optional<Dialect> find_dialect(PromptSources& sources) {
   for (const Route route : {Route::kCompletions, Route::kChat}) {
@@ -136,7 +143,7 @@ class FidelityRecorder {
       prompt.label = fmt::format("prompt {} of {} tokens", number + 1, tokens);
 
       const Reply reply = rig.ask(prompt);
-      if (nth == 0 && dialect_ && (reply.status == 400 || reply.status == 413)) {
+      if (nth == 0 && dialect_ && is_too_long(reply)) {
         rig.forget_refusal();
         return "the server refused one. " + reply.detail;
       }
