@@ -66,9 +66,9 @@ Grid example_grid(const FidelityComparison& comparison, const std::string& befor
   add("Apart", worst.before.substr(shared), worst.after.substr(shared), Tone::kStrong);
   if (worst.position && worst.before_percent) {
     const auto likely = [](double percent) { return fmt::format("{:.1f}% likely", percent); };
-    add(fmt::format("Token {}", *worst.position), likely(*worst.before_percent),
-        worst.after_percent ? "the same token: " + likely(*worst.after_percent)
-                            : "not among the likeliest",
+    add(fmt::format("Token {}", *worst.position), "its choice: " + likely(*worst.before_percent),
+        worst.after_percent ? "that token: " + likely(*worst.after_percent)
+                            : "that token: not listed",
         Tone::kPlain);
   }
   return grid;
@@ -95,7 +95,11 @@ Cell sameness_cell(Sameness verdict) {
 }
 
 Section fidelity_section(const std::string& suite, const FidelityComparison& comparison) {
-  Section section{.title = "Suite " + suite};
+  const auto& begins = comparison.begins_at_tokens;
+  Section section{
+      .title = "Suite " + suite,
+      .lead = fmt::format("{}{}.", name_of(comparison.verdict),
+                          begins ? " from " + format_number(*begins) + " tokens on" : "")};
   Grid sizes = sizes_grid();
   add_sizes(sizes, "", comparison);
   add_block(section, std::move(sizes));
@@ -110,8 +114,8 @@ void add_fidelity_blocks(Section& section, const SuiteView& suite) {
   for (const Entry& entry : suite.entries) {
     if (!entry.against_first || !entry.against_first->fidelity) continue;
     const FidelityComparison& comparison = *entry.against_first->fidelity;
-    notes.items.push_back(fmt::format("{}: {}: {}", entry.layout_label, name_of(comparison.verdict),
-                                      sentence(comparison.message)));
+    notes.items.push_back(fmt::format("{}: {}, as {}", entry.layout_label,
+                                      name_of(comparison.verdict), sentence(comparison.message)));
     add_sizes(sizes, entry.layout_label, comparison);
     examples.push_back(
         example_grid(comparison, suite.entries.front().layout_label, entry.layout_label));

@@ -105,7 +105,8 @@ TEST(SuiteKinds, HaveOneOrderInTheirThreeLists) {
       {PrefixCacheSuite{}, SuiteKind::kPrefixCache},
       {MatrixSuite{}, SuiteKind::kMatrix},
       {ArrivalSuite{}, SuiteKind::kArrival},
-      {AcceptanceSuite{}, SuiteKind::kAcceptance}};
+      {AcceptanceSuite{}, SuiteKind::kAcceptance},
+      {FidelitySuite{}, SuiteKind::kFidelity}};
   static_assert(std::extent_v<decltype(kinds)> == std::size(kSuiteTraits));
   for (const auto& [settings, kind] : kinds) {
     EXPECT_EQ(Suite{.settings = settings}.kind(), kind);

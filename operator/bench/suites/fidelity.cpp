@@ -18,9 +18,9 @@ constexpr double kProseBytesInAToken = 4.5;
 constexpr size_t kEndingBytes = 48;
 
 // It stops inside a sentence, so that the model goes on. With `quotes`, it stops inside a repeat of
-// an earlier sentence, which only attention to that distant place can finish.
+// an earlier passage, which only attention to that distant place can finish.
 std::string unfinished_prose(Random random, int tokens, bool quotes) {
-  constexpr size_t kQuotedBytes = 36;
+  constexpr size_t kQuotedBytes = 80;  // Enough to have only one source in a long text.
   const auto bytes = static_cast<size_t>(kProseBytesInAToken * tokens);
   std::string text = generate_prose(random.next(), bytes + 1);
   const size_t whole = text.rfind('.', bytes - std::min(bytes, kQuotedBytes + 1));
