@@ -19,7 +19,8 @@ using results::Sample;
 using ::testing::AllOf;
 using ::testing::HasSubstr;
 
-FidelityComparison judged(const Run& before, const Run& after, std::optional<double> most = {}) {
+FidelityComparison judged(const results::Run& before, const results::Run& after,
+                          std::optional<double> most = {}) {
   return compare_fidelity(before.cases[0].rounds, after.cases[0].rounds, most);
 }
 
@@ -75,7 +76,7 @@ TEST(Fidelity, TakesItsLimitFromTheBaselineAlone) {
   EXPECT_EQ(judged(fidelity_run(), fidelity_run(moved_by(0.016))).verdict, Sameness::kDiverged);
   EXPECT_EQ(judged(fidelity_run(), fidelity_run(moved_by(0.016)), 4).verdict, Sameness::kSame);
 
-  const Run noisy = fidelity_run(repeat_moved_by(0.02));
+  const results::Run noisy = fidelity_run(repeat_moved_by(0.02));
   EXPECT_NEAR(*judged(noisy, noisy).limit_percent, 6, 1e-9);
   EXPECT_EQ(judged(noisy, fidelity_run(moved_by(0.05))).verdict, Sameness::kSame);
   EXPECT_EQ(judged(noisy, fidelity_run(moved_by(0.07))).verdict, Sameness::kDiverged);
@@ -86,23 +87,23 @@ TEST(Fidelity, TakesItsLimitFromTheBaselineAlone) {
 }
 
 TEST(Fidelity, NeverSaysSameWithoutTheData) {
-  const Run sound = fidelity_run();
-  const Run wild = fidelity_run(repeat_moved_by(0.15));
-  const Run gappy = fidelity_run([](Sample& sample) {
+  const results::Run sound = fidelity_run();
+  const results::Run wild = fidelity_run(repeat_moved_by(0.15));
+  const results::Run gappy = fidelity_run([](Sample& sample) {
     if (sample.id == "1024-1") sample.repeated.reset();
   });
-  Run brief = sound;
+  results::Run brief = sound;
   brief.cases[0].rounds[0].fidelity->samples.resize(8);
   brief.cases[0].rounds[0].fidelity->skipped = {8192};
-  Run reseeded = sound;
+  results::Run reseeded = sound;
   reseeded.cases[0].rounds[0].fingerprint = "other";
-  Run bare = sound;
+  results::Run bare = sound;
   bare.cases[0].rounds[0].fidelity.reset();
-  const Run nan = fidelity_run(on_both([](Continuation& one) {
+  const results::Run nan = fidelity_run(on_both([](Continuation& one) {
     one.positions.clear();
     one.broken = true;
   }));
-  const std::tuple<const Run&, const Run&, const char*> cases[] = {
+  const std::tuple<const results::Run&, const results::Run&, const char*> cases[] = {
       {wild, wild, "diverges from itself by 15.0%"},
       {sound, gappy, "it lacks a valid answer to 1 prompt at 1,024 tokens"},
       {gappy, sound, "the baseline lacks a valid answer"},
@@ -143,7 +144,7 @@ TEST(Fidelity, SeesThroughMadeUpAnswers) {
 }
 
 TEST(Fidelity, ComparesTextWithoutLogProbabilities) {
-  const Run mute = fidelity_run(on_both(drop_logprobs));
+  const results::Run mute = fidelity_run(on_both(drop_logprobs));
   const auto alike = judged(mute, mute);
   EXPECT_EQ(alike.verdict, Sameness::kSame);
   EXPECT_THAT(alike.message, HasSubstr("only text was compared"));
@@ -157,7 +158,7 @@ TEST(Fidelity, ComparesTextWithoutLogProbabilities) {
 }
 
 TEST(Fidelity, IsAVerdictOfCompare) {
-  const auto verdict = [](const Run& after, const Margins& margins = {}) {
+  const auto verdict = [](const results::Run& after, const Margins& margins = {}) {
     const Comparison all = compare(fidelity_run(), after, api::Metric::kOutputThroughput, margins);
     return to_json(all)["cases"][0]["verdict"];
   };
