@@ -91,7 +91,7 @@ struct AcceptanceSuite {
 BOOST_DESCRIBE_STRUCT(AcceptanceSuite, (), (checks))
 
 // Of output, over all rounds. Each is stored with its alternatives, twice, in one ConfigMap.
-inline constexpr int64_t kMostFidelityTokens = 16'384;
+inline constexpr int64_t kMostFidelityTokens = 12'288;
 
 struct FidelitySuite {
   int prompts = 2;  // In each round.

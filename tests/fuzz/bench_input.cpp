@@ -3,6 +3,7 @@
 #include "bench/conversations.h"
 #include "bench/corpus.h"
 #include "bench/judge.h"
+#include "bench/logprobs.h"
 #include "fuzz.h"
 
 namespace relayout {
@@ -11,7 +12,7 @@ namespace {
 using namespace bench;
 
 Reply judge_in_pieces(std::string_view body, size_t piece) {
-  Judge judge({.stream = !body.starts_with('{')});
+  Judge judge({.stream = !body.starts_with('{'), .keep_output = true});
   judge.head(200);
   for (size_t at = 0; at < body.size(); at += piece) judge.body(body.substr(at, piece), 1);
   return std::move(judge).finish({}, 2);
@@ -26,6 +27,8 @@ void fuzz_answer(std::string_view body) {
          "the verdict does not depend on how the bytes are split");
   expect(!whole.valid() || (whole.record.first_token && whole.record.output_tokens > 0),
          "a valid answer has tokens");
+  const Json stored = continuation_of(whole);
+  expect(Json(stored.get<results::Continuation>()) == stored, "a continuation reads back the same");
 }
 
 void fuzz_conversations(std::string_view text) {

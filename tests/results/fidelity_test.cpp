@@ -50,7 +50,6 @@ TEST(FidelityFile, OfTheLargestSuiteFitsItsConfigMap) {
   }
   const std::string packed = pack(run);
   EXPECT_EQ(to_json(unpack(packed)), to_json(run));
-  RecordProperty("bytes", static_cast<int>(packed.size()));
 }
 
 }  // namespace
