@@ -60,8 +60,10 @@ std::string render_study(const report::Study& study, const ReportFlags& flags) {
   if (flags.output == "csv") return report::render_csv(study);
   if (flags.output != "json") {
     render::Document document = report::compose(study);
-    if (flags.brief && !document.sections.empty()) document.sections.resize(1);
-    return render_document(document, flags.output, flags.all);
+    if (flags.brief) document = report::abridged(std::move(document));
+    const bool is_short = flags.output == "text" && !flags.all && !flags.brief;
+    return render_document(document, flags.output, flags.all) +
+           (is_short ? "\n--all has every table, and -o html has plots too.\n" : "");
   }
   if (flags.candidate.empty()) return dump(report::to_json(study), 2) + "\n";
   return dump(results::to_json(report::merged_run(study.subjects.front())), 2) + "\n";
@@ -99,10 +101,10 @@ void add_report_command(CLI::App& app) {
                      "Only this layout; with -o json, as a result file for `compare`");
   command.add_option("--sweep", flags->sweep, "The number of an earlier sweep")->excludes(files);
   CLI::Option* all = command.add_flag("--all", flags->all,
-                                      "In text, also the breakdowns, GPUs, gates and provenance");
+                                      "In text, every table: suites, GPUs, gates and provenance");
   command
       .add_flag("--brief", flags->brief,
-                "Only the verdict and the first section; not for CSV or JSON")
+                "Only the verdict, the caveats and the first table; not for CSV or JSON")
       ->excludes(all);
   flags->cluster.add_to(command);
   command.footer(R"(

@@ -75,6 +75,8 @@ report::Study study_of_sweep(const Json& layout, const planner::Record& record,
       .metric = rules.objective.metric,
       .margins = {rules.min_improvement_percent, rules.launch_noise_percent,
                   rules.gates.max_divergence}};
+  // Today's, not the sweep's: a price is no part of what was measured.
+  study.price_per_hour = dig(layout, {"spec", "gpus", "pricePerHour"}).get<std::optional<double>>();
   if (sweep.stage() == sweep::Stage::kMeasuring) withhold_outcome(study);
   if (ended == nullptr)
     study.warnings.emplace_back("The sweep has not ended: these are its results so far.");

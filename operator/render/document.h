@@ -20,6 +20,8 @@ struct Grid {
   Table table;
   size_t key_columns = 1;  // The first ones: they name a row, and repeat if the table is split.
   bool detail = false;     // Folded in HTML, and left out of a terminal unless asked for.
+  // The titles of those that a narrow terminal loses, in this order, before the table is split.
+  std::vector<std::string> spare_columns;
 };
 
 // Text whose line breaks matter.
@@ -67,20 +69,19 @@ struct Plot {
   std::vector<Line> lines;
   bool log_x = false;  // With a tick at each point.
   double y_reach = 0;  // The axis goes at least this high, so that plots can share a scale.
+  bool labels_at_points = false;  // For lines of one point. The legend has those that find no room.
 };
 
 using Block = std::variant<Notes, Grid, Excerpt, BarChart, Plot>;
+
+// What text shows of a section, unless it is asked for the detail.
+enum class ShortForm { kWhole, kNotes, kNothing };
 
 struct Section {
   std::string title;
   std::string lead;
   std::vector<Block> blocks;
-  bool detail = false;
-};
-
-struct Highlight {
-  std::string value;
-  std::string label;
+  ShortForm short_form = ShortForm::kWhole;
 };
 
 struct Document {
@@ -88,8 +89,11 @@ struct Document {
   std::string subtitle;
   Cell verdict;
   std::string message;
+  std::string consequence;  // Of the verdict.
   bool simulated = false;
-  std::vector<Highlight> highlights;
+  Section summary;  // With no title. It follows the verdict, ahead of the caveats.
+  // In text, the summary's notes and the caveats go first, which leaves its table on the screen.
+  bool ends_on_table = false;
   std::vector<std::string> caveats;
   std::vector<Section> sections;
 };

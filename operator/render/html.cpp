@@ -51,7 +51,8 @@ std::string to_html(const Plot& plot) { return draw(plot); }
 // What a terminal draws is a stand-in for the fuller charts that follow here.
 std::string to_html(const BarChart& chart) { return chart.in_terminal ? "" : draw(chart); }
 
-std::string to_html(const Grid& grid) {
+// With `labelled`, each cell carries its column's title, for a phone to show a row as a card.
+std::string to_html(const Grid& grid, bool labelled = false) {
   constexpr size_t kLongText = 44;
   const auto& [columns, rows] = grid.table;
   const auto alignment = [&grid](size_t column) {
@@ -70,8 +71,11 @@ std::string to_html(const Grid& grid) {
       const std::string_view shape = repeats                        ? "repeat"
                                      : cell.text.size() > kLongText ? "long"
                                                                     : alignment(i);
+      const std::string label = labelled && i >= grid.key_columns && !cell.text.empty()
+                                    ? element("small", "", escape_html(columns[i].title))
+                                    : "";
       cells += element("td", fmt::format("{} {}", shape, style_of(cell.tone).css_class),
-                       escape_html(cell.text));
+                       label + escape_html(cell.text));
     }
     body += element("tr", "", cells) + '\n';
   }
@@ -87,6 +91,7 @@ std::string to_html(const Excerpt& excerpt) {
   return titled(excerpt.title, excerpt.detail, element("pre", "", lines) + '\n');
 }
 
+// The summary is number 0.
 std::string section_html(const Section& section, size_t number) {
   std::string html =
       text_element("h2", "", section.title) + text_element("p", "lead", section.lead);
@@ -97,8 +102,10 @@ std::string section_html(const Section& section, size_t number) {
   for (const Block& block : section.blocks) {
     const bool is_figure =
         std::holds_alternative<Plot>(block) || std::holds_alternative<BarChart>(block);
+    const auto* grid = std::get_if<Grid>(&block);
     const std::string drawn =
-        std::visit([](const auto& content) { return to_html(content); }, block);
+        grid != nullptr ? to_html(*grid, number == 0)
+                        : std::visit([](const auto& content) { return to_html(content); }, block);
     if (is_figure) {
       figures += drawn;
     } else {
@@ -116,17 +123,13 @@ std::string opening_html(const Document& document) {
                              element("p", "brand", "relayout report" + badge) +
                                  text_element("h1", "", document.title) +
                                  text_element("p", "lead", document.subtitle));
-  std::string highlights;
-  for (const Highlight& highlight : document.highlights) {
-    highlights +=
-        element("li", "", text_element("b", "", highlight.value) + escape_html(highlight.label));
-  }
   const std::string verdict = text_element("h2", "", document.verdict.text) +
                               text_element("p", "", document.message) +
-                              (highlights.empty() ? "" : element("ul", "highlights", highlights));
+                              text_element("p", "consequence", document.consequence);
   if (!verdict.empty())
     html += element("div", fmt::format("verdict {}", style_of(document.verdict.tone).css_class),
                     verdict);
+  if (!document.summary.blocks.empty()) html += section_html(document.summary, 0);
   html += html_list("caveats", document.caveats);
 
   std::string links;

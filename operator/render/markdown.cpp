@@ -77,19 +77,23 @@ std::string to_markdown(const Excerpt& excerpt) {
 std::string to_markdown(const BarChart&) { return ""; }
 std::string to_markdown(const Plot&) { return ""; }
 
+std::string section_markdown(const Section& section) {
+  std::string out = wrapped_in("## ", section.title, "\n\n") + wrapped_in("", section.lead, "\n\n");
+  for (const Block& block : section.blocks) {
+    out += std::visit([](const auto& content) { return to_markdown(content); }, block);
+  }
+  return out;
+}
+
 }  // namespace
 
 std::string render_markdown(const Document& document) {
   std::string out =
       wrapped_in("# ", document.title, "\n\n") + wrapped_in("", document.subtitle, "\n\n") +
-      wrapped_in("**", document.verdict.text, "**\n\n") + wrapped_in("", document.message, "\n\n");
+      wrapped_in("**", document.verdict.text, "**\n\n") + wrapped_in("", document.message, "\n\n") +
+      wrapped_in("", document.consequence, "\n\n") + section_markdown(document.summary);
   if (!document.caveats.empty()) out += "## Caveats\n\n" + to_markdown(Notes{document.caveats});
-  for (const Section& section : document.sections) {
-    out += wrapped_in("## ", section.title, "\n\n") + wrapped_in("", section.lead, "\n\n");
-    for (const Block& block : section.blocks) {
-      out += std::visit([](const auto& content) { return to_markdown(content); }, block);
-    }
-  }
+  for (const Section& section : document.sections) out += section_markdown(section);
   if (out.ends_with("\n\n")) out.pop_back();
   return out;
 }

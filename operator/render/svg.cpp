@@ -7,11 +7,14 @@
 #include <set>
 
 #include "base/text.h"
+#include "render/labels.h"
 
 namespace relayout::render {
 namespace {
 
 constexpr size_t kColors = 8;  // As in report.css.
+constexpr int kPlotHeight = 180;
+constexpr int kLabelledPlotHeight = 220;
 
 struct Axis {
   double low = 0;
@@ -122,6 +125,30 @@ std::string draw_line(const Line& line, const Axis& x, const Axis& y) {
                      line.color % kColors, path, markers);
 }
 
+// For each line, its name beside its first point, or nothing where there is no room. Names are
+// placed for the narrowest screen, and keep their distance from their points on any other.
+std::vector<std::string> draw_names(const Plot& plot, const Axis& x, const Axis& y) {
+  constexpr double kNarrowest = 230;
+  constexpr double kCellWidth = 7.3;  // Of .name in report.css.
+  std::vector<NamedPoint> points;
+  for (const Line& line : plot.lines) {
+    const Point& point = line.points.front();
+    points.push_back({x.percent(point.x) * kNarrowest / 100,
+                      (100 - y.percent(point.y)) * kLabelledPlotHeight / 100,
+                      static_cast<double>(display_width(printable(line.label))) * kCellWidth});
+  }
+  // They may reach into the padding above and on the right.
+  const auto boxes = place_labels(points, {0, -14, kNarrowest + 12, kLabelledPlotHeight});
+  std::vector<std::string> names(points.size());
+  for (size_t i = 0; i < points.size(); ++i) {
+    if (!boxes[i]) continue;
+    names[i] = fmt::format(R"(<text class="name" x="{:.2f}%" dx="{:.1f}" y="{:.1f}">{}</text>)",
+                           points[i].x * 100 / kNarrowest, boxes[i]->left - points[i].x,
+                           boxes[i]->bottom - 3, escape_html(plot.lines[i].label));
+  }
+  return names;
+}
+
 }  // namespace
 
 std::string escape_html(std::string_view text) {
@@ -183,17 +210,22 @@ std::string draw(const Plot& plot) {
 
   std::string body = draw_axes(x, y);
   std::string legend;
-  for (const Line& line : plot.lines) {
-    body += draw_line(line, x, y);
+  const std::vector<std::string> names =
+      plot.labels_at_points ? draw_names(plot, x, y) : std::vector<std::string>(plot.lines.size());
+  for (size_t i = 0; i < plot.lines.size(); ++i) {
+    const Line& line = plot.lines[i];
+    body += draw_line(line, x, y) + names[i];
+    if (!names[i].empty()) continue;
     legend +=
         fmt::format(R"(<li class="c{}">{}</li>)", line.color % kColors, escape_html(line.label));
   }
   return fmt::format(R"(<figure><figcaption>{0}</figcaption><p class="axis">{1}</p>)"
-                     R"(<div class="plot"><svg role="img" aria-label="{0}">{2}</svg></div>)"
+                     R"(<div class="plot"><svg height="{5}" role="img" aria-label="{0}">{2}</svg></div>)"
                      R"(<p class="axis x">{3}</p><ul class="legend">{4}</ul></figure>)"
                      "\n",
                      escape_html(plot.title), escape_html(plot.y_title), body,
-                     escape_html(plot.x_title), legend);
+                     escape_html(plot.x_title), legend,
+ plot.labels_at_points ? kLabelledPlotHeight : kPlotHeight);
 }
 
 }  // namespace relayout::render

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/text.h"
 #include "render/document.h"
@@ -28,9 +29,16 @@ bool fits(const Table& table, size_t width) {
                              [&](std::string_view line) { return display_width(line) <= width; });
 }
 
-// A table that is too wide continues below, with its key columns again.
+// A table that is too wide loses its spare columns. If that is not enough, it keeps them and
+// continues below, with its key columns again.
 std::vector<Table> split_to_fit(const Grid& grid, size_t width) {
   if (fits(grid.table, width)) return {grid.table};
+  std::vector<size_t> kept(grid.table.columns.size());
+  std::iota(kept.begin(), kept.end(), 0);
+  for (const std::string& spare : grid.spare_columns) {
+    std::erase_if(kept, [&](size_t column) { return grid.table.columns[column].title == spare; });
+    if (Table fewer = with_columns(grid.table, kept); fits(fewer, width)) return {std::move(fewer)};
+  }
   std::vector<Table> parts;
   std::vector<size_t> columns;
   for (size_t column = 0; column < grid.table.columns.size(); ++column) {
@@ -71,9 +79,13 @@ class TextWriter {
           : tone == Tone::kBad ? "✗ "
                                : "● ");
     prose(document.message, Tone::kPlain, document.verdict.text.empty() ? "" : "  ");
+    prose(document.consequence, Tone::kPlain, "  ");
     gap();
+    if (!document.ends_on_table) write_table_of(document.summary);
+    write_each<Notes>(document.summary);
     for (const std::string& caveat : document.caveats) prose(caveat, Tone::kWarning, "! ");
     gap();
+    if (document.ends_on_table) write_table_of(document.summary);
     for (const Section& section : document.sections) write_section(section);
     if (out_.ends_with("\n\n")) out_.pop_back();
     return std::move(out_);
@@ -131,15 +143,33 @@ class TextWriter {
     return !std::holds_alternative<Plot>(block);
   }
 
-  void write_section(const Section& section) {
-    if (section.detail && !with_detail_) return;
-    if (std::ranges::none_of(section.blocks, [&](const Block& block) { return shows(block); }))
-      return;
-    prose(section.title, Tone::kStrong, "▌");
-    prose(section.lead, Tone::kMuted);
-    gap();
+  template <typename Content>
+  void write_each(const Section& section) {
     for (const Block& block : section.blocks) {
-      if (shows(block)) std::visit(*this, block);
+      if (const auto* content = std::get_if<Content>(&block)) (*this)(*content);
+    }
+  }
+
+  void write_table_of(const Section& summary) {
+    prose(summary.lead, Tone::kMuted);
+    gap();
+    write_each<Grid>(summary);
+  }
+
+  void write_section(const Section& section) {
+    const ShortForm form = with_detail_ ? ShortForm::kWhole : section.short_form;
+    const auto is_shown = [&](const Block& block) {
+      if (form == ShortForm::kWhole) return shows(block);
+      return form == ShortForm::kNotes && std::holds_alternative<Notes>(block);
+    };
+    if (std::ranges::none_of(section.blocks, is_shown)) return;
+    prose(section.title, Tone::kStrong, "▌");
+    if (form == ShortForm::kWhole) {
+      prose(section.lead, Tone::kMuted);
+      gap();
+    }
+    for (const Block& block : section.blocks) {
+      if (is_shown(block)) std::visit(*this, block);
     }
   }
 

@@ -4,6 +4,7 @@
 
 #include "base/figures.h"
 #include "base/text.h"
+#include "report/cost.h"
 
 namespace relayout::report {
 namespace {
@@ -16,6 +17,7 @@ Cell formatted(std::optional<double> value, std::string (*format)(double),
 }  // namespace
 
 Cell figure_cell(std::optional<double> value) { return formatted(value, format_figure); }
+Cell cost_cell(std::optional<double> cost) { return formatted(cost, format_cost); }
 Cell memory_cell(std::optional<double> bytes) { return formatted(bytes, format_memory); }
 
 Cell count_cell(std::optional<int64_t> count) {
@@ -71,6 +73,17 @@ Tone tone_of(decision::Verdict verdict) {
       break;
   }
   return Tone::kPlain;
+}
+
+Tone tone_of(const decision::Assessment& layout) {
+  if (layout.reason == api::Reason::kWinner) return Tone::kGood;
+  if (layout.reason == api::Reason::kBaseline || layout.reason == api::Reason::kDuplicate ||
+      layout.reason == api::Reason::kNotMeasured)
+    return Tone::kMuted;
+  if (!layout.passed) return Tone::kBad;
+  return layout.reason == api::Reason::kInconclusive || layout.reason == api::Reason::kWithheld
+             ? Tone::kWarning
+             : Tone::kPlain;
 }
 
 std::string spelled_out(std::string_view camel) {

@@ -8,6 +8,7 @@
 #include "base/figures.h"
 #include "base/text.h"
 #include "decision/warnings.h"
+#include "report/cost.h"
 #include "report/fidelity_blocks.h"
 #include "report/sections.h"
 
@@ -39,35 +40,6 @@ std::string subtitle_of(const Study& study) {
   }
   std::erase(parts, "");
   return fmt::format("{}", fmt::join(parts, " · "));
-}
-
-std::vector<render::Highlight> highlights_of(const Study& study) {
-  const auto& layouts = study.decision->layouts;
-  if (layouts.empty()) return {};
-  const auto* winner = decision::find_layout(*study.decision, study.decision->winner);
-  const auto& layout = winner != nullptr ? *winner : layouts.front();
-  std::vector<render::Highlight> highlights;
-  if (layout.objective) {
-    highlights.push_back({decision::format_metric(study.metric, *layout.objective),
-                          fmt::format("{} ({})", layout.name, layout.shape)});
-  }
-  if (layout.change) {
-    highlights.push_back(
-        {format_change(layout.change->percent),
-         layout.clean_cases == layout.cases
-             ? "on baseline"
-             : fmt::format("on baseline, in {} of {} cases", layout.clean_cases, layout.cases)});
-  }
-  if (layout.answer_start_p95_ms && study.metric != api::Metric::kAnswerStartP95) {
-    highlights.push_back(
-        {format_latency(*layout.answer_start_p95_ms),
-         layout.cases > 1 ? "to the visible answer, worst p95" : "to the visible answer, p95"});
-  }
-  if (layout.headroom_bytes)
-    highlights.push_back({format_memory(*layout.headroom_bytes), "free on the tightest GPU"});
-  if (layout.valid_percent)
-    highlights.push_back({format_share(*layout.valid_percent), "of responses valid"});
-  return highlights;
 }
 
 // The decision is made before the soak, and knows nothing of it.
@@ -112,6 +84,17 @@ int place_of(const Study& study, const SuiteView& suite) {
   return suite.traits().measures_speed ? 1 : 2;
 }
 
+// Beside a sweep's summary, a suite keeps only its findings, unless its tables show what the
+// summary cannot: the objective case by case, or an answer that diverged.
+ShortForm short_form_of(const Study& study, const SuiteView& suite) {
+  if (!study.decision) return ShortForm::kWhole;
+  const bool ranked_by_cases = suite.name == study.decision->suite && has_several_cases(suite);
+  const bool diverged = std::ranges::any_of(suite.entries, [](const Entry& entry) {
+    return entry.against_first && entry.against_first->verdict == decision::Verdict::kDiverged;
+  });
+  return ranked_by_cases || diverged ? ShortForm::kWhole : ShortForm::kNotes;
+}
+
 }  // namespace
 
 render::Document compose(const Study& study) {
@@ -120,20 +103,24 @@ render::Document compose(const Study& study) {
                             .subtitle = subtitle_of(study),
                             .verdict = verdict_of(study),
                             .message = study.message,
+                            .consequence = describe_saving(study),
                             .simulated = is_simulated(study),
                             .caveats = caveats_of(study)};
   std::vector<Section>& sections = document.sections;
   if (study.decision) {
-    document.highlights = highlights_of(study);
+    document.summary = summary_section(study);
     sections.push_back(layouts_section(study));
   }
   std::multimap<int, Section> by_place;
   for (const SuiteView& suite : suites) {
     if (suite.name == api::kSoakSuite) continue;
-    by_place.emplace(place_of(study, suite), suite_section(study, suite));
+    Section section = suite_section(study, suite);
+    section.short_form = short_form_of(study, suite);
+    by_place.emplace(place_of(study, suite), std::move(section));
   }
   for (auto& [place, section] : by_place) sections.push_back(std::move(section));
   sections.push_back(limits_section(suites));
+  if (study.decision) sections.back().short_form = ShortForm::kNothing;
   sections.push_back(gpu_section(study, suites));
   for (const SuiteView& suite : suites) {
     if (suite.name == api::kSoakSuite) sections.push_back(soak_section(study, suite));
@@ -142,6 +129,13 @@ render::Document compose(const Study& study) {
   sections.push_back(failures_section(suites));
   sections.push_back(provenance_section(study));
   std::erase_if(sections, [](const Section& section) { return section.blocks.empty(); });
+  return document;
+}
+
+render::Document abridged(render::Document document) {
+  document.ends_on_table = true;
+  const size_t kept = document.summary.blocks.empty() ? 1 : 0;
+  if (document.sections.size() > kept) document.sections.resize(kept);
   return document;
 }
 

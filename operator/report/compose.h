@@ -10,6 +10,8 @@
 namespace relayout::report {
 
 render::Document compose(const Study& study);
+// The verdict, the caveats and the summary. Result files have none, and keep their first section.
+render::Document abridged(render::Document document);
 render::Document compose(const decision::Comparison& comparison, const std::string& old_name,
                          const std::string& new_name);
 

@@ -3,6 +3,7 @@
 #include "base/figures.h"
 #include "base/text.h"
 #include "report/compose.h"
+#include "report/cost.h"
 
 namespace relayout::report {
 namespace {
@@ -41,7 +42,7 @@ struct CsvRow {
   }
 };
 
-CsvRow csv_row(const Subject& subject, const results::Run& run, const results::Case& one,
+CsvRow csv_row(const Study& study, const Subject& subject, const results::Run& run, const results::Case& one,
                size_t number, const results::Round& round) {
   CsvRow row;
   row.text("layout", subject.name);
@@ -72,19 +73,21 @@ CsvRow csv_row(const Subject& subject, const results::Run& run, const results::C
   row.text("disturbed", round.disturbed ? "true" : "false");
   row.text("simulated", run.simulated ? "true" : "false");
   row.text("fingerprint", round.fingerprint);
+  row.number("pricePerHour", study.price_per_hour);
+  row.number("costPerMillionTokens", token_cost(study, subject, round.output_tokens_per_second));
   return row;
 }
 
 }  // namespace
 
 std::string render_csv(const Study& study) {
-  std::string out = fmt::format("{}\n", fmt::join(csv_row({}, {}, {}, 0, {}).names, ","));
+  std::string out = fmt::format("{}\n", fmt::join(csv_row({}, {}, {}, {}, 0, {}).names, ","));
   for (const Subject& subject : study.subjects) {
     for (const results::Run& run : subject.runs) {
       for (const results::Case& one : run.cases) {
         for (size_t i = 0; i < one.rounds.size(); ++i) {
           out += fmt::format(
-              "{}\n", fmt::join(csv_row(subject, run, one, i + 1, one.rounds[i]).fields, ","));
+              "{}\n", fmt::join(csv_row(study, subject, run, one, i + 1, one.rounds[i]).fields, ","));
         }
       }
     }

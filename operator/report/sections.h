@@ -32,8 +32,15 @@ struct SuiteView {
   const api::SuiteTraits& traits() const { return api::traits_of(kind); }
 };
 
+inline bool has_several_cases(const SuiteView& suite) {
+  return suite.entries.front().case_name != suite.entries.back().case_name;
+}
+
 // In the order that they ran.
 std::vector<SuiteView> suites_of(const Study& study);
+
+// summary.cpp
+Section summary_section(const Study& study);
 
 // decision_sections.cpp
 Section layouts_section(const Study& study);

@@ -120,6 +120,7 @@ Study narrowed_to(Study study, std::string_view name) {
             .metric = study.metric,
             .margins = study.margins,
             .soak_restarts = study.soak_restarts,
+            .price_per_hour = study.price_per_hour,
             .subjects = {std::move(subject)}};
   }
   throw BadInput("there is no candidate \"{}\", only {}{}", name, join_words(names),

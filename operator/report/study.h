@@ -37,6 +37,7 @@ struct Study {
   api::Metric metric = api::Metric::kOutputThroughput;
   decision::Margins margins;
   std::optional<Restarts> soak_restarts;
+  std::optional<double> price_per_hour;  // Of one GPU.
   std::vector<Subject> subjects;  // Changes are against the first.
 };
 

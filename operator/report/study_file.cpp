@@ -1,4 +1,5 @@
 // The format of a saved report.
+#include "report/cost.h"
 #include "report/study.h"
 #include "results/bounds.h"
 
@@ -8,6 +9,7 @@ namespace {
 constexpr char kStudyKind[] = "Report";
 // A sweep can have 65 layouts, each with a result for each of 16 suites in each pass.
 constexpr size_t kMostListed = 256;
+constexpr double kHighestPrice = 1e9;  // As in the resource.
 
 Subject parse_subject(const Json& layout, const std::string& path) {
   Subject subject{.name = dig_string(layout, {"name"}),
@@ -39,6 +41,8 @@ Json to_json(const Study& study) {
             {"layouts", Json::array()}};
   if (study.margins.max_divergence) json["maxDivergence"] = *study.margins.max_divergence;
   if (study.soak_restarts) json["soakRestarts"] = *study.soak_restarts;
+  if (study.price_per_hour) json["pricePerHour"] = *study.price_per_hour;
+  if (const auto saving = monthly_saving(study)) json["monthlySaving"] = *saving;
   if (study.sweep) json["sweep"] = *study.sweep;
   if (study.decision) json["decision"] = decision::to_json(*study.decision);
   for (const Subject& subject : study.subjects) {
@@ -48,6 +52,9 @@ Json to_json(const Study& study) {
                                {"shape", subject.shape},
                                {"gpus", subject.gpus},
                                {"results", std::move(runs)}});
+    if (const auto cost = token_cost(study, subject.name)) {
+      json["layouts"].back()["costPerMillionTokens"] = *cost;
+    }
   }
   return json;
 }
@@ -69,7 +76,12 @@ Study parse_study(const Json& json) try {
               .margins = {json.at("minImprovementPercent").get<double>(),
                           json.at("launchNoisePercent").get<double>(),
                           dig(json, {"maxDivergence"}).get<std::optional<double>>()},
-              .soak_restarts = dig(json, {"soakRestarts"}).get<std::optional<Restarts>>()};
+              .soak_restarts = dig(json, {"soakRestarts"}).get<std::optional<Restarts>>(),
+              .price_per_hour = dig(json, {"pricePerHour"}).get<std::optional<double>>()};
+  if (const auto price = study.price_per_hour; price && (*price <= 0 || *price > kHighestPrice)) {
+    throw BadInput("pricePerHour: {} must be more than 0, and at most {:.0f}", *price,
+                   kHighestPrice);
+  }
   if (!(std::abs(study.margins.launch_noise_percent) <= 100)) {
     throw BadInput("launchNoisePercent: {} is over 100", study.margins.launch_noise_percent);
   }

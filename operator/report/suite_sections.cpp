@@ -4,6 +4,7 @@
 
 #include "base/figures.h"
 #include "base/text.h"
+#include "report/cost.h"
 #include "report/fidelity_blocks.h"
 #include "report/sections.h"
 #include "results/findings.h"
@@ -23,9 +24,9 @@ Cell per_answer(std::optional<int64_t> tokens, std::optional<int64_t> answers) {
                                           : std::nullopt);
 }
 
-Grid throughput_grid(const SuiteView& suite) {
+Grid throughput_grid(const Study& study, const SuiteView& suite) {
   Grid grid = render::make_grid("Throughput", {"Case", "Layout"},
-                                {"Tok/s", "Change", "Answers/min", "Tokens/answer", "Tok/J",
+                                {"Tok/s", "Change", "Cost/M", "Answers/min", "Tokens/answer", "Tok/J",
                                  "Cached", "Rounds", "Valid", "Drained"});
   for (const Entry& entry : suite.entries) {
     const results::Round& summary = entry.summary;
@@ -33,6 +34,7 @@ Grid throughput_grid(const SuiteView& suite) {
     add_row(grid, entry,
             {figure_cell(summary.output_tokens_per_second),
              entry.against_first ? change_cell(*entry.against_first) : Cell(),
+             cost_cell(token_cost(study, *entry.subject, summary.output_tokens_per_second)),
              chat ? figure_cell(summary.answers_per_minute) : Cell(),
              chat ? per_answer(summary.output_tokens, summary.answers) : Cell(),
              figure_cell(summary.tokens_per_joule),
@@ -171,6 +173,40 @@ void add_reasons_for_withholding(Notes& notes, const SuiteView& suite) {
   }
 }
 
+// Over all of a suite's cases, where any response was invalid.
+void add_validity_totals(Notes& notes, const Study& study, const SuiteView& suite) {
+  if (!has_several_cases(suite)) return;
+  bool any_invalid = false;
+  std::vector<std::string> totals;
+  for (const Subject& subject : study.subjects) {
+    const results::Round all = results::summary_of_cases(runs_of(subject).cases(suite.name));
+    if (all.requests == 0) continue;
+    any_invalid |= all.valid < all.requests;
+    totals.push_back(validity_cell(all.valid, all.requests).text +
+                     (study.subjects.size() > 1 ? " on " + subject.name : ""));
+  }
+  if (any_invalid) notes.items.push_back(fmt::format("Valid in all: {}.", join_words(totals)));
+}
+
+// Whether every round beside one of the first layout's has the same fingerprint, and a known one.
+bool fingerprints_match(const SuiteView& suite) {
+  bool compared = false;
+  const Entry* first = nullptr;
+  for (const Entry& entry : suite.entries) {
+    const std::vector<results::Round> rounds = entry.sample.rounds();
+    if (std::ranges::any_of(rounds, [](const auto& round) { return round.fingerprint.empty(); })) {
+      return false;
+    }
+    if (first == nullptr || first->case_name != entry.case_name) {
+      first = &entry;
+      continue;
+    }
+    if (!decision::same_requests(first->sample.rounds(), rounds)) return false;
+    compared = true;
+  }
+  return compared;
+}
+
 Notes findings_notes(const Study& study, const SuiteView& suite) {
   Notes notes;
   for (const Subject& subject : study.subjects) {
@@ -187,6 +223,7 @@ Notes findings_notes(const Study& study, const SuiteView& suite) {
     add(findings.capacity);
   }
   add_reasons_for_withholding(notes, suite);
+  add_validity_totals(notes, study, suite);
   return notes;
 }
 
@@ -259,12 +296,16 @@ Section suite_section(const Study& study, const SuiteView& suite) {
   add_block(section, acceptance_grid(suite));
   if (suite.kind == api::SuiteKind::kFidelity) add_fidelity_blocks(section, suite);
   if (!suite.traits().measures_speed) return section;
+  if (fingerprints_match(suite)) section.lead += " The layouts' request fingerprints match.";
   add_block(section, throughput_chart(study, suite));
   if (suite.traits().cold_and_warm) add_block(section, ttft_chart(suite));
-  if (suite.traits().conversational) add_block(section, trade_off_plot(suite));
+  // With one case, the objective's plot is the summary's.
+  const bool in_summary =
+      study.decision && study.decision->suite == suite.name && !has_several_cases(suite);
+  if (suite.traits().conversational && !in_summary) add_block(section, trade_off_plot(suite));
   add_block(section, findings_notes(study, suite));
   add_block(section, arrival_grid(suite));
-  add_block(section, throughput_grid(suite));
+  add_block(section, throughput_grid(study, suite));
   add_block(section, latency_grid(suite));
   add_block(section, context_plot(suite, "Time to first token, by context size",
                                   &results::Latencies::ttft_ms));

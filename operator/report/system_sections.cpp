@@ -179,7 +179,7 @@ Section gpu_section(const Study& study, const std::vector<SuiteView>& suites) {
       .title = "GPUs",
       .lead =
           "A line for each GPU, named by the end of its UUID: an average would hide the tightest.",
-      .detail = true};
+      .short_form = ShortForm::kNothing};
   GpuTelemetry ceiling;
   for (const Subject& subject : study.subjects) {
     for (const GpuTelemetry& gpu : gpus_of(subject)) {
@@ -268,7 +268,7 @@ Section provenance_section(const Study& study) {
           {label, Cell(names.size() > 1 ? layouts : "", Tone::kMuted), value});
     }
   }
-  Section section{.title = "Provenance", .detail = true};
+  Section section{.title = "Provenance", .short_form = ShortForm::kNothing};
   add_block(section, std::move(grid));
   return section;
 }

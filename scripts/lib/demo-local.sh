@@ -40,10 +40,10 @@ The layout keeps serving. Ask it something:
 
 $(curl_line "$address")
 
-  scripts/cluster run build/relayout report demo   the whole report
-  scripts/cluster run kubectl get slay,pods        look around
-  scripts/cluster run build/relayout rerun demo    sweep again
-  make demo-down                                   remove it all
+  scripts/cluster run build/relayout report demo --all   the whole report
+  scripts/cluster run kubectl get slay,pods              look around
+  scripts/cluster run build/relayout rerun demo          sweep again
+  make demo-down                                         remove it all
 END
 }
 
