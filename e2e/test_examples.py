@@ -1,6 +1,7 @@
 """The example manifests, shrunk to run on the simulator, and the weight cache that they use."""
 
 import json
+import re
 
 import pytest
 import yaml
@@ -44,6 +45,8 @@ def example(name, hub):
     manifest["spec"]["engine"]["env"] = hub.env + sim_env(answer_tokens=16)
     for suite in manifest["spec"]["sweep"]["suites"]:
         suite.get("chat", {}).setdefault("warmup", "1s")
+        if "fidelity" in suite:
+            suite["fidelity"] = {"prompts": 4, "documents": [{"tokens": 128}, {"tokens": 1024}]}
     return manifest
 
 
@@ -84,6 +87,101 @@ def test_weights_are_fetched_once_and_the_revision_holds(serve, hub):
         assert first in json.dumps(pod["spec"]["containers"][0])
 
 
+class Report:
+    """A Markdown report, by section and by table."""
+
+    def __init__(self, layout):
+        self.text = layout.kube.relayout("report", layout.name, "-o", "markdown").stdout
+        self.text = self.text.replace("\\", "").replace("**", "")
+
+    def section(self, title):
+        return self.text.split(f"\n## {title}\n")[1].split("\n## ")[0] if title else self.text
+
+    def rows(self, section, title=""):
+        text = self.section(section)
+        text = text.split(f"### {title}\n")[1] if title else text
+        header, _, *body = re.search(r"(^\|.*\n)+", text, re.M)[0].splitlines()
+        table = [[cell.strip() for cell in line.split("|")[1:-1]] for line in [header, *body]]
+        return [dict(zip(table[0], row, strict=True)) for row in table[1:]]
+
+
+def assert_figures(rows, count, *columns):
+    assert len(rows) == count
+    for row in rows:
+        assert all(re.search(r"\d", row[column]) for column in columns), row
+
+
+def assert_each_gpu(report, name):
+    gpus = report.rows("GPUs", f"{name}: each GPU over all rounds")
+    assert_figures(gpus, 8, "Least free", "Peak used", "Busy", "Mean W", "ECC")
+
+
+def assert_the_study_of_layouts(report, winner):
+    """All that the published study of eight B300s gave."""
+    assert_figures(report.rows(""), 4, "Shape", "Tok/s", "Answer p95")
+    assert_figures(report.rows("Layouts"), 4, "Free")
+    losers = [row for row in report.rows("Layouts")[1:] if row["Layout"] != winner]
+    assert_figures(losers, 2, "Change", "Winner against it")
+    assert "its gain belongs to none alone" in report.text
+    assert_figures(report.rows("Suite chat", "Throughput"), 4, "Answers/min", "Tokens/answer")
+    waits = ("TTFT p50", "TTFT p95", "Answer p50", "Answer p95", "Total p50")
+    assert_figures(report.rows("Suite chat", "Latency"), 4, *waits)
+    assert_figures(report.rows("Suite chat", "By initial document size"), 4 * 5, *waits)
+
+    assert {row["Valid"] for row in report.rows("Suite cache", "Throughput")} == {"96/96"}
+    assert re.search(
+        rf"{winner}: Warm gives [\d.]+× the throughput of cold, and changes the median TTFT by -\d",
+        report.section("Suite cache"),
+    )
+    assert_each_gpu(report, winner)
+
+    assert re.search(
+        r"users=32 to users=64, throughput changes by [-+]\S+ and the median wait by \+\d",
+        report.section("Suite crowd"),
+    )
+    peaks = [row for row in report.rows("What set the limit") if row["Case"] == "crowd users=64"]
+    assert_figures(peaks, 1, "Waiting", "Token pool")
+    assert peaks[0]["Running"].endswith(" of 32")
+    assert peaks[0]["Limit"]
+
+    assert_figures(report.rows("Soak"), 1, "Window", "Answers", "With the drain", "Drain", "Tok/s")
+    assert "Finish reasons" in report.section("Soak")
+    assert "Restarts: 0 of workers, and 0 of the gateway" in report.section("Soak")
+
+
+def assert_the_study_of_versions(report):
+    """All that the published comparison of two vLLM releases gave."""
+    assert report.rows("")[1]["Fidelity"] == "same"
+    cases = report.rows("Case by case")
+    assert_figures(cases, 10, "baseline", "v0-33", "Valid")
+    for case in cases:
+        clean = all(valid == of for valid, of in re.findall(r"(\d+)/(\d+)", case["Valid"]))
+        assert (case["Change"] == "withheld") != clean, case
+    assert 0 < [case["Change"] for case in cases].count("withheld") < 10
+
+    matrix = report.section("Suite matrix")
+    assert_figures(report.rows("Suite matrix", "Latency"), 20, "TTFT p95", "TPOT p95")
+    assert re.search(r"Valid in all: [\d,]+/1,968 on baseline and [\d,]+/1,968 on v0-33", matrix)
+    assert "fingerprints match" in matrix
+    method = report.rows("What set the limit", "The load generator")
+    assert_figures([row for row in method if row["Case"].startswith("matrix")], 20, "Warm-ups")
+
+    evidence = report.section("Invalid responses")
+    for fact in ("HTTP 200, finish reason length", "Token ids", "unstreamed", "naturalText"):
+        assert fact in evidence
+    assert "withoutIgnoreEos" in evidence
+
+    assert_figures(report.rows("Suite arrival", "Requests a second"), 4, "Offered", "Goodput")
+    assert re.search("v0-33: .*(without a failure|failure-free)", report.section("Suite arrival"))
+    checks = {(row["Check"], row["Result"]) for row in report.rows("Suite acceptance")}
+    assert checks == {("Tools", "passed"), ("Vision", "passed"), ("KnownAnswers", "passed")}
+    facts = {row["Fact"]: row for row in report.rows("Provenance")}
+    assert facts["Nodes"]["Layout"] == "all"
+    assert facts["Image digests"]["Value"].startswith("sha256:")
+    assert "Date" in facts
+    assert_each_gpu(report, "v0-33")
+
+
 def test_layout_sweep(kube, serve, hub, exporter):
     manifest = example("layout-sweep.yaml", hub)
     manifest["spec"]["sweep"]["telemetry"] = {"dcgmService": exporter}
@@ -93,16 +191,19 @@ def test_layout_sweep(kube, serve, hub, exporter):
     assert layout.status["sweep"]["progress"] == "9/9"
     assert {c["state"] for c in layout.status["sweep"]["candidates"]} == {"Measured"}
     assert "soak" in layout.condition("Promoted")["message"]
-    assert "users=64" in kube.relayout("report", layout.name).stdout
+    assert_the_study_of_layouts(Report(layout), layout.status["serving"]["candidate"])
 
 
-def test_engine_upgrade(kube, serve, hub):
+def test_engine_upgrade(kube, serve, hub, exporter):
     manifest = example("engine-upgrade.yaml", hub)
-    manifest["spec"]["engine"]["env"] += sim_env(speed=0.4)
+    manifest["spec"]["sweep"]["telemetry"] = {"dcgmService": exporter}
+    # As in the study, both versions now and then answer with no text.
+    manifest["spec"]["engine"]["env"] += sim_env(speed=0.4, empty_share=0.004)
     manifest["spec"]["sweep"]["candidates"][0]["engine"]["env"] = sim_env(speed=1)
     layout = serve(manifest)
     assert layout.outcome(timeout=1000) == ("Completed", "AwaitingApproval")
-    assert layout.status["sweep"]["progress"] == "16/16"
+    assert layout.status["sweep"]["progress"] == "20/20"
+    assert_the_study_of_versions(Report(layout))
 
     kube.relayout("approve", layout.name)
     assert layout.outcome() == ("Completed", "CandidatePromoted")

@@ -78,7 +78,7 @@ def test_the_demo_promotes_the_winner_twice_over_and_its_curl_line_works(bare_cl
     environment = {"RELAYOUT_CLUSTER_DIR": str(bare_cluster.folder), "RELAYOUT_BINARY": str(BINARY)}
     for _ in range(2):
         output = run("scripts/demo", "up", env=environment).stdout
-        assert "tp2-dspark" in output
+        assert re.fullmatch("tp2-dspark .* winner", output.splitlines()[-1])
         answer = json.loads(run("sh", "-c", curl_line(output)).stdout)
         assert answer["choices"][0]["message"]["content"]
     with bare_cluster.joined():

@@ -84,15 +84,14 @@ int place_of(const Study& study, const SuiteView& suite) {
   return suite.traits().measures_speed ? 1 : 2;
 }
 
-// Beside a sweep's summary, a suite keeps only its findings, unless its tables show what the
-// summary cannot: the objective case by case, or an answer that diverged.
+// Beside a sweep's summary, a suite keeps only its findings, unless it has an answer that diverged
+// to show.
 ShortForm short_form_of(const Study& study, const SuiteView& suite) {
   if (!study.decision) return ShortForm::kWhole;
-  const bool ranked_by_cases = suite.name == study.decision->suite && has_several_cases(suite);
   const bool diverged = std::ranges::any_of(suite.entries, [](const Entry& entry) {
     return entry.against_first && entry.against_first->verdict == decision::Verdict::kDiverged;
   });
-  return ranked_by_cases || diverged ? ShortForm::kWhole : ShortForm::kNotes;
+  return diverged ? ShortForm::kWhole : ShortForm::kNotes;
 }
 
 }  // namespace
@@ -109,6 +108,9 @@ render::Document compose(const Study& study) {
   std::vector<Section>& sections = document.sections;
   if (study.decision) {
     document.summary = summary_section(study);
+    for (const SuiteView& suite : suites) {
+      if (suite.name == study.decision->suite) sections.push_back(cases_section(study, suite));
+    }
     sections.push_back(layouts_section(study));
   }
   std::multimap<int, Section> by_place;

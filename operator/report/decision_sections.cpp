@@ -64,7 +64,50 @@ BarChart objective_chart(const Study& study) {
   return chart;
 }
 
+// Every measured layout's figure, and after each but the first its change.
+std::vector<Cell> case_row(const Study& study, const std::vector<const Subject*>& subjects,
+                           const std::string& suite, const std::string& name) {
+  std::vector<Cell> row{name};
+  std::vector<std::string> validity;
+  Tone tone = Tone::kPlain;
+  const auto first = runs_of(*subjects.front()).sample(suite, name, study.metric);
+  for (const Subject* subject : subjects) {
+    const auto comparison =
+        compare_case(first, runs_of(*subject).sample(suite, name, study.metric), study.margins);
+    const decision::CaseTotals& own = comparison.after;
+    row.emplace_back(own.figure ? decision::format_metric(study.metric, *own.figure) : kNoFigure);
+    if (subject != subjects.front()) row.push_back(own.rounds > 0 ? change_cell(comparison) : "");
+    validity.push_back(validity_cell(own.valid, own.requests).text);
+    if (own.valid < own.requests) tone = Tone::kWarning;
+  }
+  row.emplace_back(fmt::format("{}", fmt::join(validity, ", ")), tone);
+  return row;
+}
+
 }  // namespace
+
+Section cases_section(const Study& study, const SuiteView& suite) {
+  Section section{.title = "Case by case",
+                  .lead = fmt::format("The median {} in suite {}.",
+                                      decision::metric_title(study.metric), suite.name)};
+  if (!has_several_cases(suite)) return section;
+  std::vector<const Subject*> subjects;
+  std::vector<std::string> titles;
+  for (const Subject& subject : study.subjects) {
+    if (!subjects.empty() && runs_of(subject).cases(suite.name).empty()) continue;
+    titles.push_back(subject.name);
+    if (!subjects.empty()) titles.emplace_back("Change");
+    subjects.push_back(&subject);
+  }
+  Grid grid = render::make_grid("", {"Case"}, std::move(titles), {"Valid"});
+  for (const Entry& entry : suite.entries) {
+    const auto& rows = grid.table.rows;
+    if (!rows.empty() && rows.back().front().text == entry.case_name) continue;
+    grid.table.rows.push_back(case_row(study, subjects, suite.name, entry.case_name));
+  }
+  add_block(section, std::move(grid));
+  return section;
+}
 
 Section layouts_section(const Study& study) {
   const decision::Decision& decision = *study.decision;

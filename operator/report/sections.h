@@ -44,6 +44,8 @@ Section summary_section(const Study& study);
 
 // decision_sections.cpp
 Section layouts_section(const Study& study);
+// The objective's suite, if it has several cases: a row for each, with the layouts side by side.
+Section cases_section(const Study& study, const SuiteView& suite);
 Section gates_section(const decision::Decision& decision);
 
 // suite_sections.cpp

@@ -27,10 +27,11 @@ struct ShownLatency {
 };
 
 ShownLatency shown_latency(const Study& study) {
-  const bool has_answers = std::ranges::any_of(study.decision->layouts, [](const auto& layout) {
-    return layout.answer_start_p95_ms.has_value();
+  // Without reasoning, the first token is the answer's start.
+  const bool differ = std::ranges::any_of(study.decision->layouts, [](const auto& layout) {
+    return layout.answer_start_p95_ms > layout.ttft_p95_ms;
   });
-  if (study.metric == Metric::kTtftP95 || !has_answers) {
+  if (study.metric == Metric::kTtftP95 || (study.metric != Metric::kAnswerStartP95 && !differ)) {
     return {Metric::kTtftP95, "TTFT p95", "Seconds to the first token, p95",
             &Assessment::ttft_p95_ms};
   }

@@ -62,6 +62,15 @@ TEST_F(StoredSweep, ALostOrDamagedResultBecomesAWarning) {
   }
 }
 
+TEST_F(StoredSweep, ThePriceIsTodays) {
+  record.sweeps[0].spec["gpus"]["pricePerHour"] = 2;
+  EXPECT_EQ(study().price_per_hour, std::nullopt);
+  Json priced = layout;
+  priced["spec"]["gpus"]["pricePerHour"] = 3;
+  const auto read = [](const std::string&) { return std::optional<Json>(); };
+  EXPECT_EQ(study_of_sweep(priced, record, std::nullopt, read).price_per_hour, 3);
+}
+
 TEST_F(StoredSweep, OneThatIsNotKeptIsRefused) {
   EXPECT_THROW(study_of_sweep(layout, record, 2, {}), BadInput);
   EXPECT_THROW(study_of_sweep(layout, {}, std::nullopt, {}), Error);

@@ -47,6 +47,17 @@ TEST(Report, ShowsThePublishedMatrixAlikeInEveryFormat) {
     expect_parts(
         text, {"+11.2%", "+34.2%", "+1.4%", "2 better, 1 inconclusive and 7 withheld", "191/192"});
     expect_none_of(text, {"+30.2%", "+42.6%", "simulated"});
+    expect_parts(text, {"Valid in all: 973/984 on v0-32 and 974/984 on v0-33."});
+  }
+}
+
+TEST(Report, SaysThatFingerprintsMatchOnlyIfTheyDo) {
+  for (const std::string fingerprint : {"9f2c", "0000", ""}) {
+    results::Run after = fixtures::run_at({1, 2});
+    after.cases[0].rounds[1].fingerprint = fingerprint;
+    const std::string text = render::render_markdown(
+        compose(study_of_files({{"a", fixtures::run_at({1, 2})}, {"b", after}})));
+    EXPECT_EQ(text.find("fingerprints match") != text.npos, fingerprint == "9f2c") << fingerprint;
   }
 }
 
