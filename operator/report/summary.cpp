@@ -48,8 +48,8 @@ Cell objective_change_cell(const Assessment& layout) {
 
 Cell users_cell(const Assessment& layout) {
   if (!layout.users_within_limits) return {kNoFigure, Tone::kMuted};
-  const auto users = static_cast<double>(*layout.users_within_limits);
-  return {(layout.users_at_least ? "≥" : "") + format_number(users),
+  const double users = *layout.users_within_limits;
+  return {(layout.users_at_least ? "≥" : "") + decision::format_users(users),
           users == 0 ? Tone::kBad : Tone::kPlain};
 }
 
