@@ -97,6 +97,15 @@ def test_csv_has_a_row_for_each_round():
     assert (rows[0]["case"], rows[0]["ttftP95Ms"]) == ('\'=a,"b"', "")
 
 
+# The names in the first plot that touch another name or a point, or leave the figure.
+COLLISIONS = """() => [...document.querySelectorAll("#s0 .name")].filter(name => {
+  const a = name.getBoundingClientRect(), frame = name.closest("figure").getBoundingClientRect();
+  const touches = b => a.left < b.right && b.left < a.right && a.top + 2 < b.bottom && b.top < a.bottom - 2;
+  return a.left < frame.left || a.right > frame.right || [...document.querySelectorAll("#s0 .name, #s0 .marker")]
+    .some(other => other !== name && touches(other.getBoundingClientRect()));
+}).map(name => name.textContent)"""
+
+
 def read_in_chromium(path):
     """Returns the page's text and its charts' titles, having checked it in every setting."""
     from playwright.sync_api import sync_playwright
@@ -114,6 +123,7 @@ def read_in_chromium(path):
             page.set_viewport_size({"width": width, "height": 800})
             page.emulate_media(color_scheme=scheme)
             assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert page.evaluate(COLLISIONS) == []
             backgrounds[scheme] = page.evaluate("getComputedStyle(document.body).backgroundColor")
         assert backgrounds["light"] != backgrounds["dark"]
         assert page.locator("script, img").count() == 0
@@ -127,6 +137,21 @@ def test_markup_in_a_result_stays_text_in_a_browser(tmp_path):
     page = tmp_path / "report.html"
     page.write_text(relayout("report", "-f", "-", "-o", "html", stdin=hostile).stdout)
     assert MARKUP in read_in_chromium(page)[0]
+
+
+@pytest.mark.long
+def test_the_names_of_a_crowded_plot_stay_apart(tmp_path):
+    names = ["baseline", "tp4", "tp4-dspark", "tp2-dspark", "tp2-ngram-fp8", "tp1"]
+    layouts = [
+        {"name": name, "passed": True, "outputTokensPerSecond": 2000 + 90 * i, "ttftP95Ms": 500 - i}
+        for i, name in enumerate(names)
+    ]
+    saved = json.loads(relayout("report", "-f", "-", "-o", "json", stdin=result(1)).stdout)
+    saved["decision"] = {"outcome": "Inconclusive", "layouts": layouts}
+    page = tmp_path / "report.html"
+    page.write_text(relayout("report", "-f", "-", "-o", "html", stdin=json.dumps(saved)).stdout)
+    assert page.read_text().count('class="name"') >= 4
+    assert "against latency" in read_in_chromium(page)[1][0]
 
 
 @pytest.mark.long
@@ -146,6 +171,8 @@ def test_the_report_of_the_demo(kube, serve, exporter, tmp_path):
         assert words in text
     for title in ("Output tokens", "against latency", "context size", "memory", "power"):
         assert any(title in chart for chart in charts), title
+
+    assert len(kube.relayout("report", "demo").stdout.splitlines()) <= 60
 
     saved = save("demo.json", "-o", "json")
     assert "tp2-dspark is promoted" in relayout("report", "-f", saved).stdout

@@ -164,7 +164,7 @@ std::string escape_html(std::string_view text) {
 
 std::string draw(const BarChart& chart) {
   // A few bars should be as tall as the plot beside them.
-  const int thickness = chart.bars.size() <= 3 ? 36 : 18;
+  const int thickness = chart.bars.size() <= 4 ? 36 : 18;
   constexpr int kHeadingHeight = 28;
   double largest = 0;
   for (const Bar& bar : chart.bars) {

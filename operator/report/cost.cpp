@@ -73,9 +73,8 @@ std::string describe_saving(const Study& study) {
   const bool tested = study.metric == api::Metric::kOutputThroughput ||
                       study.metric == api::Metric::kOutputThroughputPerGpu;
   return fmt::format(
-      "It {} a month: {} hours of the baseline's {}{} tok/s cost {} at its cost a token, against "
-      "{}.{}",
-      effect, kHoursInMonth, is_simulated(study) ? "simulated " : "",
+      "{} {} a month: {} hours' tokens at the baseline's {}{} tok/s cost {} instead of {}.{}",
+      winner->name, effect, kHoursInMonth, is_simulated(study) ? "simulated " : "",
       format_figure(saving->output_tokens_per_second), format_cost(saving->cost),
       format_cost(saving->baseline_cost),
       tested ? "" : " Throughput was not the objective, so a small difference may be noise.");

@@ -265,9 +265,9 @@ BarChart cost_chart(const Study& study) {
 Section summary_section(const Study& study) {
   Section section{.lead = summary_lead(study)};
   add_block(section, summary_grid(study));
+  add_block(section, summary_notes(study));
   add_block(section, summary_plot(study));
   add_block(section, cost_chart(study));
-  add_block(section, summary_notes(study));
   return section;
 }
 

@@ -165,14 +165,14 @@ TEST_F(Summary, SavesWhatTheBaselinesRateCostsLess) {
   const Saving saving = monthly_saving(study()).value();
   EXPECT_NEAR(saving.baseline_cost, 26'280, 1e-6);
   EXPECT_NEAR(saving.amount, 13'140, 1e-6);
-  EXPECT_THAT(compose(study()).consequence, HasSubstr("It saves 13,140 a month"));
+  EXPECT_THAT(compose(study()).consequence, HasSubstr("tp2-dspark saves 13,140 a month"));
   EXPECT_THAT(compose(study("AwaitingApproval")).consequence, HasSubstr("would save 13,140"));
 }
 
 TEST_F(Summary, AWinnerThatTakesMoreGpusMayBeALoss) {
   trials[2].variant.workers.layout.replicas = 3;
   EXPECT_NEAR(monthly_saving(study()).value().amount, -13'140, 1e-6);
-  EXPECT_THAT(compose(study()).consequence, HasSubstr("It costs 13,140 more a month"));
+  EXPECT_THAT(compose(study()).consequence, HasSubstr("tp2-dspark costs 13,140 more a month"));
 }
 
 TEST_F(Summary, ALatencyWinnersSavingIsOfItsThroughput) {
