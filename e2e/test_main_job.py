@@ -12,6 +12,7 @@ QUESTION = [{"role": "user", "content": "Which layout is the fastest?"}]
 def test_the_demo_layout_promotes_its_winner_though_the_operator_is_killed(kube, operator, serve):
     demo = yaml.safe_load((ROOT / "manifests/demo.yaml").read_text())
     demo = merged(demo, {"spec": {"gpus": {"resourceName": None}, "sweep": {"telemetry": None}}})
+    del demo["spec"]["sweep"]["suites"][1:]
     demo["spec"]["sweep"]["suites"][0]["chat"].update(warmup="2s", window="6s")
     # Slower, with shorter answers, so that the tests beside this one cannot starve it of CPU.
     demo["spec"]["engine"]["env"] = sim_env(speed=0.5, answer_tokens=24)

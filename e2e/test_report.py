@@ -172,7 +172,12 @@ def test_the_report_of_the_demo(kube, serve, exporter, tmp_path):
     for title in ("Output tokens", "against latency", "context size", "memory", "power"):
         assert any(title in chart for chart in charts), title
 
-    assert len(kube.relayout("report", "demo").stdout.splitlines()) <= 60
+    short = kube.relayout("report", "demo").stdout
+    assert len(short.splitlines()) <= 60
+    assert "Layout Shape Tok/s Change Answer p95 Users Cost Fidelity Gates Result" in " ".join(
+        short.split()
+    )
+    assert "tp2-dspark saves" in short
 
     saved = save("demo.json", "-o", "json")
     assert "tp2-dspark is promoted" in relayout("report", "-f", saved).stdout

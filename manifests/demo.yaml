@@ -20,6 +20,7 @@ spec:
     kvCacheDtype: fp8_e4m3
   gpus:
     resourceName: nvidia.com/gpu
+    pricePerHour: 4.5 # made up
     resourcesPerGpu: {cpu: 50m, memory: 64Mi, sharedMemory: 8Mi}
   sweep:
     candidates:
@@ -46,5 +47,19 @@ spec:
             - {tokens: 1280, weight: 3}
             - {tokens: 2560, weight: 3}
             - {tokens: 5120, weight: 2}
+      - name: fidelity
+        rounds: 1
+        fidelity: {prompts: 8, outputTokens: 16, documents: [{tokens: 128}, {tokens: 2048}]}
+      # Answers of eight tokens, so that each load of the search takes two seconds.
+      - name: capacity
+        rounds: 1
+        extraBody: {chat_template_kwargs: {thinking: false}}
+        capacity:
+          maxUsers: 64
+          limits: {maxTpotP95: 15ms}
+          warmup: 400ms
+          window: 1600ms
+          maxOutputTokens: 8
+          documents: [{tokens: 160}]
     telemetry: {dcgmService: relayout-sim-exporter}
     promotion: Automatic
