@@ -17,6 +17,10 @@ struct ImportFlags {
 };
 
 void run_import(const ImportFlags& flags) {
+  if (flags.options.sweep && flags.options.upgrade_to) {
+    throw BadInput(
+        "--upgrade-to and --sweep each write the sweep, to ask different questions; leave one out");
+  }
   const std::string text = read_text_file(flags.file);
   importer::Imported imported;
   try {
@@ -48,10 +52,16 @@ void add_import_command(CLI::App& app) {
   command.add_option("--gpus", options.gpus, "Add replicas to fill this many GPUs")
       ->check(CLI::Range(1, 32768));
   command.add_flag("--sweep", options.sweep, "Add the other TP widths that fit, and a chat suite");
+  command
+      .add_option_function<std::string>(
+          "--upgrade-to", [&options](const std::string& image) { options.upgrade_to = image; },
+          "Add a sweep that tests this image against the current one")
+      ->type_name("IMAGE");
   add_output_flag(command, flags->output, {"yaml", "json"});
   command.footer(R"(
-Nothing in the input is run. What was dropped or assumed goes to standard error. Example:
-  echo 'vllm serve Qwen/Qwen3-32B -tp 8' | relayout import - --sweep > layout.yaml)");
+Nothing in the input is run. What was dropped or assumed goes to standard error. Examples:
+  echo 'vllm serve Qwen/Qwen3-32B -tp 8' | relayout import - --sweep > layout.yaml
+  relayout import serve.sh --image vllm/vllm-openai:v0.32.0 --upgrade-to vllm/vllm-openai:v0.33.0)");
   command.callback([flags] { run_import(*flags); });
 }
 

@@ -12,6 +12,7 @@
 #include "engines/writer.h"
 #include "importer/pasted_command.h"
 #include "importer/profile.h"
+#include "importer/upgrade.h"
 
 namespace relayout::importer {
 namespace {
@@ -220,7 +221,9 @@ void ask_for_what_is_missing(const Draft& draft, const ImportOptions& options) {
   }
   if (!draft.engine) missing.push_back("--engine (" + join_words(engine_names(), "or") + ")");
   if (missing.empty()) return;
-  if (draft.image.empty() && options.image.empty()) missing.emplace_back("optionally --image");
+  if (draft.image.empty() && options.image.empty()) {
+    missing.emplace_back(options.upgrade_to ? "--image" : "optionally --image");
+  }
   throw BadInput("this does not say all that a layout needs; add {}", join_words(missing));
 }
 
@@ -252,6 +255,9 @@ void set_engine(Draft& draft, const ImportOptions& options) {
   if (!options.image.empty()) draft.image = options.image;
   if (draft.image.find_first_of("$<`") != draft.image.npos) {
     throw BadInput("the image {} has no value here; add --image", ellipsize(draft.image, 100));
+  }
+  if (draft.image.empty() && options.upgrade_to) {
+    throw BadInput("--upgrade-to needs the image that runs today, and this names none; add --image");
   }
   if (draft.image.empty()) {
     draft.image = draft.engine->image;
@@ -371,6 +377,10 @@ Imported import_layout(std::string_view text, const ImportOptions& options) {
                                  {"spec", std::move(draft.spec)}},
                     .notes = std::move(draft.notes)};
   if (options.sweep) add_sweep(imported);
+  if (options.upgrade_to) {
+    const api::WorkerSpec base = checked(imported.manifest).baseline().workers;
+    imported.manifest["spec"]["sweep"] = upgrade_sweep(base, *options.upgrade_to, imported.notes);
+  }
   for (std::string& warning : engines::warnings(checked(imported.manifest))) {
     imported.notes.push_back(std::move(warning));
   }

@@ -1,6 +1,7 @@
 // Turns a pasted engine command, or a JSON profile, into a ServingLayout.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,7 @@ struct ImportOptions {
   std::string name;
   int gpus = 0;
   bool sweep = false;
+  std::optional<std::string> upgrade_to;  // An image. An empty one is an error.
 };
 
 struct Imported {

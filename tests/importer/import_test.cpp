@@ -250,6 +250,43 @@ TEST(Import, SweepsTheWidthsThatFitWithPromptsThatFit) {
   EXPECT_FALSE(spec_from("vllm serve org/name", {.sweep = true})["sweep"].contains("candidates"));
 }
 
+TEST(Import, AnUpgradeDiffersInTheImageAlone) {
+  const std::string command = "docker run vllm/vllm-openai:v0.32.0 --model a/b --max-model-len 32K";
+  const Imported imported = import_layout(command, {.upgrade_to = "vllm/vllm-openai:v0.33.0"});
+  const api::Resolved layout = api::resolve(imported.manifest);
+  ASSERT_EQ(layout.variants.size(), 2);
+  EXPECT_EQ(layout.baseline().workers.engine.image, "vllm/vllm-openai:v0.32.0");
+  EXPECT_EQ(layout.variants[1].overrides, yaml("{engine: {image: 'vllm/vllm-openai:v0.33.0'}}"));
+  const api::SweepSpec& sweep = *layout.spec.sweep;
+  EXPECT_EQ(sweep.passes, 2);
+  EXPECT_EQ(sweep.objective.suite, "matrix");
+  EXPECT_EQ(sweep.gates.max_regression_percent, 5);
+  EXPECT_EQ(sweep.suites.at(1).kind(), api::SuiteKind::kFidelity);
+  EXPECT_THAT(imported.notes, ::testing::Not(Contains(HasSubstr("no version"))));
+}
+
+TEST(Import, AnUpgradesMatrixFitsTheContext) {
+  const std::tuple<const char*, int, int> cases[] = {{"--max-model-len 256", 224, 3},
+                                                     {"--max-model-len 2048", 1664, 9},
+                                                     {"", 6272, 9},
+                                                     {"--max-model-len 131072", 24704, 12}};
+  for (const auto& [flag, longest, count] : cases) {
+    const Imported imported = import_layout(fmt::format("vllm serve a/b {}", flag),
+                                            {.image = "i:1", .upgrade_to = "i:2"});
+    const auto plan = api::round_plan(api::resolve(imported.manifest).spec.sweep->suites.at(0));
+    EXPECT_EQ(plan.longest_request, longest) << flag;
+    EXPECT_EQ(plan.cases, count) << flag;
+  }
+}
+
+TEST(Import, AnUpgradeSaysWhatItCannotKnow) {
+  const auto notes =
+      import_layout("vllm serve a/b", {.image = "host:5000/i", .upgrade_to = "i:latest"}).notes;
+  for (const char* note : {"host:5000/i names no version", "i:latest names no", "assumes 8,192"}) {
+    EXPECT_THAT(notes, Contains(HasSubstr(note)));
+  }
+}
+
 TEST(Import, SaysWhatIsWrongAndTheWayOut) {
   const std::tuple<const char*, ImportOptions, const char*> cases[] = {
       {"", {}, "`vllm serve`"},
@@ -266,6 +303,12 @@ TEST(Import, SaysWhatIsWrongAndTheWayOut) {
       {"vllm serve a/b", {.engine = "tgi"}, "is not SGLang, vLLM or LlamaCpp"},
       {"vllm serve a/b", {.name = "Not A Name"}, "metadata.name"},
       {"docker run $IMAGE vllm serve a/b", {}, "add --image"},
+      {"vllm serve a/b", {.upgrade_to = "i:2"}, "this names none; add --image"},
+      {"vllm serve a/b", {.image = "i:1", .upgrade_to = "i:1"}, "is the current image too"},
+      {"vllm serve a/b", {.image = "i:1", .upgrade_to = "v0.33.0"}, "REPOSITORY:TAG"},
+      {"vllm serve a/b", {.image = "i:1", .upgrade_to = "i:$NEXT"}, "not a whole image"},
+      {"vllm serve a/b", {.image = "i:1", .upgrade_to = ""}, "not a whole image"},
+      {"vllm serve a/b --max-model-len 64", {.image = "i:1", .upgrade_to = "i:2"}, "raise it"},
       {R"({"kind": "Pod"})", {}, "not a profile"},
       {R"({"speculative_decoding": "Medusa 3"})", {}, "like \"DSpark block 3\""},
       {R"({"gpus_per_replica": 4, "tensor_parallel_size": 2})", {}, "make them equal"},
