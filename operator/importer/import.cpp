@@ -257,7 +257,8 @@ void set_engine(Draft& draft, const ImportOptions& options) {
     throw BadInput("the image {} has no value here; add --image", ellipsize(draft.image, 100));
   }
   if (draft.image.empty() && options.upgrade_to) {
-    throw BadInput("--upgrade-to needs the image that runs today, and this names none; add --image");
+    throw BadInput(
+        "--upgrade-to needs the image that runs today, and this names none; add --image");
   }
   if (draft.image.empty()) {
     draft.image = draft.engine->image;

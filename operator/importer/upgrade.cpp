@@ -70,8 +70,9 @@ Json upgrade_sweep(const api::WorkerSpec& base, const std::string& image,
     context = static_cast<int>(*pool);
   }
   if (context < kShortestContext) {
-    throw BadInput("--upgrade-to: its suites need a context of {} tokens, and this has {}; raise it",
-                   kShortestContext, context);
+    throw BadInput(
+        "--upgrade-to: its suites need a context of {} tokens, and this has {}; raise it",
+        kShortestContext, context);
   }
   if (!base.layout.context_length) {
     notes.push_back(fmt::format(

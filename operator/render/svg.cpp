@@ -219,13 +219,13 @@ std::string draw(const Plot& plot) {
     legend +=
         fmt::format(R"(<li class="c{}">{}</li>)", line.color % kColors, escape_html(line.label));
   }
-  return fmt::format(R"(<figure><figcaption>{0}</figcaption><p class="axis">{1}</p>)"
-                     R"(<div class="plot"><svg height="{5}" role="img" aria-label="{0}">{2}</svg></div>)"
-                     R"(<p class="axis x">{3}</p><ul class="legend">{4}</ul></figure>)"
-                     "\n",
-                     escape_html(plot.title), escape_html(plot.y_title), body,
-                     escape_html(plot.x_title), legend,
- plot.labels_at_points ? kLabelledPlotHeight : kPlotHeight);
+  return fmt::format(
+      R"(<figure><figcaption>{0}</figcaption><p class="axis">{1}</p>)"
+      R"(<div class="plot"><svg height="{5}" role="img" aria-label="{0}">{2}</svg></div>)"
+      R"(<p class="axis x">{3}</p><ul class="legend">{4}</ul></figure>)"
+      "\n",
+      escape_html(plot.title), escape_html(plot.y_title), body, escape_html(plot.x_title), legend,
+      plot.labels_at_points ? kLabelledPlotHeight : kPlotHeight);
 }
 
 }  // namespace relayout::render

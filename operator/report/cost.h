@@ -1,4 +1,5 @@
-// What tokens cost at gpus.pricePerHour, in the user's own currency. docs/results.md has the method.
+// What tokens cost at gpus.pricePerHour, in the user's own currency. docs/results.md has the
+// method.
 #pragma once
 
 #include <optional>

@@ -42,8 +42,8 @@ struct CsvRow {
   }
 };
 
-CsvRow csv_row(const Study& study, const Subject& subject, const results::Run& run, const results::Case& one,
-               size_t number, const results::Round& round) {
+CsvRow csv_row(const Study& study, const Subject& subject, const results::Run& run,
+               const results::Case& one, size_t number, const results::Round& round) {
   CsvRow row;
   row.text("layout", subject.name);
   row.text("shape", subject.shape);
@@ -87,7 +87,8 @@ std::string render_csv(const Study& study) {
       for (const results::Case& one : run.cases) {
         for (size_t i = 0; i < one.rounds.size(); ++i) {
           out += fmt::format(
-              "{}\n", fmt::join(csv_row(study, subject, run, one, i + 1, one.rounds[i]).fields, ","));
+              "{}\n",
+              fmt::join(csv_row(study, subject, run, one, i + 1, one.rounds[i]).fields, ","));
         }
       }
     }

@@ -29,11 +29,10 @@ Grid layouts_grid(const Study& study) {
   const auto& layouts = study.decision->layouts;
   const Assessment* winner = decision::find_layout(*study.decision, study.decision->winner);
   const bool several = std::ranges::any_of(layouts, [](auto& layout) { return layout.cases > 1; });
-  Grid grid = render::make_grid(
-      "", {"Layout"},
-      {"Shape", "Change", "95% interval", "Winner against it",
-       several ? "Worst TTFT p95" : "TTFT p95", several ? "Worst answer p95" : "Answer p95", "Free",
-       "Valid"});
+  Grid grid = render::make_grid("", {"Layout"},
+                                {"Shape", "Change", "95% interval", "Winner against it",
+                                 several ? "Worst TTFT p95" : "TTFT p95",
+                                 several ? "Worst answer p95" : "Answer p95", "Free", "Valid"});
   grid.table.columns[1].align = render::Align::kLeft;
   for (const Assessment& layout : layouts) {
     const auto& change = layout.change;
@@ -128,7 +127,8 @@ Section layouts_section(const Study& study) {
 }
 
 Section gates_section(const decision::Decision& decision) {
-  Section section{.title = "Gates", .lead = "Missing data is never a pass.", .short_form = ShortForm::kNothing};
+  Section section{
+      .title = "Gates", .lead = "Missing data is never a pass.", .short_form = ShortForm::kNothing};
   Grid grid = render::make_grid("", {"Layout", "Gate", "Suite"}, {}, {"State", "Because"});
   for (const Assessment& layout : decision.layouts) {
     for (const decision::GateResult& gate : layout.gates) {

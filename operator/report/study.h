@@ -38,7 +38,7 @@ struct Study {
   decision::Margins margins;
   std::optional<Restarts> soak_restarts;
   std::optional<double> price_per_hour;  // Of one GPU.
-  std::vector<Subject> subjects;  // Changes are against the first.
+  std::vector<Subject> subjects;         // Changes are against the first.
 };
 
 struct ResultFile {

@@ -26,8 +26,8 @@ Cell per_answer(std::optional<int64_t> tokens, std::optional<int64_t> answers) {
 
 Grid throughput_grid(const Study& study, const SuiteView& suite) {
   Grid grid = render::make_grid("Throughput", {"Case", "Layout"},
-                                {"Tok/s", "Change", "Cost/M", "Answers/min", "Tokens/answer", "Tok/J",
-                                 "Cached", "Rounds", "Valid", "Drained"});
+                                {"Tok/s", "Change", "Cost/M", "Answers/min", "Tokens/answer",
+                                 "Tok/J", "Cached", "Rounds", "Valid", "Drained"});
   for (const Entry& entry : suite.entries) {
     const results::Round& summary = entry.summary;
     const bool chat = suite.traits().conversational;

@@ -167,9 +167,9 @@ std::vector<std::string> remarks_on(const Study& study, const Assessment& layout
     const bool has_won = layout.name == study.decision->winner;
     const std::string said = !layout.passed ? layout.message : has_won ? study.message : "";
     if (said.find(gate.gate) != said.npos && said.find(gate.message) != said.npos) continue;
-    remarks.push_back(fmt::format("{}{}, {}: {}", gate.gate,
-                                  gate.suite.empty() ? "" : " in suite " + gate.suite,
-                                  to_lower(spelled_out(name_of(gate.state))), sentence(gate.message)));
+    remarks.push_back(
+        fmt::format("{}{}, {}: {}", gate.gate, gate.suite.empty() ? "" : " in suite " + gate.suite,
+                    to_lower(spelled_out(name_of(gate.state))), sentence(gate.message)));
   }
   if (layout.change && layout.clean_cases < layout.cases) {
     remarks.push_back(partial_change(layout, study.metric));
@@ -223,8 +223,8 @@ Plot summary_plot(const Study& study) {
   const ShownLatency latency = shown_latency(study);
   Plot plot{.title = "Throughput against latency: up and left is better",
             .x_title = latency.axis,
-            .y_title = is_simulated(study) ? "Simulated output tokens a second"
-                                           : "Output tokens a second",
+            .y_title =
+                is_simulated(study) ? "Simulated output tokens a second" : "Output tokens a second",
             .labels_at_points = true};
   const auto& layouts = study.decision->layouts;
   for (size_t i = 0; i < layouts.size(); ++i) {
