@@ -134,6 +134,12 @@ std::optional<std::string> unfit_metric(const SweepSpec& sweep) {
   return std::nullopt;
 }
 
+bool lacks_fidelity(const SweepSpec& sweep) {
+  return std::ranges::none_of(sweep.suites, [](const Suite& suite) {
+    return suite.kind() == SuiteKind::kFidelity && suite.runs_on(kBaseline);
+  });
+}
+
 }  // namespace
 
 std::vector<Problem> variant_problems(const Variant& variant, int budget) {
@@ -158,6 +164,11 @@ std::vector<Problem> sweep_problems(const Resolved& layout) {
   }
   if (auto why = unfit_metric(*layout.spec.sweep); why && problems.empty()) {
     problems.push_back({"spec.sweep.objective.metric", *std::move(why)});
+  }
+  if (layout.spec.sweep->gates.max_divergence && lacks_fidelity(*layout.spec.sweep)) {
+    problems.push_back({"spec.sweep.gates.maxDivergence",
+                        "needs a fidelity suite that runs on the baseline; add {name: fidelity, "
+                        "fidelity: {}} to the suites"});
   }
   return problems;
 }

@@ -2,6 +2,7 @@
 // initial values here only make a hand-built struct usable.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -106,10 +107,23 @@ BOOST_DESCRIBE_STRUCT(CapacitySuite, (),
                       (max_users, limits, turns, warmup, window, max_output_tokens, documents,
                        think_time, corpus, conversations))
 
+// Of output, over all rounds. Each is stored with its alternatives, twice, in one ConfigMap.
+inline constexpr int64_t kMostFidelityTokens = 12'288;
+
+struct FidelitySuite {
+  int prompts = 2;  // In each round.
+  int output_tokens = 1;
+  std::vector<Document> documents;
+};
+BOOST_DESCRIBE_STRUCT(FidelitySuite, (), (prompts, output_tokens, documents))
+
+// A round's prompts for each size of document: one, and the rest by weight.
+std::map<int, int> prompts_by_size(const FidelitySuite& suite);
+
 // These three lists have one order. docs/benchmarks.md says how to add a kind.
-BOOST_DEFINE_ENUM_CLASS(SuiteKind, kChat, kPrefixCache, kMatrix, kArrival, kAcceptance, kCapacity)
+BOOST_DEFINE_ENUM_CLASS(SuiteKind, kChat, kPrefixCache, kMatrix, kArrival, kAcceptance, kCapacity, kFidelity)
 using SuiteSettings = std::variant<ChatSuite, PrefixCacheSuite, MatrixSuite, ArrivalSuite,
-                                   AcceptanceSuite, CapacitySuite>;
+                                   AcceptanceSuite, CapacitySuite, FidelitySuite>;
 
 struct SuiteTraits {
   std::string_view field;                   // In the resource.
@@ -132,7 +146,8 @@ inline constexpr SuiteTraits kSuiteTraits[] = {
     {.field = "capacity",
      .min_valid_percent = 99.9,
      .measures_speed = true,
-     .conversational = true}};
+     .conversational = true},
+    {.field = "fidelity", .min_valid_percent = 98, .fixed_length = true}};
 static_assert(std::size(kSuiteTraits) == std::variant_size_v<SuiteSettings>);
 static_assert(std::size(kSuiteTraits) ==
               boost::mp11::mp_size<boost::describe::describe_enumerators<SuiteKind>>::value);

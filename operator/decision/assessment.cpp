@@ -4,6 +4,7 @@
 #include "base/figures.h"
 #include "base/text.h"
 #include "decision/capacity.h"
+#include "decision/fidelity_gate.h"
 #include "decision/layout_gates.h"
 #include "decision/scoring.h"
 
@@ -89,6 +90,7 @@ Assessment assess(const api::SweepSpec& sweep, const Trial& trial, const Trial* 
   if (baseline != nullptr) {
     layout.change = pairing.change;
     layout.different_work = different_work(sweep, *baseline, trial);
+    layout.fidelity = fidelity_of(sweep, *baseline, trial);
   }
   assess_capacity(layout, sweep, trial);
   const Round all = overall_summary(trial);

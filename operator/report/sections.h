@@ -32,11 +32,20 @@ struct SuiteView {
   const api::SuiteTraits& traits() const { return api::traits_of(kind); }
 };
 
+inline bool has_several_cases(const SuiteView& suite) {
+  return suite.entries.front().case_name != suite.entries.back().case_name;
+}
+
 // In the order that they ran.
 std::vector<SuiteView> suites_of(const Study& study);
 
+// summary.cpp
+Section summary_section(const Study& study);
+
 // decision_sections.cpp
 Section layouts_section(const Study& study);
+// The objective's suite, if it has several cases: a row for each, with the layouts side by side.
+Section cases_section(const Study& study, const SuiteView& suite);
 Section gates_section(const decision::Decision& decision);
 
 // suite_sections.cpp

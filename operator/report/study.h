@@ -37,7 +37,8 @@ struct Study {
   api::Metric metric = api::Metric::kOutputThroughput;
   decision::Margins margins;
   std::optional<Restarts> soak_restarts;
-  std::vector<Subject> subjects;  // Changes are against the first.
+  std::optional<double> price_per_hour;  // Of one GPU.
+  std::vector<Subject> subjects;         // Changes are against the first.
 };
 
 struct ResultFile {

@@ -1,4 +1,5 @@
 // The format of a saved report.
+#include "report/cost.h"
 #include "report/study.h"
 #include "results/bounds.h"
 
@@ -8,6 +9,7 @@ namespace {
 constexpr char kStudyKind[] = "Report";
 // A sweep can have 65 layouts, each with a result for each of 16 suites in each pass.
 constexpr size_t kMostListed = 256;
+constexpr double kHighestPrice = 1e9;  // As in the resource.
 
 Subject parse_subject(const Json& layout, const std::string& path) {
   Subject subject{.name = dig_string(layout, {"name"}),
@@ -37,7 +39,10 @@ Json to_json(const Study& study) {
             {"minImprovementPercent", study.margins.min_improvement_percent},
             {"launchNoisePercent", study.margins.launch_noise_percent},
             {"layouts", Json::array()}};
+  if (study.margins.max_divergence) json["maxDivergence"] = *study.margins.max_divergence;
   if (study.soak_restarts) json["soakRestarts"] = *study.soak_restarts;
+  if (study.price_per_hour) json["pricePerHour"] = *study.price_per_hour;
+  if (const auto saving = monthly_saving(study)) json["monthlySaving"] = *saving;
   if (study.sweep) json["sweep"] = *study.sweep;
   if (study.decision) json["decision"] = decision::to_json(*study.decision);
   for (const Subject& subject : study.subjects) {
@@ -47,6 +52,9 @@ Json to_json(const Study& study) {
                                {"shape", subject.shape},
                                {"gpus", subject.gpus},
                                {"results", std::move(runs)}});
+    if (const auto cost = token_cost(study, subject.name)) {
+      json["layouts"].back()["costPerMillionTokens"] = *cost;
+    }
   }
   return json;
 }
@@ -66,8 +74,14 @@ Study parse_study(const Json& json) try {
               .warnings = json.at("warnings").get<std::vector<std::string>>(),
               .metric = decision::parse_metric(dig_string(json, {"metric"})),
               .margins = {json.at("minImprovementPercent").get<double>(),
-                          json.at("launchNoisePercent").get<double>()},
-              .soak_restarts = dig(json, {"soakRestarts"}).get<std::optional<Restarts>>()};
+                          json.at("launchNoisePercent").get<double>(),
+                          dig(json, {"maxDivergence"}).get<std::optional<double>>()},
+              .soak_restarts = dig(json, {"soakRestarts"}).get<std::optional<Restarts>>(),
+              .price_per_hour = dig(json, {"pricePerHour"}).get<std::optional<double>>()};
+  if (const auto price = study.price_per_hour; price && (*price <= 0 || *price > kHighestPrice)) {
+    throw BadInput("pricePerHour: {} must be more than 0, and at most {:.0f}", *price,
+                   kHighestPrice);
+  }
   if (!(std::abs(study.margins.launch_noise_percent) <= 100)) {
     throw BadInput("launchNoisePercent: {} is over 100", study.margins.launch_noise_percent);
   }

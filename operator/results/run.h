@@ -13,6 +13,7 @@
 
 #include "api/suite.h"
 #include "base/json.h"
+#include "results/fidelity.h"
 #include "results/telemetry.h"
 
 namespace relayout::results {
@@ -208,6 +209,7 @@ struct Round : Latencies {
   bool disturbed = false;  // Too many outside requests, in the repeat too.
   std::optional<Arrivals> arrivals;
   std::optional<Acceptance> acceptance;
+  std::optional<Fidelity> fidelity;  // Not in a summary.
   std::optional<Drift> drift;
   std::vector<Evidence> evidence;
 
@@ -221,7 +223,7 @@ BOOST_DESCRIBE_STRUCT(Round, (Latencies),
                        prompt_tokens, cached_tokens, output_tokens_per_second, answers_per_minute,
                        tokens_per_joule, work, starved_percent, unknown_tpot, users_within_limits,
                        search, finish_reasons, by_document, by_turn, warmup, generator,
-                       outside_requests, disturbed, arrivals, acceptance, drift, evidence, gpus,
+                       outside_requests, disturbed, arrivals, acceptance, fidelity, drift, evidence, gpus,
                        engine, limited_by))
 
 Counts lapses_by_reason(const Round& round);

@@ -106,7 +106,8 @@ TEST(SuiteKinds, HaveOneOrderInTheirThreeLists) {
       {MatrixSuite{}, SuiteKind::kMatrix},
       {ArrivalSuite{}, SuiteKind::kArrival},
       {AcceptanceSuite{}, SuiteKind::kAcceptance},
-      {CapacitySuite{}, SuiteKind::kCapacity}};
+      {CapacitySuite{}, SuiteKind::kCapacity},
+      {FidelitySuite{}, SuiteKind::kFidelity}};
   static_assert(std::extent_v<decltype(kinds)> == std::size(kSuiteTraits));
   for (const auto& [settings, kind] : kinds) {
     EXPECT_EQ(Suite{.settings = settings}.kind(), kind);
