@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "bench/logprobs.h"
 #include "bench/prose.h"
-#include "bench/random.h"
+#include "base/random.h"
 #include "bench/suites/suites.h"
 
 namespace relayout::bench {
