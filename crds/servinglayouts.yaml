@@ -52,20 +52,26 @@ spec:
               x-kubernetes-validations:
                 - rule: >-
                     !has(self.gpus.budget) ||
-                    self.layout.replicas * self.layout.tensorParallel <= self.gpus.budget
+                    self.layout.replicas * self.layout.tensorParallel * self.layout.?dataParallel.orValue(1) *
+                    self.layout.?pipelineParallel.orValue(1) <= self.gpus.budget
                   fieldPath: .layout
                   messageExpression: >-
-                    '%d×TP%d needs %d GPUs, and the budget is %d; use fewer, or raise spec.gpus.budget'.format([
+                    '%d×TP%d%s needs %d GPUs, and the budget is %d; use fewer, or raise spec.gpus.budget'.format([
                     self.layout.replicas, self.layout.tensorParallel,
-                    self.layout.replicas * self.layout.tensorParallel, self.gpus.budget])
+                    has(self.layout.dataParallel) || has(self.layout.pipelineParallel) ? ' with its ranks and stages' : '',
+                    self.layout.replicas * self.layout.tensorParallel * self.layout.?dataParallel.orValue(1) *
+                    self.layout.?pipelineParallel.orValue(1), self.gpus.budget])
                 - rule: >-
                     !has(self.gpus.claim) || !has(self.gpus.claim.uuids) ||
-                    self.layout.replicas * self.layout.tensorParallel <= size(self.gpus.claim.uuids)
+                    self.layout.replicas * self.layout.tensorParallel * self.layout.?dataParallel.orValue(1) *
+                    self.layout.?pipelineParallel.orValue(1) <= size(self.gpus.claim.uuids)
                   fieldPath: .layout
                   messageExpression: >-
-                    '%d×TP%d needs %d GPUs, and spec.gpus.claim.uuids names %d; use fewer, or name more'.format([
+                    '%d×TP%d%s needs %d GPUs, and spec.gpus.claim.uuids names %d; use fewer, or name more'.format([
                     self.layout.replicas, self.layout.tensorParallel,
-                    self.layout.replicas * self.layout.tensorParallel, size(self.gpus.claim.uuids)])
+                    has(self.layout.dataParallel) || has(self.layout.pipelineParallel) ? ' with its ranks and stages' : '',
+                    self.layout.replicas * self.layout.tensorParallel * self.layout.?dataParallel.orValue(1) *
+                    self.layout.?pipelineParallel.orValue(1), size(self.gpus.claim.uuids)])
                 - rule: >-
                     !has(self.model.maxPositions) || !has(self.layout.contextLength) ||
                     self.layout.contextLength <= self.model.maxPositions -
@@ -81,15 +87,18 @@ spec:
                     !has(self.sweep) || !has(self.sweep.candidates) || self.sweep.candidates.all(c,
                     !has(c.layout) || !has(c.layout.replicas) ||
                     (has(c.unset) && !has(c.layout.tensorParallel)) ||
-                    c.layout.replicas *
-                    (has(c.layout.tensorParallel) ? c.layout.tensorParallel : self.layout.tensorParallel)
-                    <= (has(self.gpus.budget) ? self.gpus.budget
-                    : self.layout.replicas * self.layout.tensorParallel))
+                    c.layout.replicas * c.layout.?tensorParallel.orValue(self.layout.tensorParallel) *
+                    c.layout.?dataParallel.orValue(has(c.unset) ? 1 : self.layout.?dataParallel.orValue(1)) *
+                    c.layout.?pipelineParallel.orValue(has(c.unset) ? 1 : self.layout.?pipelineParallel.orValue(1))
+                    <= self.gpus.?budget.orValue(
+                    self.layout.replicas * self.layout.tensorParallel * self.layout.?dataParallel.orValue(1) *
+                    self.layout.?pipelineParallel.orValue(1)))
                   fieldPath: .sweep.candidates
                   messageExpression: >-
-                    'the replicas × tensorParallel of a candidate exceed the budget of %d GPUs; use fewer, or raise spec.gpus.budget'.format([
-                    has(self.gpus.budget) ? self.gpus.budget
-                    : self.layout.replicas * self.layout.tensorParallel])
+                    'the replicas of a candidate exceed the budget of %d GPUs; use fewer, or raise spec.gpus.budget'.format([
+                    self.gpus.?budget.orValue(
+                    self.layout.replicas * self.layout.tensorParallel * self.layout.?dataParallel.orValue(1) *
+                    self.layout.?pipelineParallel.orValue(1))])
               properties:
                 model:
                   description: The weights, and the name that clients ask for.
@@ -218,11 +227,14 @@ spec:
                   type: object
                   default: {}
                   x-kubernetes-validations:
-                    - rule: '!has(self.expertParallel) || self.tensorParallel % self.expertParallel == 0'
+                    - rule: >-
+                        !has(self.expertParallel) ||
+                        self.tensorParallel * self.?dataParallel.orValue(1) % self.expertParallel == 0
                       fieldPath: .expertParallel
                       messageExpression: >-
-                        '%d does not divide tensorParallel, %d'.format([
-                        self.expertParallel, self.tensorParallel])
+                        '%d does not divide tensorParallel%s, %d'.format([
+                        self.expertParallel, has(self.dataParallel) ? ' × dataParallel' : '',
+                        self.tensorParallel * self.?dataParallel.orValue(1)])
                   properties:
                     replicas:
                       default: 1
@@ -235,31 +247,45 @@ spec:
                     tensorParallel:
                       default: 1
                       <<: &tensorParallel
-                        description: Whole GPUs for each worker.
+                        description: >-
+                          Whole GPUs for each rank and stage. A replica holds tensorParallel ×
+                          dataParallel × pipelineParallel.
                         type: integer
                         minimum: 1
                         maximum: 128
-                    expertParallel: &expertParallel
+                    dataParallel: &dataParallel
                       description: >-
-                        Over how many of a worker's GPUs the experts are spread; it divides
-                        tensorParallel. If the two are equal in the base, a candidate that omits it
-                        keeps them equal.
+                        Attention ranks in one replica, which share its experts and have a cache each.
+                        If omitted: 1.
                       type: integer
                       minimum: 1
                       maximum: 128
+                    pipelineParallel: &pipelineParallel
+                      description: "Pipeline stages. If omitted: 1."
+                      type: integer
+                      minimum: 1
+                      maximum: 64
+                    expertParallel: &expertParallel
+                      description: >-
+                        Over how many GPUs the experts are spread; it divides tensorParallel ×
+                        dataParallel. If it equals that in the base, a candidate that omits it keeps
+                        them equal.
+                      type: integer
+                      minimum: 1
+                      maximum: 16384
                     contextLength: &contextLength
                       description: >-
                         The most tokens in one request, prompt and answer together. With speculation
                         and model.maxPositions, an omitted one is maxPositions less positionMargin.
                       <<: *tokens
                     chunkedPrefillSize: &chunkedPrefillSize
-                      description: The most prompt tokens in one step.
+                      description: The most prompt tokens in one step of a rank.
                       <<: *tokens
                     maxTotalTokens: &maxTotalTokens
-                      description: The size of each worker's KV cache, in tokens.
+                      description: The size of each rank's KV cache, in tokens.
                       <<: *tokens
                     maxRunningRequests: &maxRunningRequests
-                      description: The most requests that each worker runs at once.
+                      description: The most requests that each rank runs at once.
                       <<: &requests {type: integer, minimum: 1, maximum: 1000000}
                     cudaGraphMaxBatchSize: &cudaGraphMaxBatchSize
                       description: The largest batch, in requests, that has a CUDA graph.
@@ -328,11 +354,17 @@ spec:
                     budget:
                       description: >-
                         The most GPUs that the workers ever hold, during rollouts too. If omitted:
-                        the base layout's replicas × tensorParallel, or the previous layout's while
-                        that is being replaced.
+                        what the base layout holds, or the previous layout while that is being replaced.
                       type: integer
                       minimum: 1
                       maximum: 32768
+                    perNode:
+                      description: >-
+                        The most GPUs in one Pod. A wider replica is a group of equal Pods on different
+                        nodes. If omitted: one Pod.
+                      type: integer
+                      minimum: 1
+                      maximum: 128
                     pricePerHour:
                       description: >-
                         What one GPU costs for an hour, in any currency. With it, `plan` prices a
@@ -361,7 +393,7 @@ spec:
                           <<: *objectName
                         uuids:
                           description: >-
-                            Named GPUs. Replica i gets the i-th run of tensorParallel entries, so
+                            Named GPUs. Replica i gets the i-th run of as many as it holds, so
                             list neighbours together.
                           type: array
                           minItems: 1
@@ -559,6 +591,8 @@ spec:
                             properties:
                               replicas: *replicas
                               tensorParallel: *tensorParallel
+                              dataParallel: *dataParallel
+                              pipelineParallel: *pipelineParallel
                               expertParallel: *expertParallel
                               contextLength: *contextLength
                               chunkedPrefillSize: *chunkedPrefillSize
@@ -627,6 +661,8 @@ spec:
                           <<: &values
                             {description: The values to try., type: array, minItems: 1, maxItems: 64}
                         tensorParallel: {<<: *values, items: *tensorParallel}
+                        dataParallel: {<<: *values, items: *dataParallel}
+                        pipelineParallel: {<<: *values, items: *pipelineParallel}
                         expertParallel: {<<: *values, items: *expertParallel}
                         contextLength: {<<: *values, items: *contextLength}
                         chunkedPrefillSize: {<<: *values, items: *chunkedPrefillSize}
@@ -1115,7 +1151,7 @@ spec:
                     shape: {description: "Such as 4×TP2.", type: string}
                     replicas: {description: Workers wanted., type: integer}
                     readyReplicas: {description: Workers ready., type: integer}
-                    tensorParallel: {description: GPUs for each worker., type: integer}
+                    tensorParallel: {description: GPUs for each rank and stage., type: integer}
                     ejected:
                       description: Workers that are ready, and that the gateway keeps requests from.
                       type: array

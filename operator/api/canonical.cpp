@@ -22,6 +22,10 @@ Json canonical_form(const WorkerSpec& workers) {
   plain.model.max_positions.reset();
   plain.gpus.budget.reset();
   plain.gpus.price_per_hour.reset();
+  plain.gpus.per_node.reset();
+  if (const Topology topology = workers.topology(); topology.pods_per_replica > 1) {
+    plain.gpus.per_node = topology.gpus_per_pod;
+  }
   Layout& layout = plain.layout;
   for_each_layout_field([&](const auto& field) {
     if (layout.*field.member == field.same_as_unset) layout.*field.member = {};

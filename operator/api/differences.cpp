@@ -14,7 +14,9 @@ namespace {
 
 std::string parallelism_text(const WorkerSpec& workers) {
   const int experts = workers.layout.expert_parallel.value_or(1);
-  return workers.shape() + (experts > 1 ? fmt::format(" EP{}", experts) : "");
+  const int pods = workers.topology().pods_per_replica;
+  return workers.shape() + (experts > 1 ? fmt::format(" EP{}", experts) : "") +
+         (pods > 1 ? fmt::format(" over {} nodes", pods) : "");
 }
 
 std::string speculation_text(const WorkerSpec& workers) {
@@ -47,7 +49,11 @@ bool has_unstated_context(const WorkerSpec& workers) {
 Json settings_of(const WorkerSpec& workers) {
   Json form = canonical_form(workers);
   Json settings = form.at("layout");
-  for (const char* key : {"tensorParallel", "expertParallel", "speculative"}) settings.erase(key);
+  for (const char* key :
+       {"tensorParallel", "dataParallel", "pipelineParallel", "expertParallel", "speculative"}) {
+    settings.erase(key);
+  }
+  form["gpus"].erase("perNode");
   for (const Json& variable : workers.engine.env) {
     settings["engine.env." + dig_string(variable, {"name"})] =
         variable.value("valueFrom", variable.value("value", Json("")));

@@ -13,9 +13,8 @@ using Finding = std::optional<Problem>;
 
 std::string gpus_needed(const WorkerSpec& workers) {
   const Layout& layout = workers.layout;
-  return fmt::format("{} of TP{} {} {}", count_of(layout.replicas, "replica"),
-                     layout.tensor_parallel, layout.replicas == 1 ? "needs" : "need",
-                     count_of(workers.gpu_total(), "GPU"));
+  return fmt::format("{} of {} {} {}", count_of(layout.replicas, "replica"), layout.parallelism(),
+                     layout.replicas == 1 ? "needs" : "need", count_of(workers.gpu_total(), "GPU"));
 }
 
 std::string way_to_fit(const WorkerSpec& workers, int gpus) {
@@ -38,11 +37,12 @@ Finding too_few_named_gpus(const WorkerSpec& workers) {
 
 Finding experts_do_not_divide(const WorkerSpec& workers) {
   const Layout& layout = workers.layout;
-  if (layout.tensor_parallel % layout.expert_parallel.value_or(1) == 0) return std::nullopt;
+  const int width = layout.gpus_per_stage();
+  if (width % layout.expert_parallel.value_or(1) == 0) return std::nullopt;
   return Problem{
       "layout.expertParallel",
-      fmt::format("{} does not divide tensorParallel, {}; use {} or a divisor of it",
-                  *layout.expert_parallel, layout.tensor_parallel, layout.tensor_parallel)};
+      fmt::format("{0} does not divide tensorParallel{1}, {2}; use {2} or a divisor of it",
+                  *layout.expert_parallel, layout.ranks() > 1 ? " × dataParallel" : "", width)};
 }
 
 Finding context_too_long(const WorkerSpec& workers) {
@@ -110,7 +110,7 @@ std::optional<std::string> unfit_objective(const Resolved& layout) {
     return fmt::format("\"{}\" does not measure speed; name a suite that does", name);
   }
   for (const Variant& variant : layout.variants) {
-    if (variant.same_as || suite->runs_on(variant.name)) continue;
+    if (!variant.is_tried() || suite->runs_on(variant.name)) continue;
     return fmt::format("\"{}\" does not run on {}, so they cannot be compared; remove its `only`",
                        name, variant.name);
   }
@@ -144,13 +144,11 @@ bool lacks_fidelity(const SweepSpec& sweep) {
 
 std::vector<Problem> variant_problems(const Variant& variant, int budget) {
   const WorkerSpec& workers = variant.workers;
-  // A candidate from `vary` has no place of its own in the file.
-  const std::string owner = variant.field.ends_with(".vary") ? "in " + variant.name + ", " : "";
   std::vector<Problem> problems;
   for (const Finding& finding :
        {over_budget(workers, budget), too_few_named_gpus(workers), experts_do_not_divide(workers),
         context_too_long(workers), resources_overflow(workers)}) {
-    if (finding) problems.push_back({field_of(variant, finding->field), owner + finding->message});
+    if (finding) problems.push_back({field_of(variant, finding->field), finding->message});
   }
   return problems;
 }

@@ -22,6 +22,8 @@ LayoutField(const char*, T Layout::*, Rest...) -> LayoutField<T>;
 inline const std::tuple kLayoutFields{
     LayoutField{"replicas", &Layout::replicas, "r"},
     LayoutField{"tensorParallel", &Layout::tensor_parallel, "tp"},
+    LayoutField{"dataParallel", &Layout::data_parallel, "dp", 1},
+    LayoutField{"pipelineParallel", &Layout::pipeline_parallel, "pp", 1},
     LayoutField{"expertParallel", &Layout::expert_parallel, "ep", 1},
     LayoutField{"contextLength", &Layout::context_length, "ctx"},
     LayoutField{"chunkedPrefillSize", &Layout::chunked_prefill_size, "chunk"},

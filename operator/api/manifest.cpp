@@ -43,7 +43,7 @@ bool is_meant_as_layout(const Json& object) {
          closest_match(dig_string(object, {"kind"}), {kKind});
 }
 
-Resolved resolve_entry(const Json& object) {
+Resolved resolve_entry(const Json& object, StartupFailures failures) {
   std::vector<Problem> problems;
   for (const auto& [key, wanted] : {std::pair{"apiVersion", kApiVersion}, {"kind", kKind}}) {
     if (dig(object, {key}).is_null()) {
@@ -51,7 +51,7 @@ Resolved resolve_entry(const Json& object) {
     }
   }
   throw_if_any(std::move(problems));
-  return resolve(object);
+  return resolve(object, failures);
 }
 
 // One line for each problem, in the order of the file.
@@ -71,7 +71,8 @@ void describe_problems(const InvalidSpec& error, const Entry& entry, std::string
 }  // namespace
 
 std::vector<Manifest> read_manifests(std::string_view text, std::string_view source,
-                                     const std::function<void(const Resolved&)>& check) {
+                                     const std::function<void(const Resolved&)>& check,
+                                     StartupFailures failures) {
   const std::vector<YamlDocument> documents = parse_yaml_documents(text, source);
   std::vector<Manifest> manifests;
   std::vector<std::string> errors;
@@ -87,7 +88,7 @@ std::vector<Manifest> read_manifests(std::string_view text, std::string_view sou
     }
     const std::string name = ellipsize(dig_string(entry.object, {"metadata", "name"}), 253);
     try {
-      Resolved layout = resolve_entry(entry.object);
+      Resolved layout = resolve_entry(entry.object, failures);
       check(layout);
       if (!seen.insert(layout.namespace_name + "/" + layout.name).second) {
         throw InvalidSpec({Problem{"metadata.name", "an earlier one has this name; rename one"}});

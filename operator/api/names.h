@@ -38,6 +38,11 @@ inline constexpr char kDrainDeadlineAnnotation[] = "relayout.dev/drain-deadline"
 
 inline constexpr char kEngineContainer[] = "engine";
 
+// In each Pod of a replica that has several. The names are LeaderWorkerSet's, which scripts use.
+inline constexpr char kLeaderAddressVariable[] = "LWS_LEADER_ADDRESS";
+inline constexpr char kGroupSizeVariable[] = "LWS_GROUP_SIZE";
+inline constexpr char kWorkerIndexVariable[] = "LWS_WORKER_INDEX";
+
 inline constexpr int kWorkerPort = 8000;
 inline constexpr int kGatewayPort = 8000;
 inline constexpr int kGatewayAdminPort = 8001;

@@ -79,7 +79,14 @@ bool mentions(const Json& overrides, const std::string& section, std::string_vie
          });
 }
 
-int64_t width_of(const Json& spec) { return dig_int(spec, {"layout", "tensorParallel"}, 1); }
+int64_t experts_width_of(const Json& spec) {
+  return dig_int(spec, {"layout", "tensorParallel"}, 1) *
+         dig_int(spec, {"layout", "dataParallel"}, 1);
+}
+
+int64_t width_of(const Json& spec) {
+  return experts_width_of(spec) * dig_int(spec, {"layout", "pipelineParallel"}, 1);
+}
 
 int64_t gpus_of(const Json& spec) {
   return dig_int(spec, {"layout", "replicas"}, 1) * width_of(spec);
@@ -87,7 +94,7 @@ int64_t gpus_of(const Json& spec) {
 
 bool keeps_expert_parallel_equal(const Json& base, const Json& overrides) {
   return !mentions(overrides, "layout", "expertParallel") &&
-         dig(base, {"layout", "expertParallel"}) == width_of(base);
+         dig(base, {"layout", "expertParallel"}) == experts_width_of(base);
 }
 
 std::string usual_served_name(const std::string& source) {
@@ -97,18 +104,12 @@ std::string usual_served_name(const std::string& source) {
 }
 
 void keep_base_relations(Json& spec, const Json& base, const Candidate& candidate) {
-  const int64_t width = width_of(spec);
   if (dig(candidate.overrides, {"layout", "replicas"}).is_null()) {
-    if (gpus_of(base) % width != 0) {
-      throw InvalidSpec({{field_of({.field = candidate.field}, "layout.tensorParallel"),
-                          fmt::format("workers of TP{} cannot share the base's {} evenly; choose "
-                                      "a divisor, or set replicas too",
-                                      width, count_of(gpus_of(base), "GPU"))}});
-    }
-    spec["layout"]["replicas"] = gpus_of(base) / width;
+    // Where this does not come out even, uneven_share() says so.
+    spec["layout"]["replicas"] = std::max<int64_t>(gpus_of(base) / width_of(spec), 1);
   }
   if (keeps_expert_parallel_equal(base, candidate.overrides)) {
-    spec["layout"]["expertParallel"] = width;
+    spec["layout"]["expertParallel"] = experts_width_of(spec);
   }
   // Clients must not notice which weights answer them.
   const std::string source = dig_string(base, {"model", "source"});
@@ -178,9 +179,11 @@ std::vector<std::string> written_paths(const Json& overrides) {
 
 std::vector<std::string> derived_paths(const Json& base, const Json& overrides) {
   std::vector<std::string> paths;
-  if (mentions(overrides, "layout", "tensorParallel")) {
-    paths.emplace_back("layout.replicas");
-    if (keeps_expert_parallel_equal(base, overrides)) paths.emplace_back("layout.expertParallel");
+  const auto changes = [&](const char* key) { return mentions(overrides, "layout", key); };
+  const bool resizes_stages = changes("tensorParallel") || changes("dataParallel");
+  if (resizes_stages || changes("pipelineParallel")) paths.emplace_back("layout.replicas");
+  if (resizes_stages && keeps_expert_parallel_equal(base, overrides)) {
+    paths.emplace_back("layout.expertParallel");
   }
   const Json& method = dig(overrides, {"layout", "speculative", "method"});
   if (!method.is_null() && method != "None" && !dig(base, {"model", "maxPositions"}).is_null() &&
@@ -207,8 +210,20 @@ Variant make_variant(const Json& raw_spec, Candidate candidate) {
           .field = std::move(candidate.field)};
 }
 
+std::optional<Problem> uneven_share(const Json& raw_spec, const Variant& variant) {
+  const Layout& layout = variant.workers.layout;
+  if (!dig(variant.overrides, {"layout", "replicas"}).is_null() ||
+      gpus_of(raw_spec) % layout.gpus_per_replica() == 0) {
+    return std::nullopt;
+  }
+  return Problem{field_of(variant, "layout.tensorParallel"),
+                 fmt::format("workers of {} cannot share the base's {} evenly; choose a divisor, "
+                             "or set replicas too",
+                             layout.parallelism(), count_of(gpus_of(raw_spec), "GPU"))};
+}
+
 std::string field_of(const Variant& variant, std::string_view setting) {
-  if (!variant.field.ends_with(".vary")) return join_path(variant.field, setting);
+  if (!variant.is_from_vary()) return join_path(variant.field, setting);
   constexpr std::string_view kLayout = "layout.";
   return setting.starts_with(kLayout) ? join_path(variant.field, setting.substr(kLayout.size()))
                                       : variant.field;

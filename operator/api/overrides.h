@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "api/problem.h"
 #include "api/spec.h"
 
 namespace relayout::api {
@@ -19,5 +20,8 @@ Variant make_variant(const Json& raw_spec, Candidate candidate);
 
 // The most that contextLength may be, if model.maxPositions is known.
 std::optional<int> longest_context(const WorkerSpec& workers);
+
+// A candidate that omits `replicas` must be able to keep the base's GPU total.
+std::optional<Problem> uneven_share(const Json& raw_spec, const Variant& variant);
 
 }  // namespace relayout::api

@@ -10,7 +10,7 @@ namespace relayout::api {
 BOOST_DEFINE_ENUM_CLASS(Reason, kUnrecognized,
                         // By its results.
                         kBaseline, kWinner, kBetter, kNotBetter, kWorse, kInconclusive, kWithheld,
-                        kDuplicate, kNotMeasured, kGateFailed, kGateUnknown,
+                        kDuplicate, kLeftOut, kNotMeasured, kGateFailed, kGateUnknown,
                         // By its Pods.
                         kRefused, kNameTaken, kUnschedulable, kImagePullFailed,
                         kContainerNotCreated, kStartupTimeout, kInvalidAnswers,
@@ -28,6 +28,10 @@ struct Failure {
   bool operator==(const Failure&) const = default;
 };
 BOOST_DESCRIBE_STRUCT(Failure, (), (reason, message))
+
+inline bool was_tried(Reason reason) {
+  return reason != Reason::kDuplicate && reason != Reason::kLeftOut;
+}
 
 inline bool is_gate_failure(Reason reason) {
   return reason == Reason::kGateFailed || reason == Reason::kGateUnknown;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "api/candidates.h"
 #include "api/checks.h"
@@ -65,20 +66,39 @@ int budget_of(const Variant& baseline) {
   return baseline.workers.gpus.budget.value_or(baseline.workers.gpu_total());
 }
 
-Variant checked_variant(const Json& raw_spec, Candidate candidate, int budget) {
-  Variant variant = make_variant(raw_spec, std::move(candidate));
-  throw_if_any(variant_problems(variant, budget));
-  return variant;
+std::vector<Problem> candidate_problems(const Json& raw_spec, const Variant& variant, int budget) {
+  if (const auto uneven = uneven_share(raw_spec, variant)) return {*uneven};
+  return variant_problems(variant, budget);
 }
 
-void add_candidates(Resolved& layout) {
+// If that is all of them, the first one's problems are the way out.
+void leave_out_of_vary(Resolved& layout, StartupFailures failures) {
+  auto combinations = layout.variants | std::views::filter(&Variant::is_from_vary);
+  for (Variant& variant : combinations) {
+    auto problems = candidate_problems(layout.raw_spec, variant, layout.budget);
+    if (problems.empty() && failures != nullptr) problems = failures(variant.workers);
+    if (!problems.empty()) variant.left_out = problems.front().message;
+  }
+  if (std::ranges::any_of(combinations, &Variant::is_tried)) return;
+  for (Variant& variant : combinations) variant.left_out.reset();
+}
+
+void add_candidates(Resolved& layout, StartupFailures failures) {
   std::vector<Problem> problems;
   for (Candidate& candidate : list_candidates(dig(layout.raw_spec, {"sweep"}))) {
     try {
-      layout.variants.push_back(
-          checked_variant(layout.raw_spec, std::move(candidate), layout.budget));
+      layout.variants.push_back(make_variant(layout.raw_spec, std::move(candidate)));
     } catch (const InvalidSpec& error) {
       add_new_problems(problems, error.problems());
+    }
+  }
+  leave_out_of_vary(layout, failures);
+  for (const Variant& variant : layout.variants) {
+    if (variant.left_out) continue;
+    for (Problem problem : candidate_problems(layout.raw_spec, variant, layout.budget)) {
+      // It has no place of its own in the file.
+      if (variant.is_from_vary()) problem.message.insert(0, "in " + variant.name + ", ");
+      add_new_problems(problems, {problem});
     }
   }
   throw_if_any(std::move(problems));
@@ -87,6 +107,7 @@ void add_candidates(Resolved& layout) {
 void mark_identical(std::vector<Variant>& variants) {
   std::map<std::pair<int, std::string>, std::string> first;
   for (Variant& variant : variants) {
+    if (variant.left_out) continue;
     const auto [entry, is_new] = first.try_emplace(
         {variant.workers.layout.replicas, revision(variant.workers)}, variant.name);
     if (!is_new) variant.same_as = entry->second;
@@ -107,7 +128,7 @@ void complete_sweep(SweepSpec& sweep, const std::vector<Variant>& variants) {
   for (Suite& suite : sweep.suites) {
     redirect_only(suite, variants);
     const bool runs_on_all = std::ranges::all_of(variants, [&](const Variant& variant) {
-      return variant.same_as || suite.runs_on(variant.name);
+      return !variant.is_tried() || suite.runs_on(variant.name);
     });
     if (suite.traits().measures_speed && runs_on_all) fit.push_back(&suite);
   }
@@ -122,16 +143,12 @@ void complete_sweep(SweepSpec& sweep, const std::vector<Variant>& variants) {
 
 }  // namespace
 
-std::string WorkerSpec::shape() const {
-  return fmt::format("{}×TP{}", layout.replicas, layout.tensor_parallel);
-}
-
 const Variant* Resolved::find_variant(std::string_view name) const {
   const auto found = std::ranges::find(variants, name, &Variant::name);
   return found == variants.end() ? nullptr : &*found;
 }
 
-Resolved resolve(const Json& object) {
+Resolved resolve(const Json& object, StartupFailures failures) {
   Resolved layout{.name = dig_string(object, {"metadata", "name"}),
                   .namespace_name = dig_string(object, {"metadata", "namespace"}),
                   .uid = dig_string(object, {"metadata", "uid"}),
@@ -143,7 +160,7 @@ Resolved resolve(const Json& object) {
   // Candidates would only repeat the base's problems.
   throw_if_any(variant_problems(layout.baseline(), layout.budget));
 
-  add_candidates(layout);
+  add_candidates(layout, failures);
   mark_identical(layout.variants);
   if (layout.spec.sweep) complete_sweep(*layout.spec.sweep, layout.variants);
   throw_if_any(sweep_problems(layout));
@@ -170,8 +187,9 @@ std::vector<Suite> parse_suites(const Json& suites) {
 }
 
 Variant apply_overrides(const Json& raw_spec, std::string name, const Json& overrides) {
-  return checked_variant(raw_spec, {std::move(name), overrides, "spec"},
-                         budget_of(baseline_of(raw_spec)));
+  Variant variant = make_variant(raw_spec, {std::move(name), overrides, "spec"});
+  throw_if_any(candidate_problems(raw_spec, variant, budget_of(baseline_of(raw_spec))));
+  return variant;
 }
 
 std::string manifest_yaml(const Json& object) { return to_yaml(object, spec_field_order()); }
@@ -180,11 +198,6 @@ Json without_defaults(const Json& raw_spec) {
   Json spec = raw_spec;
   strip_defaults(spec_schema(), spec);
   return spec;
-}
-
-Resolved resolve_stored(Json object, const Json& spec) {
-  object["spec"] = spec;
-  return resolve(object);
 }
 
 }  // namespace relayout::api

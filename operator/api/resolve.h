@@ -29,11 +29,12 @@ struct Resolved {
   const Variant* find_variant(std::string_view name) const;
 };
 
+// Why an engine is sure to exit on these workers, if it is.
+using StartupFailures = std::vector<Problem> (*)(const WorkerSpec&);
+
 // Checks a whole object, fills in defaults and expands candidates. Throws InvalidSpec. What an
-// engine cannot express is left to engines::check().
-Resolved resolve(const Json& object);
-// A spec that was stored, under the name of the ServingLayout `object`.
-Resolved resolve_stored(Json object, const Json& spec);
+// engine cannot express is left to engines::check(). Outside api, call engines::resolve().
+Resolved resolve(const Json& object, StartupFailures failures = nullptr);
 
 // The path, for a Problem, at which a variant's `setting` ("layout.engram") is or would be written.
 std::string field_of(const Variant& variant, std::string_view setting);
@@ -54,7 +55,7 @@ Json spec_with_overrides(const Json& raw_spec, const Json& overrides);
 Json overridden_fields(const Json& raw_spec, const Json& overrides);
 
 struct Difference {
-  // "parallelism" (TP, EP and replicas together), "speculation", or a field: "kvCacheDtype",
+  // "parallelism" (TP, DP, PP, EP and replicas), "speculation", or a field: "kvCacheDtype",
   // "engine.image", "engine.env.NAME".
   std::string setting;
   // For people: "4×TP2", "DSpark (3 tokens)", "unset".

@@ -75,6 +75,8 @@ BOOST_DEFINE_ENUM_CLASS(Engram, kHost, kDevice)
 struct Layout {
   int replicas = 1;
   int tensor_parallel = 1;
+  std::optional<int> data_parallel;
+  std::optional<int> pipeline_parallel;
   std::optional<int> expert_parallel;
   std::optional<int> context_length;
   std::optional<int> chunked_prefill_size;
@@ -89,6 +91,13 @@ struct Layout {
   std::optional<bool> strict_thinking;
   // In a Variant, the method None is always absence.
   std::optional<Speculative> speculative;
+
+  int ranks() const { return data_parallel.value_or(1); }
+  int stages() const { return pipeline_parallel.value_or(1); }
+  int gpus_per_stage() const { return tensor_parallel * ranks(); }
+  int gpus_per_replica() const { return gpus_per_stage() * stages(); }
+  // "TP2", or "TP2×DP4×PP2".
+  std::string parallelism() const;
 };
 
 struct GpuClaim {
@@ -108,6 +117,7 @@ BOOST_DESCRIBE_STRUCT(ResourcesPerGpu, (), (cpu, memory, shared_memory))
 struct Gpus {
   // As written; Resolved::budget is the one in force.
   std::optional<int> budget;
+  std::optional<int> per_node;
   // Not used with a claim.
   std::string resource_name = "nvidia.com/gpu";
   std::optional<GpuClaim> claim;
@@ -118,7 +128,8 @@ struct Gpus {
   // `resourceName: none`: workers ask for no device, and the budget only counts their shares.
   bool cpu_only() const { return resource_name == "none"; }
 };
-BOOST_DESCRIBE_STRUCT(Gpus, (), (budget, resource_name, claim, resources_per_gpu, price_per_hour))
+BOOST_DESCRIBE_STRUCT(Gpus, (),
+                      (budget, per_node, resource_name, claim, resources_per_gpu, price_per_hour))
 
 // How a layout's GPUs are divided. A replica is a group of Pods that serves and stops as one.
 struct Topology {
@@ -138,10 +149,9 @@ struct WorkerSpec {
   // An object or null.
   Json pod_template;
 
-  Topology topology() const {
-    return {.replicas = layout.replicas, .gpus_per_pod = layout.tensor_parallel};
-  }
-  int gpu_total() const { return layout.replicas * topology().gpus_per_replica(); }
+  // A replica has the fewest equal Pods that keep to `gpus.perNode`.
+  Topology topology() const;
+  int gpu_total() const { return layout.replicas * layout.gpus_per_replica(); }
   // "4×TP2".
   std::string shape() const;
 };
@@ -275,8 +285,13 @@ struct Variant {
   Json overrides = Json::object();
   // The earlier variant that is the same layout, and is measured in its place.
   std::optional<std::string> same_as;
+  // Why this combination from `vary` cannot start. It is listed, and never launched.
+  std::optional<std::string> left_out;
   // Where it was written, for messages: "spec", "spec.sweep.candidates[1]" or "spec.sweep.vary".
   std::string field = "spec";
+
+  bool is_from_vary() const { return field.ends_with(".vary"); }
+  bool is_tried() const { return !same_as && !left_out; }
 };
 
 // Lossless, and compiled once. Reading neither checks nor fills in defaults: resolve() does.

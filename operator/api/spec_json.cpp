@@ -21,7 +21,7 @@ BOOST_DESCRIBE_STRUCT(SpecFields, (),
                       (model, engine, layout, gpus, pod_template, gateway, rollout, sweep))
 
 struct VariantFields : Variant {};
-BOOST_DESCRIBE_STRUCT(VariantFields, (), (name, workers, overrides, same_as, field))
+BOOST_DESCRIBE_STRUCT(VariantFields, (), (name, workers, overrides, same_as, left_out, field))
 
 }  // namespace
 

@@ -121,7 +121,8 @@ BOOST_DESCRIBE_STRUCT(FidelitySuite, (), (prompts, output_tokens, documents))
 std::map<int, int> prompts_by_size(const FidelitySuite& suite);
 
 // These three lists have one order. docs/benchmarks.md says how to add a kind.
-BOOST_DEFINE_ENUM_CLASS(SuiteKind, kChat, kPrefixCache, kMatrix, kArrival, kAcceptance, kCapacity, kFidelity)
+BOOST_DEFINE_ENUM_CLASS(SuiteKind, kChat, kPrefixCache, kMatrix, kArrival, kAcceptance, kCapacity,
+                        kFidelity)
 using SuiteSettings = std::variant<ChatSuite, PrefixCacheSuite, MatrixSuite, ArrivalSuite,
                                    AcceptanceSuite, CapacitySuite, FidelitySuite>;
 

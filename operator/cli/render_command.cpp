@@ -47,6 +47,8 @@ void run_render(const RenderFlags& flags) {
   std::vector<std::string> names;
   for (const Manifest& manifest : load_manifests(flags.file, flags.namespace_name)) {
     for (const api::Variant& variant : manifest.resolved.variants) {
+      if (variant.name == flags.candidate && variant.left_out)
+        throw BadInput("--candidate: vary leaves out {}: {}", variant.name, *variant.left_out);
       if (variant.name == flags.candidate)
         add_rendered(manifest.resolved, variant.workers, flags, items);
       if (!std::ranges::count(names, variant.name)) names.push_back(variant.name);

@@ -4,6 +4,7 @@
 
 #include "base/encoding.h"
 #include "base/text.h"
+#include "engines/engine.h"
 #include "report/redacted_study.h"
 #include "results/bench_request.h"
 #include "results/storage.h"
@@ -53,7 +54,7 @@ void withhold_outcome(report::Study& study) {
 
 bool is_outdated(const Json& layout, const planner::Record& record, const sweep::Sweep& sweep) {
   return !record.spec.is_null() &&
-         sweep.workers_hash != sweep::workers_hash(api::resolve_stored(layout, record.spec));
+         sweep.workers_hash != sweep::workers_hash(engines::resolve_stored(layout, record.spec));
 }
 
 }  // namespace
@@ -62,7 +63,7 @@ report::Study study_of_sweep(const Json& layout, const planner::Record& record,
                              std::optional<int> number, const ConfigMapReader& read_config_map) {
   const std::string name = dig_string(layout, {"metadata", "name"});
   const sweep::Sweep& sweep = pick_sweep(record, number, name);
-  const api::Resolved measured = api::resolve_stored(layout, sweep.spec);
+  const api::Resolved measured = engines::resolve_stored(layout, sweep.spec);
   const api::SweepSpec& rules = measured.spec.sweep.value();
   const sweep::Ended* ended = sweep.ended();
   report::Study study{

@@ -49,7 +49,8 @@ std::string gpu_reason(const api::SweepSpec& sweep, const Trial& baseline, const
 
 std::vector<std::string> reasons_for_approval(const api::SweepSpec& sweep, const Trial& baseline,
                                               const Trial& winner, const Assessment& layout) {
-  std::vector reasons{fidelity_doubt(layout.fidelity), work_reason(sweep, winner, layout), gpu_reason(sweep, baseline, winner),
+  std::vector reasons{fidelity_doubt(layout.fidelity), work_reason(sweep, winner, layout),
+                      gpu_reason(sweep, baseline, winner),
                       capacity_reason(sweep, baseline, winner)};
   std::erase(reasons, "");
   return reasons;

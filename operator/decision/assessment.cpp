@@ -72,6 +72,11 @@ Assessment assess(const api::SweepSpec& sweep, const Trial& trial, const Trial* 
       layout.differences.push_back(difference.setting);
     }
   }
+  if (variant.left_out) {
+    layout.reason = Reason::kLeftOut;
+    layout.message = sentence("It is left out: " + *variant.left_out);
+    return layout;
+  }
   if (variant.same_as) {
     layout.reason = Reason::kDuplicate;
     layout.message = fmt::format("It is the same layout as {}, which is measured in its place.",

@@ -96,7 +96,7 @@ class Decider {
     for (const Trial& trial : trials_) {
       const bool first = &trial == &trials_.front();
       decision_.layouts.push_back(assess(sweep_, trial, first ? nullptr : &trials_.front()));
-      if (!first && !trial.variant.same_as) ++candidates_;
+      if (!first && trial.variant.is_tried()) ++candidates_;
     }
     if (baseline().passed) {
       baseline().reason = Reason::kBaseline;
@@ -251,7 +251,7 @@ class Decider {
     std::string message = "No candidate passed, so the baseline stays.";
     size_t named = 0;
     for (const Assessment& layout : std::span(decision_.layouts).subspan(1)) {
-      if (layout.reason == Reason::kDuplicate || ++named > kMostNamed) continue;
+      if (!api::was_tried(layout.reason) || ++named > kMostNamed) continue;
       message += fmt::format(" {}: {}", layout.name, sentence(ellipsize(layout.message, 400)));
     }
     if (named > kMostNamed)

@@ -59,7 +59,7 @@ constexpr Advantage kAdvantages[] = {
 std::vector<Effect> effects_of(const api::SweepSpec& sweep, std::span<const Trial> trials) {
   std::vector<const Trial*> measured;
   for (const Trial& trial : trials) {
-    if (!trial.variant.same_as && is_measured(sweep, trial, sweep.objective.suite)) {
+    if (trial.variant.is_tried() && is_measured(sweep, trial, sweep.objective.suite)) {
       measured.push_back(&trial);
     }
   }

@@ -83,6 +83,7 @@ std::vector<api::Problem> problems_in_variants(
   std::vector<api::Problem> seen;
   std::vector<api::Problem> located;
   for (const api::Variant& variant : layout.variants) {
+    if (variant.left_out) continue;
     for (const api::Problem& problem : find(with_written_speculation(layout, variant))) {
       // Candidates inherit the base's mistakes.
       if (std::ranges::find(seen, problem) != seen.end()) continue;
@@ -91,6 +92,13 @@ std::vector<api::Problem> problems_in_variants(
     }
   }
   return located;
+}
+
+api::Resolved resolve(const Json& object) { return api::resolve(object, startup_failures); }
+
+api::Resolved resolve_stored(Json object, const Json& spec) {
+  object["spec"] = spec;
+  return resolve(object);
 }
 
 void check(const api::Resolved& layout) {

@@ -45,6 +45,9 @@ Writer write_all(const api::WorkerSpec& workers, const Start& start = {}) {
     out.unsupported(fmt::format("layout.{}", field.key), "it has no such setting; remove it");
   });
   write_address(out);
+  if (workers.topology().pods_per_replica > 1 && !engine.spans_nodes) {
+    out.unsupported("gpus.perNode", "a replica is one process; raise it, or lower tensorParallel");
+  }
   // It would give the worker GPUs that the scheduler has given to others.
   out.forbid_variable("gpus", "NVIDIA_VISIBLE_DEVICES");
   if (workers.model.token_secret) out.forbid_variable("model.tokenSecret", "HF_TOKEN");
@@ -135,6 +138,11 @@ std::vector<api::Problem> startup_failures(const api::WorkerSpec& workers) {
   return write_all(workers).startup_failures();
 }
 
+int data_parallel_ranks(const api::WorkerSpec& workers) {
+  if (workers.layout.ranks() > 1) return workers.layout.ranks();
+  return write_all(workers).ranks_in_args();
+}
+
 std::string claim_mount(std::string_view claim) { return fmt::format("/mnt/models/{}", claim); }
 
 api::Location parse_model(std::string_view source) {
@@ -169,6 +177,8 @@ Invocation parse_invocation(api::EngineType type, std::span<const std::string> a
   }
   invocation.workers.engine.type = type;
   engine.read(in, invocation.workers);
+  invocation.pod_index = in.place().pod_index;
+  invocation.leader_address = in.place().leader_address;
   if (const auto stray = in.take_positional()) throw BadInput("unrecognized arguments: {}", *stray);
   if (invocation.workers.model.source.empty()) {
     throw BadInput("the following arguments are required: the model");

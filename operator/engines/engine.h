@@ -65,6 +65,7 @@ struct Engine {
   Reserve reserve;
   // Variables that name a folder for compiled kernels.
   std::vector<std::string_view> compile_caches;
+  bool spans_nodes = false;
   bool has_cpu_ranks = true;  // tensorParallel works without GPUs
   // The image has Python and huggingface_hub, which a prefetch Job uses.
   bool has_hub_client = true;
@@ -92,6 +93,9 @@ struct Start {
   std::string model_revision;  // unless empty, it stands in for model.revision
   Duration drain_timeout = std::chrono::minutes{5};
   std::vector<std::string> omitted_flags;  // defaults that this image's engine has rejected
+  // The Pod's place in its replica; 0 is the leader. With several Pods, the arguments refer to
+  // api::kLeaderAddressVariable, which the container must have.
+  int pod_index = 0;
 };
 
 // As a container takes it, so a "$" that Kubernetes would read is doubled.
@@ -109,6 +113,15 @@ CommandLine command_line(const api::WorkerSpec& workers, const Start& start = {}
 
 // The text that Kubernetes turns back into `text`: it fills in $(NAME), and makes $ of $$.
 std::string escape_dollars(std::string text);
+
+// The attention ranks of a replica, each with its own cache, whether a field or engine.args says
+// so.
+int data_parallel_ranks(const api::WorkerSpec& workers);
+
+// api::resolve(), which then leaves out of `vary` what the engine is sure to exit on.
+api::Resolved resolve(const Json& object);
+// A spec that was stored, under the name of the ServingLayout `object`.
+api::Resolved resolve_stored(Json object, const Json& spec);
 
 // Throws api::InvalidSpec for a setting that the engine cannot express or is sure to exit on, and
 // for an entry of engine.args or engine.env that contradicts a field, in any variant.
@@ -140,12 +153,15 @@ std::string model_location(std::string_view source);
 
 // What a command line asks of an engine.
 struct Invocation {
-  // Only model and layout are filled in, and only with what the flags say. model.source is as the
-  // engine was given it.
+  // Only model, layout and gpus.per_node are filled in, and only with what the flags say.
+  // model.source is as the engine was given it.
   api::WorkerSpec workers;
   std::optional<std::string> host;
   std::optional<int> port;
-  std::vector<Argument> arguments;  // all of them: see find_last()
+  // Of a command for one of several nodes. workers.gpus.per_node is then set too.
+  int pod_index = 0;
+  std::optional<std::string> leader_address;  // without a port
+  std::vector<Argument> arguments;            // all of them: see find_last()
 };
 
 // Reads the words after the engine's command. Throws BadInput, in argparse's words, where the real

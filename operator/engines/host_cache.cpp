@@ -26,7 +26,7 @@ std::optional<Quantity> memory_limit(const api::WorkerSpec& workers) {
     }
   }
   const auto& share = workers.gpus.resources_per_gpu.memory;
-  return share ? std::optional{*share * workers.layout.tensor_parallel} : std::nullopt;
+  return share ? std::optional{*share * workers.topology().gpus_per_pod} : std::nullopt;
 }
 
 bool needs_a_size(const api::WorkerSpec& workers) {
@@ -48,7 +48,7 @@ std::optional<HostCache> host_cache_of(const api::WorkerSpec& workers) {
 
   const bool has_engram = workers.layout.engram == api::Engram::kHost;
   const double spare = limit->mebibytes() / 1024 - kReservedGiB - (has_engram ? kEngramGiB : 0);
-  const double fitting = kUsableShare * spare / workers.layout.tensor_parallel / kLargestPoolGiB;
+  const double fitting = kUsableShare * spare / workers.topology().gpus_per_pod / kLargestPoolGiB;
   const double ratio = std::clamp(std::floor(fitting * 100) / 100, 0.01, kUsualRatio);
   return HostCache{
       ratio, fmt::format("the host cache gets --hicache-ratio {} to fit the memory limit, on the "

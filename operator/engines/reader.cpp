@@ -55,6 +55,12 @@ std::optional<int> Reader::take_count(std::string_view flag) {
   return count;
 }
 
+std::optional<int> Reader::take_index(std::string_view flag) {
+  if (peek_text(flag) != "0") return take_count(flag);
+  drop(flag);
+  return 0;
+}
+
 std::optional<double> Reader::take_fraction(std::string_view flag) {
   const double number = parse_number(peek_text(flag).value_or("")).value_or(0);
   if (number <= 0 || number > 1) return std::nullopt;
@@ -85,6 +91,17 @@ std::optional<std::string> Reader::take_variable(std::string_view name) {
   }
   std::erase_if(variables_, [&](const auto& variable) { return variable.first == name; });
   return value;
+}
+
+bool Reader::take_nodes(std::string_view flag, api::WorkerSpec& workers) {
+  const api::Layout& layout = workers.layout;
+  const double gpus = 1.0 * layout.tensor_parallel * layout.ranks() * layout.stages();
+  const int nodes = peek_count(flag).value_or(1);
+  if (nodes == 1 || gpus > std::numeric_limits<int>::max() || std::fmod(gpus, nodes) != 0)
+    return false;
+  drop(flag);
+  workers.gpus.per_node = layout.gpus_per_replica() / nodes;
+  return true;
 }
 
 void Reader::replace_json(std::string_view flag, const Json& rest) {

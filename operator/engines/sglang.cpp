@@ -20,6 +20,10 @@ constexpr std::pair<Method, std::string_view> kAlgorithms[] = {{Method::kDSpark,
                                                                {Method::kNGram, "NGRAM"}};
 constexpr char kEngramOnHost[] = "SGLANG_ENABLE_DSV41_ENGRAM_HOST_TABLE";
 
+bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::count(words, word) > 0;
+}
+
 // NEXTN is an alias of EAGLE, but DeepSeek V4 checks the name before it is resolved.
 Method algorithm_for(Method method, const Writer& out) {
   const Argument* given = out.given("--speculative-algorithm");
@@ -87,22 +91,125 @@ void write_caches(const api::Layout& layout, Writer& out) {
   }
 }
 
+// Before --attn-dp-size, --enable-dp-attention made --dp-size mean the same. Whoever gives that
+// flag may have an image that knows no other way.
+std::string_view ranks_flag(bool has_old_switch, std::string_view new_size) {
+  return has_old_switch && is_among(new_size, {"", "1"}) ? "--dp-size" : "--attn-dp-size";
+}
+
+// Without the field, arguments may divide the GPUs of tensorParallel among ranks.
+int write_ranks(const api::Layout& layout, Writer& out) {
+  constexpr char kField[] = "layout.dataParallel";
+  const bool has_old_switch = out.given("--enable-dp-attention");
+  const std::string_view flag = ranks_flag(has_old_switch, out.given_text("--attn-dp-size"));
+  if (!has_old_switch) {
+    out.set_size("layout.replicas", "--dp-size", 1);
+  } else if (flag != "--dp-size" && !is_among(out.given_text("--dp-size"), {"", "1"})) {
+    out.fails_at_startup("engine.args", "it takes --attn-dp-size or --dp-size; remove one");
+  }
+  if (layout.ranks() > 1) {
+    out.set_size(kField, flag, layout.ranks());
+    return layout.ranks();
+  }
+  const int ranks =
+      static_cast<int>(std::clamp(parse_number(out.given_text(flag)).value_or(1), 1., 1e6));
+  out.note_ranks_in_args(ranks);
+  if (layout.tensor_parallel % ranks != 0) {
+    out.fails_at_startup(
+        "layout.tensorParallel",
+        fmt::format("{} {} in engine.args does not divide {}; remove it, and set dataParallel",
+                    flag, ranks, layout.tensor_parallel));
+  }
+  return ranks;
+}
+
+void write_nodes(const api::WorkerSpec& workers, Writer& out) {
+  constexpr char kField[] = "gpus.perNode";
+  const api::Topology topology = workers.topology();
+  out.set_size(kField, "--nnodes", topology.pods_per_replica);
+  if (topology.pods_per_replica == 1) return;
+  out.forbid(kField, {"--node-rank"});
+  out.suggest("--node-rank", std::to_string(out.start().pod_index));
+  // Data-parallel attention also takes the ports just above.
+  out.set_leader("--dist-init-addr", ":20000");
+  out.check_nodes_hold_whole(topology, workers.layout.gpus_per_stage(), "a pipeline stage");
+}
+
+// The combinations that SGLang's checks of its arguments reject.
+void check_combinations(const api::WorkerSpec& workers, int ranks, Writer& out) {
+  const api::Layout& layout = workers.layout;
+  std::string algorithm = to_lower(out.given_text("--speculative-algorithm"));
+  for (const auto& [method, name] : kAlgorithms) {
+    if (layout.speculative && layout.speculative->method == method) algorithm = to_lower(name);
+  }
+  const auto refuse_if = [&](bool wrong, const char* field, std::string_view why) {
+    if (wrong) out.fails_at_startup(field, why);
+  };
+  constexpr char kRanks[] = "layout.dataParallel";
+  constexpr char kStages[] = "layout.pipelineParallel";
+
+  refuse_if(
+      ranks > 1 && (algorithm == "ngram" || algorithm == "standalone"), kRanks,
+      fmt::format("{} speculation has no data-parallel attention; drop one of them", algorithm));
+  if (ranks > 1 && (algorithm == "dspark" || algorithm == "dflash")) {
+    if (layout.ranks() > 1) out.suggest("--enable-dp-lm-head");
+    refuse_if(
+        layout.ranks() == 1 && !out.given("--enable-dp-lm-head"), kRanks,
+        fmt::format("{} over ranks needs --enable-dp-lm-head; add it to engine.args", algorithm));
+  }
+  const std::string backend = out.given_text("--moe-a2a-backend");
+  refuse_if(
+      ranks > 1 && algorithm == "dspark" && out.given_text("--device") != "npu" &&
+          !is_among(backend, {"", "none", "megamoe", "mori"}),
+      kRanks,
+      "dspark over ranks needs the --moe-a2a-backend none, megamoe or mori; use one of those");
+  const double dense = parse_number(out.given_text("--moe-dense-tp-size")).value_or(1);
+  refuse_if(dense != 1 && dense != layout.gpus_per_stage(), "layout.tensorParallel",
+            fmt::format("--moe-dense-tp-size must be 1 or {}; change it", layout.gpus_per_stage()));
+
+  if (layout.stages() == 1) return;
+  const bool relays_drafts = std::ranges::any_of(workers.engine.env, [](const Json& variable) {
+    return dig_string(variable, {"name"}) == "SGLANG_ENABLE_PP_SPEC" &&
+           !is_false(dig_string(variable, {"value"}));
+  });
+  refuse_if(!algorithm.empty() &&
+                !(is_among(algorithm, {"eagle", "nextn"}) && relays_drafts && ranks == 1),
+            kStages,
+            "pipeline stages speculate only by EAGLE or MTP, on one rank and with "
+            "SGLANG_ENABLE_PP_SPEC=1 in engine.env; drop the speculation or the stages");
+  refuse_if(out.given("--min-free-slots-delay"), kStages,
+            "stages have no --min-free-slots-delay; remove it");
+}
+
+void write_parallelism(const api::WorkerSpec& workers, Writer& out) {
+  const api::Layout& layout = workers.layout;
+  out.set("layout.tensorParallel", "--tp-size", std::to_string(layout.gpus_per_stage()));
+  const int ranks = write_ranks(layout, out);
+  out.set_size("layout.pipelineParallel", "--pp-size", layout.stages());
+  out.set("layout.expertParallel", "--ep-size", layout.expert_parallel);
+  write_nodes(workers, out);
+  check_combinations(workers, ranks, out);
+}
+
+// SGLang divides these among the ranks. A chunk size of -1 turns chunking off.
+std::optional<int64_t> for_all_ranks(std::optional<int> each, const api::Layout& layout) {
+  if (each > 0) return int64_t{*each} * layout.ranks();
+  return each;
+}
+
 void write(const api::WorkerSpec& workers, Writer& out) {
   const api::Layout& layout = workers.layout;
   out.set("model.source", "--model-path", model_location(workers.model.source));
   out.set("model.revision", "--revision", workers.model.revision);
   out.set("model.servedName", "--served-model-name", workers.model.served_name);
 
-  out.set("layout.tensorParallel", "--tp-size", std::to_string(layout.tensor_parallel));
-  out.set("layout.expertParallel", "--ep-size", layout.expert_parallel);
-  out.forbid_more_gpus({"--pp-size", "--nnodes"});
-  // Data-parallel attention divides the worker's own GPUs.
-  if (!out.given("--enable-dp-attention")) out.forbid_more_gpus({"--dp-size"});
-
+  write_parallelism(workers, out);
   out.set("layout.contextLength", "--context-length", layout.context_length);
-  out.set("layout.chunkedPrefillSize", "--chunked-prefill-size", layout.chunked_prefill_size);
+  out.set("layout.chunkedPrefillSize", "--chunked-prefill-size",
+          for_all_ranks(layout.chunked_prefill_size, layout));
   out.set("layout.maxTotalTokens", "--max-total-tokens", layout.max_total_tokens);
-  out.set("layout.maxRunningRequests", "--max-running-requests", layout.max_running_requests);
+  out.set("layout.maxRunningRequests", "--max-running-requests",
+          for_all_ranks(layout.max_running_requests, layout));
   out.set("layout.memoryFraction", "--mem-fraction-static", layout.memory_fraction);
   if (layout.cuda_graph_max_batch_size) {
     constexpr char kField[] = "layout.cudaGraphMaxBatchSize";
@@ -165,6 +272,38 @@ std::optional<api::Speculative> read_speculation(Reader& in) {
   return std::nullopt;
 }
 
+void read_parallelism(Reader& in, api::WorkerSpec& workers) {
+  api::Layout& layout = workers.layout;
+  layout.tensor_parallel = in.take_count("--tp-size").value_or(1);
+  const std::string_view flag =
+      ranks_flag(in.peek("--enable-dp-attention"), in.peek_text("--attn-dp-size").value_or(""));
+  if (const auto ranks = in.peek_count(flag); ranks && layout.tensor_parallel % *ranks == 0) {
+    in.drop(flag);
+    layout.tensor_parallel /= *ranks;
+    if (ranks > 1) layout.data_parallel = ranks;
+  }
+  if (flag != "--dp-size" && !layout.data_parallel && in.peek_count("--nnodes").value_or(1) == 1) {
+    layout.replicas = in.take_count("--dp-size").value_or(1);
+  }
+  if (const auto stages = in.take_count("--pp-size"); stages > 1) layout.pipeline_parallel = stages;
+  layout.expert_parallel = in.take_count("--ep-size");
+
+  if (!in.take_nodes("--nnodes", workers)) return;
+  in.place().pod_index = in.take_index("--node-rank").value_or(0);
+  if (const auto address = in.take_text("--dist-init-addr")) {
+    in.place().leader_address = address->substr(0, address->rfind(':'));
+  }
+}
+
+// One that the ranks cannot share evenly stays an argument.
+std::optional<int> take_for_each_rank(Reader& in, std::string_view flag,
+                                      const api::Layout& layout) {
+  const auto all = in.peek_count(flag);
+  if (!all || *all % layout.ranks() != 0) return std::nullopt;
+  in.drop(flag);
+  return *all / layout.ranks();
+}
+
 void read(Reader& in, api::WorkerSpec& workers) {
   api::Layout& layout = workers.layout;
   auto source = in.take_text("--model-path");
@@ -172,13 +311,11 @@ void read(Reader& in, api::WorkerSpec& workers) {
   workers.model.revision = in.take_text("--revision");
   workers.model.served_name = in.take_text("--served-model-name").value_or("");
 
-  layout.tensor_parallel = in.take_count("--tp-size").value_or(1);
-  layout.expert_parallel = in.take_count("--ep-size");
-  if (!in.peek("--enable-dp-attention")) layout.replicas = in.take_count("--dp-size").value_or(1);
+  read_parallelism(in, workers);
   layout.context_length = in.take_count("--context-length");
-  layout.chunked_prefill_size = in.take_count("--chunked-prefill-size");
+  layout.chunked_prefill_size = take_for_each_rank(in, "--chunked-prefill-size", layout);
   layout.max_total_tokens = in.take_count("--max-total-tokens");
-  layout.max_running_requests = in.take_count("--max-running-requests");
+  layout.max_running_requests = take_for_each_rank(in, "--max-running-requests", layout);
   layout.memory_fraction = in.take_fraction("--mem-fraction-static");
   if (!in.peek("--disable-cuda-graph") && !in.peek("--disable-decode-cuda-graph") &&
       !in.peek("--cuda-graph-bs-decode")) {
@@ -206,10 +343,11 @@ const Engine& definition_of<api::EngineType::kSGLang>() {
       .commands = {{"python3", "-m", "sglang.launch_server"}, {"sglang", "serve"}},
       .image = "lmsysorg/sglang:v0.5.23",
       .flags = {embedded::sglang_flags, {.equals = true, .prefixes = true}},
-      .layout_fields = {"tensorParallel", "expertParallel", "contextLength", "chunkedPrefillSize",
-                        "maxTotalTokens", "maxRunningRequests", "cudaGraphMaxBatchSize",
-                        "kvCacheDtype", "memoryFraction", "prefixCache", "hierarchicalCache",
-                        "engram", "strictThinking", "speculative"},
+      .layout_fields = {"tensorParallel", "dataParallel", "pipelineParallel", "expertParallel",
+                        "contextLength", "chunkedPrefillSize", "maxTotalTokens",
+                        "maxRunningRequests", "cudaGraphMaxBatchSize", "kvCacheDtype",
+                        "memoryFraction", "prefixCache", "hierarchicalCache", "engram",
+                        "strictThinking", "speculative"},
       .routes = {.health = "/health",
                  .tokenize = "/v1/tokenize",
                  .tokenize_field = "prompt",
@@ -226,6 +364,7 @@ const Engine& definition_of<api::EngineType::kSGLang>() {
                   .preemptions = "sglang:num_retracted_requests_total"},
       .reserve = {.from_request = 2, .from_prompt = 7},
       .compile_caches = {"SGLANG_CACHE_DIR", "SGLANG_JIT_CACHE_DIR"},
+      .spans_nodes = true,
       .write = sglang::write,
       .read = sglang::read};
   return kEngine;

@@ -79,23 +79,59 @@ void write_speculation(const api::WorkerSpec& workers, Writer& out) {
   out.set_json(kField, "--speculative-config", std::move(config));
 }
 
-void write_parallelism(const api::Layout& layout, Writer& out) {
-  out.set("layout.tensorParallel", "--tensor-parallel-size",
-          std::to_string(layout.tensor_parallel));
-  out.forbid_more_gpus({"--data-parallel-size", "--pipeline-parallel-size",
-                        "--prefill-context-parallel-size", "--nnodes"});
+void write_experts(const api::Layout& layout, Writer& out) {
+  constexpr char kField[] = "layout.expertParallel";
+  const int width = layout.gpus_per_stage();
   if (layout.expert_parallel == 1) {
-    if (layout.tensor_parallel > 1) {
-      out.forbid("layout.expertParallel", {"--enable-expert-parallel"});
-    }
-  } else if (layout.expert_parallel == layout.tensor_parallel) {
-    out.set_switch("layout.expertParallel", "--enable-expert-parallel");
+    if (width > 1) out.forbid(kField, {"--enable-expert-parallel"});
+  } else if (layout.expert_parallel == width) {
+    out.set_switch(kField, "--enable-expert-parallel");
   } else if (layout.expert_parallel) {
     out.unsupported(
-        "layout.expertParallel",
-        fmt::format("it spreads experts over all of a worker's GPUs, not {}; use 1 or {}",
-                    *layout.expert_parallel, layout.tensor_parallel));
+        kField, fmt::format("it spreads experts over all of a worker's GPUs, not {}; use 1 or {}",
+                            *layout.expert_parallel, width));
   }
+}
+
+// From these flags vLLM works out each node's ranks too.
+void write_nodes(const api::WorkerSpec& workers, Writer& out) {
+  constexpr char kField[] = "gpus.perNode";
+  const api::Topology topology = workers.topology();
+  out.set_size(kField, "--nnodes", topology.pods_per_replica);
+  if (topology.pods_per_replica == 1) return;
+  out.forbid(kField, {"--node-rank", "--data-parallel-address", "--data-parallel-size-local"});
+  out.forbid_value(kField, "--distributed-executor-backend", "ray");
+  out.forbid_value(kField, "--data-parallel-backend", "ray");
+  out.suggest("--node-rank", std::to_string(out.start().pod_index));
+  out.set_leader("--master-addr");
+  if (out.start().pod_index > 0) {
+    out.suggest("--headless");
+    out.omit("--api-server-count");
+  }
+  const api::Layout& layout = workers.layout;
+  out.check_nodes_hold_whole(topology, layout.tensor_parallel * layout.stages(), "a rank");
+}
+
+void write_parallelism(const api::WorkerSpec& workers, Writer& out) {
+  constexpr char kRanks[] = "layout.dataParallel";
+  const api::Layout& layout = workers.layout;
+  out.set("layout.tensorParallel", "--tensor-parallel-size",
+          std::to_string(layout.tensor_parallel));
+  out.set_size(kRanks, "--data-parallel-size", layout.ranks());
+  out.set_size("layout.pipelineParallel", "--pipeline-parallel-size", layout.stages());
+  if (const Argument* use = out.given("--prefill-context-parallel-size");
+      use && use->values != std::vector<std::string>{"1"}) {
+    out.refuse(*use, "needs more GPUs than a worker holds, and no field gives them; remove it");
+  }
+  if (layout.ranks() > 1) {
+    // The gateway names a rank to the one server, which must therefore have them all.
+    out.forbid(kRanks,
+               {"--data-parallel-rank", "--data-parallel-start-rank", "--data-parallel-hybrid-lb",
+                "--data-parallel-external-lb", "--data-parallel-multi-port-external-lb"});
+    out.allow_only(kRanks, "--data-parallel-size-local", std::to_string(layout.ranks()));
+  }
+  write_experts(layout, out);
+  write_nodes(workers, out);
 }
 
 void write_graph_size(const api::Layout& layout, Writer& out) {
@@ -145,7 +181,7 @@ void write(const api::WorkerSpec& workers, Writer& out) {
   out.set("model.revision", "--revision", workers.model.revision);
   out.set("model.servedName", "--served-model-name", workers.model.served_name);
 
-  write_parallelism(layout, out);
+  write_parallelism(workers, out);
   out.set("layout.contextLength", "--max-model-len", layout.context_length);
   if (layout.chunked_prefill_size) {
     out.set("layout.chunkedPrefillSize", "--max-num-batched-tokens", layout.chunked_prefill_size);
@@ -213,16 +249,27 @@ std::optional<api::Engram> read_engram(Reader& in) {
   return on_host ? api::Engram::kHost : api::Engram::kDevice;
 }
 
-void read_parallelism(Reader& in, api::Layout& layout) {
+void read_nodes(Reader& in, api::WorkerSpec& workers) {
+  if (!in.take_nodes("--nnodes", workers)) return;
+  in.place().pod_index = in.take_index("--node-rank").value_or(0);
+  in.place().leader_address = in.take_text("--master-addr");
+  if (in.place().pod_index > 0) in.drop("--headless");
+}
+
+void read_parallelism(Reader& in, api::WorkerSpec& workers) {
+  api::Layout& layout = workers.layout;
   layout.tensor_parallel = in.take_count("--tensor-parallel-size").value_or(1);
-  const Argument* experts = in.peek("--enable-expert-parallel");
-  // Data-parallel ranks that share their experts are not separate replicas.
-  if (!experts || experts->negated) {
-    layout.replicas = in.take_count("--data-parallel-size").value_or(1);
+  // Ranks share a model's experts with or without --enable-expert-parallel, so are not replicas.
+  if (const auto ranks = in.take_count("--data-parallel-size"); ranks > 1)
+    layout.data_parallel = ranks;
+  if (const auto stages = in.take_count("--pipeline-parallel-size"); stages > 1) {
+    layout.pipeline_parallel = stages;
   }
-  if (layout.tensor_parallel == 1) return;
+  read_nodes(in, workers);
+  const int64_t width = int64_t{layout.tensor_parallel} * layout.ranks();
+  if (width == 1 || width > std::numeric_limits<int>::max()) return;
   if (const auto spread = in.take_switch("--enable-expert-parallel")) {
-    layout.expert_parallel = *spread ? layout.tensor_parallel : 1;
+    layout.expert_parallel = *spread ? static_cast<int>(width) : 1;
   }
 }
 
@@ -246,7 +293,7 @@ void read(Reader& in, api::WorkerSpec& workers) {
     in.drop("--served-model-name");
   }
 
-  read_parallelism(in, layout);
+  read_parallelism(in, workers);
   layout.context_length = in.take_count("--max-model-len");
   if (const Argument* chunks = in.peek("--enable-chunked-prefill"); !chunks || !chunks->negated) {
     layout.chunked_prefill_size = in.take_count("--max-num-batched-tokens");
@@ -282,10 +329,11 @@ const Engine& definition_of<api::EngineType::kvLLM>() {
                  .underscores = true,
                  .dotted_keys = true,
                  .dash_o = "--optimization-level"}},
-      .layout_fields = {"tensorParallel", "expertParallel", "contextLength", "chunkedPrefillSize",
-                        "maxTotalTokens", "maxRunningRequests", "cudaGraphMaxBatchSize",
-                        "kvCacheDtype", "memoryFraction", "prefixCache", "hierarchicalCache",
-                        "engram", "speculative"},
+      .layout_fields = {"tensorParallel", "dataParallel", "pipelineParallel", "expertParallel",
+                        "contextLength", "chunkedPrefillSize", "maxTotalTokens",
+                        "maxRunningRequests", "cudaGraphMaxBatchSize", "kvCacheDtype",
+                        "memoryFraction", "prefixCache", "hierarchicalCache", "engram",
+                        "speculative"},
       .routes = {.health = "/health",
                  .tokenize = "/tokenize",
                  .tokenize_field = "prompt",
@@ -302,6 +350,7 @@ const Engine& definition_of<api::EngineType::kvLLM>() {
                   .preemptions = "vllm:num_preemptions_total"},
       .compile_caches = {"VLLM_CACHE_ROOT", "TRITON_CACHE_DIR", "TILELANG_CACHE_DIR",
                          "FLASHINFER_WORKSPACE_BASE", "CUDA_CACHE_PATH"},
+      .spans_nodes = true,
       .write = vllm::write,
       .read = vllm::read};
   return kEngine;

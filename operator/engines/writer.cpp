@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "api/names.h"
 #include "base/redact.h"
 #include "base/text.h"
 
@@ -77,6 +78,11 @@ const Argument* Writer::given(std::string_view flag) const {
   return find_last(given_, meaning(flag).flag);
 }
 
+std::string Writer::given_text(std::string_view flag) const {
+  const Argument* use = given(flag);
+  return use && !use->values.empty() ? use->values[0] : "";
+}
+
 void Writer::add_positional(std::string word) {
   line_.args.push_back(escape_dollars(std::move(word)));
 }
@@ -89,6 +95,19 @@ void Writer::set(std::string_view field, std::string_view flag, const std::strin
   const std::string escaped = escape_dollars(value);
   allow_only(field, flag, escaped);
   suggest(flag, escaped);
+}
+
+void Writer::set_size(std::string_view field, std::string_view flag, int size) {
+  if (size > 1) return set(field, flag, std::to_string(size));
+  for (const Argument* use : uses(flag)) {
+    if (use->values == std::vector<std::string>{"1"}) continue;
+    refuse(*use, fmt::format("needs more GPUs than a worker holds; remove it, and set {}", field));
+  }
+}
+
+void Writer::set_leader(std::string_view flag, std::string_view suffix) {
+  forbid("gpus.perNode", {flag});
+  suggest(flag, fmt::format("$({}){}", api::kLeaderAddressVariable, suffix));
 }
 
 void Writer::set_switch(std::string_view field, std::string_view flag) {
@@ -113,7 +132,7 @@ void Writer::set_json(std::string_view field, std::string_view flag, Json value)
     if (!agrees) contradiction(*use, field, ours);
   }
   if (const Json theirs = given_json(flag); theirs.is_object()) value.update(theirs);
-  merged_flags_.emplace_back(flag);
+  omit(flag);
   line_.args.insert(line_.args.end(), {std::string(flag), dump(value)});
 }
 
@@ -192,17 +211,6 @@ void Writer::forbid_key(std::string_view field, std::string_view flag,
   }
 }
 
-void Writer::forbid_more_gpus(std::initializer_list<std::string_view> flags) {
-  for (const std::string_view flag : flags) {
-    for (const Argument* use : uses(flag)) {
-      if (use->values == std::vector<std::string>{"1"}) continue;
-      refuse(*use,
-             "needs more GPUs than the layout.tensorParallel that a worker holds; remove it, and "
-             "use layout.replicas for more copies of the model");
-    }
-  }
-}
-
 void Writer::forbid_other_listener(std::string_view flag) {
   if (const Argument* use = given(flag)) {
     refuse(*use, "keeps out the gateway, which speaks plain HTTP to workers; remove it");
@@ -217,6 +225,15 @@ void Writer::unsupported(std::string_view field, std::string_view why) {
 void Writer::fails_at_startup(std::string_view field, std::string_view why) {
   startup_failures_.push_back(
       {std::string(field), fmt::format("{} would not start: {}", engine_.name, why)});
+}
+
+void Writer::check_nodes_hold_whole(const api::Topology& topology, int gpus,
+                                    std::string_view part) {
+  if (gpus % topology.gpus_per_pod == 0 || topology.gpus_per_pod % gpus == 0) return;
+  fails_at_startup(
+      "gpus.perNode",
+      fmt::format("Pods of {} would cut {} of {} unevenly; use a divisor or a multiple of {}",
+                  count_of(topology.gpus_per_pod, "GPU"), part, gpus, gpus));
 }
 
 void Writer::refuse(const Argument& argument, std::string_view why) {
@@ -235,7 +252,7 @@ CommandLine Writer::finish() const {
   CommandLine line = line_;
   for (size_t index = 0; index < given_.size(); ++index) {
     const Argument& argument = given_[index];
-    if (!origins_[index].in_args || std::ranges::count(merged_flags_, argument.flag)) continue;
+    if (!origins_[index].in_args || std::ranges::count(replaced_flags_, argument.flag)) continue;
     line.args.insert(line.args.end(), argument.words.begin(), argument.words.end());
   }
   return line;

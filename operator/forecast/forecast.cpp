@@ -32,7 +32,7 @@ class StepList {
     PlannedStep step{
         .action = PlannedAction::kPromote, .gpus = layout_.budget, .expected = launch_time_};
     for (const api::Variant& winner : layout_.variants) {
-      if (!winner.same_as && interrupts(winner, false)) step.outage_for.push_back(winner.name);
+      if (winner.is_tried() && interrupts(winner, false)) step.outage_for.push_back(winner.name);
     }
     steps_.push_back(std::move(step));
   }
@@ -110,6 +110,7 @@ Forecast forecast(const api::Resolved& layout, Duration launch_time,
                 .spec = redact_json(layout.raw_spec, "", secrets)};
   for (PlanWarning& warning : plan.warnings) warning.message = redact(warning.message, secrets);
   for (const api::Variant& variant : layout.variants) {
+    if (variant.left_out) continue;  // A warning names it.
     const api::WorkerSpec& workers = variant.workers;
     plan.candidates.push_back({variant.name, workers.shape(), workers.gpu_total(),
                                api::revision(workers), variant.same_as,

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "engines/engine.h"
 #include "fleet/rollout.h"
 #include "forecast/forecast.h"
 #include "planner/intent.h"
@@ -85,7 +86,7 @@ Impact impact_of(const api::Resolved& layout, const std::optional<planner::Recor
   const api::Resolved before =
       record.spec.is_null()
           ? layout
-          : api::resolve_stored({{"metadata", {{"name", layout.name}}}}, record.spec);
+          : engines::resolve_stored({{"metadata", {{"name", layout.name}}}}, record.spec);
   const bool active = layout.spec.sweep && !layout.spec.sweep->suspend;
   Impact impact{.restarts_gateway = gateway_pod_of(before) != gateway_pod_of(layout),
                 .starts_sweep = active && planner::starts_sweep(layout, record)};

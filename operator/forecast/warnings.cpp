@@ -19,7 +19,7 @@ Advice advise_each(const api::Resolved& layout, const Advise& advise) {
   std::vector<std::pair<std::string, std::vector<std::string>>> texts;
   size_t launched = 0;
   for (const api::Variant& variant : layout.variants) {
-    if (variant.same_as) continue;
+    if (!variant.is_tried()) continue;
     ++launched;
     const std::string text = advise(variant);
     if (text.empty()) continue;
@@ -35,9 +35,16 @@ Advice advise_each(const api::Resolved& layout, const Advise& advise) {
 }
 
 bool has_candidates(const api::Resolved& layout) {
-  return std::ranges::count(layout.variants, false, [](const api::Variant& variant) {
-           return variant.same_as.has_value();
-         }) > 1;
+  return std::ranges::count_if(layout.variants, &api::Variant::is_tried) > 1;
+}
+
+Advice left_out_combinations(const api::Resolved& layout) {
+  Advice advice;
+  for (const api::Variant& variant : layout.variants) {
+    if (variant.left_out)
+      advice.push_back(fmt::format("vary leaves out {}: {}", variant.name, *variant.left_out));
+  }
+  return advice;
 }
 
 bool is_from_hub(const api::Model& model) {
@@ -300,6 +307,7 @@ std::vector<PlanWarning> plan_warnings(const api::Resolved& layout,
   });
   // What would make the sweep fail comes first.
   const std::pair<const char*, Advice> found[] = {
+      {"LeftOut", left_out_combinations(layout)},
       {"NodeTooSmall", misfits},
       {"PromptTooLong", prompts_too_long(layout)},
       {"GateBelowLimit", gates_below_limits(layout)},

@@ -8,6 +8,7 @@
 #include "api/names.h"
 #include "base/suggest.h"
 #include "base/text.h"
+#include "engines/engine.h"
 #include "engines/reader.h"
 #include "engines/writer.h"
 #include "importer/pasted_command.h"
@@ -329,7 +330,7 @@ Json starter_suite(const api::Layout& layout) {
 
 api::Resolved checked(const Json& manifest) {
   try {
-    api::Resolved resolved = api::resolve(manifest);
+    api::Resolved resolved = engines::resolve(manifest);
     engines::check(resolved);
     return resolved;
   } catch (const api::InvalidSpec& error) {

@@ -62,7 +62,7 @@ api::CandidateStatus candidate_status(const Sweep& sweep, const api::Variant& va
     status.shape = assessment->shape;
     const bool decided =
         sweep.phase() != api::SweepPhase::kMeasuring && sweep.phase() != api::SweepPhase::kAborted;
-    if (decided || status.state == CandidateState::kFailed) {
+    if (decided || variant.left_out || status.state == CandidateState::kFailed) {
       status.reason = assessment->reason;
       status.message = assessment->message;
     }

@@ -1,5 +1,6 @@
 #include "planner/steering.h"
 
+#include "engines/engine.h"
 #include "planner/intent.h"
 #include "sweep/machine.h"
 #include "sweep/rules.h"
@@ -52,7 +53,7 @@ Accepted accept(const Json& layout, Time now, Record& record) {
   Accepted accepted{.commands = take_commands(layout, record)};
   if (accepted.commands.revert) revert_promotion(record, now);
   try {
-    api::Resolved resolved = checked(api::resolve(layout), record);
+    api::Resolved resolved = checked(engines::resolve(layout), record);
     if (auto conflict = promotion_conflict(resolved, record)) {
       accepted.spec_error = {ConditionReason::kPromotionConflict, std::move(*conflict)};
     } else {
@@ -70,7 +71,7 @@ Accepted accept(const Json& layout, Time now, Record& record) {
   accepted.commands.rerun = false;
   try {
     if (!record.spec.is_null()) {
-      accepted.layout = checked(api::resolve_stored(layout, record.spec), record);
+      accepted.layout = checked(engines::resolve_stored(layout, record.spec), record);
     }
   } catch (const BadInput&) {
     // A stricter release refuses what an earlier one ran. The error says so, and nothing moves.

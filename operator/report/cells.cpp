@@ -77,7 +77,7 @@ Tone tone_of(decision::Verdict verdict) {
 
 Tone tone_of(const decision::Assessment& layout) {
   if (layout.reason == api::Reason::kWinner) return Tone::kGood;
-  if (layout.reason == api::Reason::kBaseline || layout.reason == api::Reason::kDuplicate ||
+  if (layout.reason == api::Reason::kBaseline || !api::was_tried(layout.reason) ||
       layout.reason == api::Reason::kNotMeasured)
     return Tone::kMuted;
   if (!layout.passed) return Tone::kBad;

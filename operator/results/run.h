@@ -223,8 +223,8 @@ BOOST_DESCRIBE_STRUCT(Round, (Latencies),
                        prompt_tokens, cached_tokens, output_tokens_per_second, answers_per_minute,
                        tokens_per_joule, work, starved_percent, unknown_tpot, users_within_limits,
                        search, finish_reasons, by_document, by_turn, warmup, generator,
-                       outside_requests, disturbed, arrivals, acceptance, fidelity, drift, evidence, gpus,
-                       engine, limited_by))
+                       outside_requests, disturbed, arrivals, acceptance, fidelity, drift, evidence,
+                       gpus, engine, limited_by))
 
 Counts lapses_by_reason(const Round& round);
 int64_t lapses_in(const Round& round);

@@ -65,7 +65,7 @@ void update_spec(const Context& context, Sweep& sweep) {
 std::optional<fleet::Prefetch> fetch_candidates(const Context& context, Sweep& sweep) {
   if (sweep.running() == nullptr || sweep.stage() != Stage::kMeasuring) return std::nullopt;
   for (const api::Variant& variant : context.layout.variants) {
-    if (variant.same_as || sweep.failures.contains(variant.name)) continue;
+    if (!variant.is_tried() || sweep.failures.contains(variant.name)) continue;
     auto prefetch = next_prefetch(context, context.fleet.record, {variant.name, variant.workers});
     if (!prefetch) continue;
     sweep.running()->fetching = true;

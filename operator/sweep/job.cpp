@@ -45,7 +45,7 @@ results::Provenance provenance_of(const Context& context, const PoolState& pool,
 
 // Every Job of a sweep sends the requests that the sweep began with.
 api::Suite pinned_suite(const Context& context, const Sweep& sweep, const Step& step) {
-  const api::Resolved pinned = api::resolve_stored(context.seen.layout, sweep.spec);
+  const api::Resolved pinned = engines::resolve_stored(context.seen.layout, sweep.spec);
   if (!pinned.spec.sweep) throw BadInput("a sweep's suites are missing");
   if (step.suite != api::kSoakSuite) return suite_named(*pinned.spec.sweep, step.suite);
   const decision::Assessment* winner =

@@ -4,6 +4,7 @@
 
 #include "api/names.h"
 #include "api/schema.h"
+#include "engines/engine.h"
 #include "sweep/machine.h"
 #include "sweep/result.h"
 #include "sweep/trials.h"
@@ -154,7 +155,7 @@ void follow_rules(const Context& context, bool edited_now, SweepRecord& record) 
   const Json spec = with_rules_of(context.layout.raw_spec, sweep.spec);
   std::optional<api::Resolved> measured;
   try {
-    measured = api::resolve_stored(context.seen.layout, spec);
+    measured = engines::resolve_stored(context.seen.layout, spec);
   } catch (const BadInput&) {
     return;  // The rules fit only the edited workers, so these results are outdated anyway.
   }

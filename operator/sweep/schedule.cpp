@@ -8,7 +8,7 @@ std::vector<MeasurementId> schedule(const api::Resolved& layout) {
   if (!layout.spec.sweep) return {};
   std::vector<std::string> order;
   for (const api::Variant& variant : layout.variants) {
-    if (!variant.same_as) order.push_back(variant.name);
+    if (variant.is_tried()) order.push_back(variant.name);
   }
 
   std::vector<MeasurementId> all;

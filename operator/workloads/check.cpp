@@ -18,7 +18,7 @@ void check_sweep_size(const api::Resolved& layout, Problems& problems) {
   int measurements = 0;
   for (const api::Variant& variant : layout.variants) {
     for (const api::Suite& suite : sweep.suites) {
-      if (!variant.same_as && suite.runs_on(variant.name)) measurements += sweep.passes;
+      if (variant.is_tried() && suite.runs_on(variant.name)) measurements += sweep.passes;
     }
   }
   if (measurements <= kMaxMeasurements) return;

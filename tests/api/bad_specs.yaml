@@ -194,7 +194,7 @@ cases:
     sweep: {candidates: [{name: ok}, {name: big, layout: {replicas: 3, tensorParallel: 4}}]}
     field: spec.sweep.candidates[1].layout
     says: 3 replicas of TP4 need 12 GPUs, and the budget is 8
-    server: the replicas × tensorParallel of a candidate exceed the budget of 8 GPUs; use fewer, or raise spec.gpus.budget
+    server: the replicas of a candidate exceed the budget of 8 GPUs; use fewer, or raise spec.gpus.budget
   - why: a width that leaves GPUs over
     sweep: {candidates: [{name: tp3, layout: {tensorParallel: 3}}]}
     field: spec.sweep.candidates[0].layout.tensorParallel

@@ -3,10 +3,10 @@
 #include <map>
 
 #include "base/encoding.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "bench/logprobs.h"
 #include "bench/prose.h"
-#include "base/random.h"
 #include "bench/suites/suites.h"
 
 namespace relayout::bench {
