@@ -134,10 +134,20 @@ std::optional<std::string> unfit_metric(const SweepSpec& sweep) {
   return std::nullopt;
 }
 
-bool lacks_fidelity(const SweepSpec& sweep) {
-  return std::ranges::none_of(sweep.suites, [](const Suite& suite) {
-    return suite.kind() == SuiteKind::kFidelity && suite.runs_on(kBaseline);
-  });
+void check_fidelity_suites(const SweepSpec& sweep, std::vector<Problem>& problems) {
+  bool has_fidelity = false;
+  for (size_t i = 0; i < sweep.suites.size(); ++i) {
+    if (sweep.suites[i].kind() != SuiteKind::kFidelity) continue;
+    has_fidelity = true;
+    if (sweep.suites[i].runs_on(kBaseline)) continue;
+    problems.push_back({fmt::format("spec.sweep.suites[{}].only", i),
+                        "fidelity is a comparison with the baseline; add baseline"});
+  }
+  if (sweep.gates.max_divergence && !has_fidelity) {
+    problems.push_back(
+        {"spec.sweep.gates.maxDivergence",
+         "needs a fidelity suite; add {name: fidelity, fidelity: {}} to the suites"});
+  }
 }
 
 }  // namespace
@@ -163,11 +173,7 @@ std::vector<Problem> sweep_problems(const Resolved& layout) {
   if (auto why = unfit_metric(*layout.spec.sweep); why && problems.empty()) {
     problems.push_back({"spec.sweep.objective.metric", *std::move(why)});
   }
-  if (layout.spec.sweep->gates.max_divergence && lacks_fidelity(*layout.spec.sweep)) {
-    problems.push_back({"spec.sweep.gates.maxDivergence",
-                        "needs a fidelity suite that runs on the baseline; add {name: fidelity, "
-                        "fidelity: {}} to the suites"});
-  }
+  check_fidelity_suites(*layout.spec.sweep, problems);
   return problems;
 }
 

@@ -122,6 +122,7 @@ RoundPlan plan_of(const CapacitySuite& capacity) {
 RoundPlan plan_of(const FidelitySuite& suite) {
   RoundPlan plan{.cases = 1};
   for (const auto& [tokens, count] : prompts_by_size(suite)) {
+    ++plan.loads_in_case;
     plan.most_at_once += count;
     plan.estimated_seconds += count * nominal_seconds(tokens, suite.output_tokens, 1) +
                               nominal_seconds(tokens, suite.output_tokens, count);

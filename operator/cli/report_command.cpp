@@ -103,7 +103,8 @@ void add_report_command(CLI::App& app) {
                                       "In text, every table: suites, GPUs, gates and provenance");
   command
       .add_flag("--brief", flags->brief,
-                "Only the verdict, the caveats and the first table; not for CSV or JSON")
+                "Only the verdict, the caveats and the table, or the first suite of result files; "
+                "not for CSV or JSON")
       ->excludes(all);
   flags->cluster.add_to(command);
   command.footer(R"(

@@ -100,6 +100,7 @@ report::Study study_of_sweep(const Json& layout, const planner::Record& record,
     if (sweep.soak) add_result(study, subject, *sweep.soak, read_config_map);
     study.subjects.push_back(std::move(subject));
   }
+  report::take_worst_latencies(study);
   return report::redacted(std::move(study), secrets_of(sweep.spec));
 }
 

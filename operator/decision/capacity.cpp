@@ -25,6 +25,11 @@ bool broke_unmeasured(const Round& round) {
          });
 }
 
+bool ended_by_failures(const Round& round) {
+  const results::TriedLoad* load = results::breaking_load(round);
+  return load != nullptr && load->only_failed;
+}
+
 }  // namespace
 
 double resolution_of(std::span<const Round> rounds) {
@@ -91,7 +96,12 @@ std::string capacity_reason(const api::SweepSpec& sweep, const Trial& baseline,
                             const Trial& winner) {
   const std::string& suite = sweep.objective.suite;
   if (!counts_users(sweep, suite)) return "";
-  if (std::ranges::any_of(capacity_rounds(baseline, suite), broke_unmeasured)) {
+  const std::vector<Round> before = capacity_rounds(baseline, suite);
+  if (std::ranges::any_of(before, ended_by_failures)) {
+    return "the baseline's search ended at failed requests and not at a latency, so it may hold "
+           "more";
+  }
+  if (std::ranges::any_of(before, broke_unmeasured)) {
     return "the baseline broke a limit only in that its latency could not be measured";
   }
   const int64_t responses = suite_summary(winner, suite).valid;

@@ -50,6 +50,14 @@ std::string length_breach(const Round& load, const Round& lighter, int its_users
   return clause.empty() ? "" : fmt::format("{} with {}", clause, count_of(its_users, "user"));
 }
 
+// A few more users explain some failures, but not that nothing is answered: the server is down.
+void add_failures(Round& round, const Round& next_load) {
+  std::ranges::copy(next_load.evidence, std::back_inserter(round.evidence));
+  if (next_load.valid > 0) return;
+  round.requests += next_load.requests;
+  for (const auto& [reason, count] : next_load.invalid) round.invalid[reason] += count;
+}
+
 // A fault of the hardware counts under whichever load it came.
 void add_gpu_errors(Round& round, const std::map<int, Round>& loads) {
   std::vector<Round> all;
@@ -89,6 +97,8 @@ void CapacityRound::add(int users, Round load) {
   tried.users = users;
   tried.breach = breach_in(load);
   tried.held = tried.breach.empty();
+  tried.only_failed = load.requests > 0 && !validity_breach(load, min_valid_percent_).empty() &&
+                      (load.valid == 0 || latency_breach(load, curve_.limits).empty());
   tried.requests = load.requests;
   tried.valid = load.valid;
   tried.output_tokens_per_second = load.output_tokens_per_second;
@@ -106,6 +116,7 @@ Round CapacityRound::result() const {
     round.disturbed = true;
     round.outside_requests = loads_.at(*search_.broke).outside_requests;
   }
+  if (search_.held > 0 && search_.broke) add_failures(round, loads_.at(*search_.broke));
   add_gpu_errors(round, loads_);
   return round;
 }
@@ -122,6 +133,12 @@ std::vector<std::string> CapacityRound::warnings() const {
         "maxUsers, {}, does not break the limits, so the server holds at least that many; raise "
         "maxUsers{}.",
         search_.max_users, limits_wait ? "" : ", or add maxTtftP95, as a queue breaks no other"));
+  }
+  for (const results::TriedLoad& load : curve_.loads) {
+    if (load.users != search_.broke || !load.only_failed) continue;
+    warnings.push_back(fmt::format(
+        "With {}, {}. That ended the search, and no latency did, so the server may hold more.",
+        count_of(load.users, "user"), load.breach));
   }
   const auto& work = loads_.at(search_.held).work;
   if (work && work->responses < results::kResponsesForP95) {

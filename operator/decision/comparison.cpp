@@ -235,7 +235,10 @@ CaseComparison compare_case(CaseSample before, CaseSample after, const Margins& 
   const Round new_summary = results::summary_of(new_rounds);
   const std::string starvation = more_starvation(old_summary, new_summary);
   if (named.kind == api::SuiteKind::kFidelity) {
-    judge_fidelity(result, compare_fidelity(old_rounds, new_rounds, margins.max_divergence));
+    // Each round has prompts of its own, and those of rounds that it did not run are not owed.
+    std::vector<Round> asked = old_rounds;
+    if (!new_rounds.empty()) asked.resize(std::min(asked.size(), new_rounds.size()));
+    judge_fidelity(result, compare_fidelity(asked, new_rounds, margins.max_divergence));
   } else if (old_summary.acceptance && new_summary.acceptance) {
     judge_checks(result, *old_summary.acceptance, *new_summary.acceptance);
   } else if (result.note.empty()) {

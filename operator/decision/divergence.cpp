@@ -68,6 +68,13 @@ ProbabilityGap probability_gap(const Continuation& reference, const Continuation
   return gap;
 }
 
+bool spells_tokens_otherwise(const Continuation& a, const Continuation& b) {
+  const auto token = [](const Position& position) { return position.chosen().token; };
+  const auto [ours, theirs] = std::ranges::mismatch(a.positions, b.positions, {}, token, token);
+  return trim(a.text) == trim(b.text) && ours != a.positions.end() && theirs != b.positions.end() &&
+         !theirs->probability_of(token(*ours));
+}
+
 TextGap text_gap(const Continuation& reference, const Continuation& other, int output_tokens) {
   if (read_less(reference, other)) return {.parted = true, .tokens = 1};
   const std::string_view a = trim(reference.text);

@@ -23,6 +23,9 @@ struct ProbabilityGap {
 ProbabilityGap probability_gap(const results::Continuation& reference,
                                const results::Continuation& other, bool constant);
 
+// They wrote the same text, yet name one of its tokens differently: " the" and "Ġthe".
+bool spells_tokens_otherwise(const results::Continuation& a, const results::Continuation& b);
+
 struct TextGap {
   bool parted = false;
   double tokens = 0;  // Up to the first that differs, estimated from the bytes.

@@ -105,7 +105,14 @@ std::string sizes_in_words(const std::vector<int>& sizes) {
 class FidelityJudge {
  public:
   FidelityJudge(const SampleSet& reference, const SampleSet& other, double multiple)
-      : reference_(reference), other_(other), multiple_(multiple) {}
+      : reference_(reference), other_(other), multiple_(multiple) {
+    for (const auto& [id, ours] : reference_.by_id) {
+      const auto theirs = other_.by_id.find(id);
+      if (theirs == other_.by_id.end() || !ours->alone || !theirs->second->alone) continue;
+      other_spelling_ |= spells_tokens_otherwise(*ours->alone, *theirs->second->alone);
+    }
+    result_.weakened = other_spelling_;
+  }
 
   FidelityComparison judge() && {
     for (const auto& [id, sample] : reference_.by_id) {
@@ -158,7 +165,7 @@ class FidelityJudge {
     const TextGap text = text_gap(ours, theirs, reference_.output_tokens);
     tally.add(text);
     double gap = text.parted ? 1 / text.tokens : 0;
-    if (have_probabilities(ours, theirs)) {
+    if (have_probabilities(ours, theirs) && !other_spelling_) {
       const ProbabilityGap moved = probability_gap(ours, theirs, reference_.constant);
       tally.add(moved);
       gap = moved.mean;
@@ -209,7 +216,8 @@ class FidelityJudge {
 
   std::string obstacle(const SizeDivergence& size, const SizeTally& tally) const {
     const std::string at = "at " + sizes_in_words({size.document_tokens});
-    if (tally.other_lacks > 0 && other_.skipped.contains(size.document_tokens)) {
+    if (other_.skipped.contains(size.document_tokens) &&
+        (tally.other_lacks > 0 || !reference_.skipped.contains(size.document_tokens))) {
       return fmt::format("it took no prompt {}, though the baseline did", at);
     }
     if (tally.other_lacks > 0) {
@@ -261,7 +269,9 @@ class FidelityJudge {
 
   std::string limitations() const {
     std::string text;
-    if (result_.text_only) {
+    if (other_spelling_) {
+      text = "; only text was compared, as the two spell their tokens differently";
+    } else if (result_.text_only) {
       text = fmt::format("; only text was compared where {} gave no log-probabilities",
                          result_.weakened ? "it" : "the baseline");
     } else if (result_.weakened) {
@@ -275,6 +285,7 @@ class FidelityJudge {
   const SampleSet& reference_;
   const SampleSet& other_;
   double multiple_;
+  bool other_spelling_ = false;
   std::map<int, SizeTally> tallies_;
   GapTally all_noise_;
   FidelityComparison result_;

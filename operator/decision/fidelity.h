@@ -27,7 +27,7 @@ struct FidelityVerdict {
   std::optional<double> noise_percent;  // The reference's divergence from itself.
   std::optional<int> begins_at_tokens;  // The shortest size that diverged.
   bool text_only = false;               // For some prompts or all.
-  // It gave fewer log-probabilities than the reference, so the test was weaker than it could be.
+  // Fewer of its log-probabilities could be used than the reference gave, so the test was weaker.
   bool weakened = false;
   std::string message;  // A clause with the figures.
 };

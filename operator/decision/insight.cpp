@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/figures.h"
+#include "decision/fidelity_gate.h"
 #include "decision/scoring.h"
 
 namespace relayout::decision {
@@ -91,7 +92,7 @@ std::vector<std::string> trade_offs_of(const Assessment& chosen,
     double lead = kWorthMentioning * *own;
     for (const Assessment& other : layouts) {
       const std::optional<double> theirs = other.*advantage.figure;
-      if (!other.different_work.empty()) continue;
+      if (!other.different_work.empty() || !fidelity_doubt(other.fidelity).empty()) continue;
       if (!other.passed || !theirs || advantage.sign * (*theirs - *own) <= lead) continue;
       lead = advantage.sign * (*theirs - *own);
       best = &other;

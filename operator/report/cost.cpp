@@ -22,6 +22,7 @@ const decision::Assessment* standing_winner(const Study& study) {
 // As a clause. Empty if one may be quoted.
 std::string why_no_saving(const Study& study, const decision::Assessment& winner) {
   if (!winner.different_work.empty()) return "it did not do the same work as the baseline";
+  if (winner.reason != api::Reason::kWinner) return "it does not clearly beat the baseline";
   if (!winner.change || winner.clean_cases < winner.cases) {
     return "its change may not be quoted in every case";
   }
@@ -44,6 +45,9 @@ std::optional<double> token_cost(const Study& study, const std::string& layout) 
   const auto* measured = study.decision ? decision::find_layout(*study.decision, layout) : nullptr;
   const auto subject = std::ranges::find(study.subjects, layout, &Subject::name);
   if (measured == nullptr || subject == study.subjects.end()) return std::nullopt;
+  // Its rate is of a load that broke the limits.
+  if (study.metric == api::Metric::kUsersWithinLimits && measured->objective == 0)
+    return std::nullopt;
   return token_cost(study, *subject, measured->output_tokens_per_second);
 }
 

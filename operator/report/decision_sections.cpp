@@ -71,8 +71,10 @@ std::vector<Cell> case_row(const Study& study, const std::vector<const Subject*>
   Tone tone = Tone::kPlain;
   const auto first = runs_of(*subjects.front()).sample(suite, name, study.metric);
   for (const Subject* subject : subjects) {
-    const auto comparison =
-        compare_case(first, runs_of(*subject).sample(suite, name, study.metric), study.margins);
+    const auto sample = runs_of(*subject).sample(suite, name, study.metric);
+    // The baseline's results may be gone.
+    const auto comparison = sample.launches.empty() ? decision::CaseComparison{}
+                                                    : compare_case(first, sample, study.margins);
     const decision::CaseTotals& own = comparison.after;
     row.emplace_back(own.figure ? decision::format_metric(study.metric, *own.figure) : kNoFigure);
     if (subject != subjects.front()) row.push_back(own.rounds > 0 ? change_cell(comparison) : "");

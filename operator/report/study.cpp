@@ -160,7 +160,25 @@ decision::LayoutRuns runs_of(const Subject& subject) {
   return layout;
 }
 
+void take_worst_latencies(Study& study) {
+  if (!study.decision) return;
+  for (decision::Assessment& layout : study.decision->layouts) {
+    const auto subject = std::ranges::find(study.subjects, layout.name, &Subject::name);
+    if (layout.cases < 2 || subject == study.subjects.end()) continue;
+    const decision::LayoutRuns runs = runs_of(*subject);
+    const auto raise = [&](std::optional<double>& figure, api::Metric metric) {
+      for (const results::Case* one : runs.cases(study.decision->suite)) {
+        const auto sample = runs.sample(one->suite, one->name, metric);
+        if (figure) figure = std::max(figure, sample.gauge.typical(sample.rounds()));
+      }
+    };
+    raise(layout.ttft_p95_ms, api::Metric::kTtftP95);
+    raise(layout.answer_start_p95_ms, api::Metric::kAnswerStartP95);
+  }
+}
+
 bool is_simulated(const Study& study) {
+  if (study.decision && study.decision->simulated) return true;
   return std::ranges::any_of(study.subjects, [](const Subject& subject) {
     return std::ranges::any_of(subject.runs, &results::Run::simulated);
   });

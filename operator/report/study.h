@@ -57,6 +57,9 @@ results::Run merged_run(const Subject& subject);
 
 decision::LayoutRuns runs_of(const Subject& subject);
 
+// A decision that 0.1.0 stored has the mean of its cases' latencies, and reports show the worst.
+void take_worst_latencies(Study& study);
+
 bool is_simulated(const Study& study);
 
 // The whole study, which parse_study() reads back.

@@ -90,6 +90,7 @@ Study parse_study(const Json& json) try {
     study.subjects.push_back(
         parse_subject(layout, fmt::format("layouts[{}]", study.subjects.size())));
   }
+  take_worst_latencies(study);
   return study;
 } catch (const Json::exception& error) {
   throw BadInput("the report is damaged: {}", error.what());

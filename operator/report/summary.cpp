@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <ranges>
 
 #include "api/names.h"
 #include "base/figures.h"
@@ -10,6 +11,7 @@
 #include "report/cost.h"
 #include "report/fidelity_blocks.h"
 #include "report/sections.h"
+#include "results/capacity.h"
 
 namespace relayout::report {
 namespace {
@@ -76,6 +78,10 @@ Cell result_cell(const Study& study, const Assessment& layout) {
   if (layout.reason == api::Reason::kWinner && study.verdict == "SoakFailed") {
     return {"soak failed", Tone::kBad};
   }
+  if (layout.reason == api::Reason::kWinner &&
+      (study.verdict == "Inconclusive" || study.verdict == "Aborted")) {
+    return {"won, not promoted", Tone::kWarning};
+  }
   return {to_lower(spelled_out(name_of(layout.reason))), tone_of(layout)};
 }
 
@@ -123,6 +129,22 @@ Grid summary_grid(const Study& study) {
   return grid;
 }
 
+// Of the objective's suite if that counts users, and else of the first that does.
+std::string describe_users(const Study& study) {
+  std::string text = "Users: the most within the latency limits.";
+  const std::vector<SuiteView> suites = suites_of(study);
+  for (const SuiteView& suite : suites | std::views::reverse) {
+    const auto& search = suite.entries.front().summary.search;
+    if (!search) continue;
+    text = fmt::format("Users: the most in suite {} with p95 {}.", suite.name,
+                       results::limits_in_words(search->limits));
+    if (suite.name == study.decision->suite) {
+      return text + " A row's other figures are at that many users.";
+    }
+  }
+  return text;
+}
+
 std::string summary_lead(const Study& study) {
   const decision::Decision& decision = *study.decision;
   std::vector<std::string> sentences;
@@ -138,7 +160,7 @@ std::string summary_lead(const Study& study) {
   }
   const auto any = [&](const auto& has) { return std::ranges::any_of(decision.layouts, has); };
   if (any([](const Assessment& layout) { return layout.users_within_limits.has_value(); })) {
-    sentences.emplace_back("Users: the most within the latency limits.");
+    sentences.push_back(describe_users(study));
   }
   if (any([&](const Assessment& layout) { return token_cost(study, layout.name).has_value(); })) {
     sentences.push_back(fmt::format("Cost: of a million output tokens, at {} for a GPU-hour.",

@@ -155,12 +155,14 @@ struct TriedLoad : Latencies {
   int users = 0;
   bool held = false;
   std::string breach;  // Why it did not, as a clause.
+  // It kept to the latency limits, and broke only in that requests failed.
+  bool only_failed = false;
   int64_t requests = 0;
   int64_t valid = 0;
   std::optional<double> output_tokens_per_second;
 };
 BOOST_DESCRIBE_STRUCT(TriedLoad, (Latencies),
-                      (users, held, breach, requests, valid, output_tokens_per_second))
+                      (users, held, breach, only_failed, requests, valid, output_tokens_per_second))
 
 struct Search {
   int max_users = 0;

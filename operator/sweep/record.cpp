@@ -21,7 +21,8 @@ BOOST_DESCRIBE_STRUCT(StepFields, (), (pass, suite, state, losses, gates_edited)
 struct SweepFields : Sweep {};
 BOOST_DESCRIBE_STRUCT(SweepFields, (),
                       (number, id, spec, workers_hash, started, progressed, nodes, steps, soak,
-                       failures, decision, judged_evidence, had_promoted, earlier_soaks))
+                       soaked_suite, failures, decision, judged_evidence, had_promoted,
+                       earlier_soaks))
 
 decltype(Sweep::state) state_in(const Json& in) {
   const auto phase = in.value("phase", SweepPhase{});

@@ -92,6 +92,7 @@ struct Sweep {
   std::vector<std::string> nodes;
   std::vector<Step> steps;
   std::optional<Step> soak;                    // of the winner, with the suite "soak"
+  std::optional<std::string> soaked_suite;     // whose load that was
   std::map<std::string, Failure> failures;     // by layout: it could not be started or measured
   std::optional<decision::Decision> decision;  // on the results so far, while measuring
   std::string judged_evidence;                 // a hash of the evidence that was last judged

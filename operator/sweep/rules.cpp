@@ -198,7 +198,12 @@ std::optional<Failure> soak_breach(const Context& context, const Sweep& sweep) {
   decision::Trial trial = soak_trial(context, *sweep.soak);
   for (decision::Measurement& measurement : trial.measurements)
     measurement.run.stopped_early.clear();
-  return decision::judge_soak(context.sweep_spec(), trial, trials_of(context, sweep));
+  // Its load had the limits and the answers of the suite that was the objective then.
+  api::SweepSpec rules = context.sweep_spec();
+  if (sweep.soaked_suite && rules.find_suite(*sweep.soaked_suite) != nullptr) {
+    rules.objective.suite = *sweep.soaked_suite;
+  }
+  return decision::judge_soak(rules, trial, trials_of(context, sweep));
 }
 
 }  // namespace relayout::sweep

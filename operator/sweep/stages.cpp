@@ -151,6 +151,7 @@ void roll_to_winner(const Context& context, const PoolState& pool, SweepRecord& 
         sweep.earlier_soaks.push_back(earlier->attempt->config_map);
     }
     sweep.soak = std::move(soak);
+    sweep.soaked_suite = context.sweep_spec().objective.suite;
     sweep.state = Running{Stage::kSoaking};
     sweep.progressed = context.now;
   } else if (pool.settled) {

@@ -272,6 +272,12 @@ cases:
     field: spec.sweep.gates.maxDivergence
     says: needs a fidelity suite
     server: needs a fidelity suite
+  - why: fidelity with nothing to compare with
+    sweep:
+      candidates: [{name: a, layout: {kvCacheDtype: fp8}}]
+      suites: [{name: c, chat: {users: [1]}}, {name: f, only: [a], fidelity: {}}]
+    field: spec.sweep.suites[1].only
+    says: add baseline
   - why: fidelity as the objective
     sweep: {suites: [{name: f, fidelity: {}}], objective: {suite: f}}
     field: spec.sweep.objective.suite

@@ -98,6 +98,38 @@ TEST_F(FidelitySuite, MakesDoWithChatAndWithoutLogProbabilities) {
   EXPECT_EQ(round.fidelity->samples.at(0).alone->text, "The key is [redacted]");
 }
 
+TEST_F(FidelitySuite, OneFailedProbeChangesNothing) {
+  for (const int status : {500, 503}) {
+    script_ = [&](const Asked& asked) {
+      if (asked_.size() == 1) return refuse(asked, status, "not now");
+      answer(asked);
+    };
+    run(kTwoSizes);
+    EXPECT_EQ(asked_.back().body["logprobs"], 5) << status;
+  }
+}
+
+TEST_F(FidelitySuite, GivesUpASizeThatHangs) {
+  script_ = [&](const Asked& asked) {
+    if (words_in(asked.opening()) < 100) answer(asked);
+  };
+  const results::Round round = only_round(
+      "{name: f, rounds: 1, requestTimeout: 1s, fidelity: {prompts: 8, documents: [{tokens: 64}, "
+      "{tokens: 512}]}}");
+  EXPECT_EQ(round.valid, 8);
+  EXPECT_EQ(round.invalid.at("timeout"), 2);
+}
+
+TEST_F(FidelitySuite, ALaterPromptMayBeTheFirstThatIsTooLong) {
+  script_ = [&](const Asked& asked) {
+    if (asked_.size() == 5) return refuse(asked, 400, "too long");
+    answer(asked);
+  };
+  const results::Round round = only_round(kTwoSizes);
+  EXPECT_THAT(round.fidelity->skipped, testing::ElementsAre(512));
+  EXPECT_EQ(round.valid, round.requests);
+}
+
 TEST_F(FidelitySuite, SkipsWhatTheContextDoesNotHoldButNotWhatFails) {
   int status = 400;
   script_ = [&](const Asked& asked) {

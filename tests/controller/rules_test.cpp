@@ -106,6 +106,15 @@ TEST_F(EditedRules, AFailedSoakIsNotForgottenByAnEdit) {
   expect_end("False/AwaitingApproval", "1×TP8");
 }
 
+TEST_F(EditedRules, ASoakIsNotHeldToTheLimitsOfALaterObjective) {
+  world.edit(R"(sweep: {soak: 1h, suites: [{name: chat, chat: {users: [8]}},
+      {name: users, capacity: {limits: {maxTtftP95: 500ms}}}]})");
+  expect_end("True/CandidatePromoted", "4×TP2");
+  world.edit("sweep: {objective: {suite: users}}");
+  world.run_until_rest();
+  EXPECT_THAT(warnings(), ::testing::Not(HasSubstr("fail its soak")));
+}
+
 TEST_F(EditedRules, AGateLoosenedInMidSweepBringsASkippedCandidateBack) {
   world.edit(R"(sweep: {gates: {maxTtftP95: 1s}, suites: [
       {name: first, chat: {users: [8], window: 1m, documents: [{tokens: 1024}]}},

@@ -75,6 +75,18 @@ TEST(CapacityRounds, SayWhatTheirFigureIsWorth) {
               Contains(HasSubstr("only 7 responses, too few for a p95")));
 }
 
+TEST(CapacityRounds, DoNotTakeAnOutageForALimit) {
+  const CapacityRound died = searched(cheating([](Round& r) {
+    fixtures::spoil(r, 1000, "connection");
+    r.evidence = {{.reason = "connection"}};
+  }));
+  const Round round = died.result();
+  EXPECT_EQ(round.requests - round.valid, 1000);
+  EXPECT_EQ(round.evidence.size(), 1);
+  EXPECT_THAT(died.warnings(), Contains(HasSubstr("With 41 users, 1,000 of 1,000 responses")));
+  EXPECT_TRUE(searched(server_of(40)).warnings().empty());
+}
+
 TEST(CapacityRounds, KeepTheFaultsOfOtherLoadsButNotTheirMemory) {
   const Round round = searched([](int users) {
                         Round load = server_of(40)(users);
@@ -216,6 +228,8 @@ TEST_F(DecideUsers, AsksForApprovalOfADoubtfulWin) {
       {server_of(20), always(40, [](Round& r) { r.requests = r.valid = r.work->responses = 3; }), 1,
        "rests on 9 responses"},
       {always(90, [](Round& r) { r.ttft_ms.reset(); }), server_of(40), 1, "could not be measured"},
+      {cheating([](Round& r) { fixtures::spoil(r, 2, "connection"); }), server_of(90), 1,
+       "ended at failed requests"},
       {server_of(20), server_of(30), 2, "does less with each: 15 users against 20"}};
   for (const auto& [before, after, replicas, says] : cases) {
     trials.clear();

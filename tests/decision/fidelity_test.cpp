@@ -157,6 +157,31 @@ TEST(Fidelity, ComparesTextWithoutLogProbabilities) {
   EXPECT_NEAR(*apart.divergence_percent, 100.0 / 5, 1e-9);
 }
 
+TEST(Fidelity, ComparesTextWhereTokensAreSpelledOtherwise) {
+  const auto result = judged(fidelity_run(), fidelity_run(on_both([](Continuation& one) {
+                               for (auto& position : one.positions) position.tokens[0].token += 500;
+                             })));
+  EXPECT_EQ(result.verdict, Sameness::kSame);
+  EXPECT_TRUE(result.weakened);
+  EXPECT_THAT(result.message, HasSubstr("spell their tokens differently"));
+}
+
+TEST(Fidelity, ASizeThatOneLaunchRefusedIsNotSame) {
+  results::Run twice = fidelity_run();
+  results::Round& relaunch = twice.cases[0].rounds.emplace_back(fidelity_run().cases[0].rounds[0]);
+  relaunch.fidelity->samples.resize(8);
+  relaunch.fidelity->skipped = {8192};
+  EXPECT_EQ(judged(fidelity_run(), twice).verdict, Sameness::kWithheld);
+}
+
+TEST(Fidelity, ComparesTheRoundsThatBothRan) {
+  results::Run longer = fidelity_run();
+  longer.cases[0].rounds.push_back(
+      fidelity_run([](Sample& sample) { sample.id += "b"; }).cases[0].rounds[0]);
+  const Comparison all = compare(longer, fidelity_run(), api::Metric::kOutputThroughput, {});
+  EXPECT_EQ(all.cases.at(0).fidelity.value().verdict, Sameness::kSame);
+}
+
 TEST(Fidelity, IsAVerdictOfCompare) {
   const auto verdict = [](const results::Run& after, const Margins& margins = {}) {
     const Comparison all = compare(fidelity_run(), after, api::Metric::kOutputThroughput, margins);
@@ -199,6 +224,7 @@ TEST_F(FidelityInASweep, AWinnerPastTheDefaultNeedsApprovalAndAFaithfulOneGoesFi
   EXPECT_EQ(decision.outcome, Outcome::kWinner);
   EXPECT_EQ(decision.winner, "faithful");
   EXPECT_FALSE(decision.layouts[0].fidelity);
+  EXPECT_TRUE(decision.trade_offs.empty());
   EXPECT_EQ(decision.layouts[1].reason, Reason::kWithheld);
   EXPECT_THAT(decision.layouts[1].message, HasSubstr("diverged"));
   EXPECT_EQ(parse_decision(to_json(decision)).layouts[1].fidelity->begins_at_tokens, 1024);

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "report/compose.h"
 #include "report/cost.h"
-#include "tests/results/rounds.h"
+#include "tests/results/searches.h"
 
 namespace relayout::report {
 namespace {
@@ -37,9 +37,9 @@ class Summary : public ::testing::Test {
                .price_per_hour = price};
     made.message = made.decision->message;
     for (const decision::Trial& trial : trials) {
-      made.subjects.push_back({.name = trial.variant.name,
-                               .gpus = trial.variant.workers.gpu_total(),
-                               .runs = {trial.measurements[0].run}});
+      Subject subject{.name = trial.variant.name, .gpus = trial.variant.workers.gpu_total()};
+      for (const auto& measurement : trial.measurements) subject.runs.push_back(measurement.run);
+      made.subjects.push_back(std::move(subject));
     }
     return made;
   }
@@ -151,6 +151,49 @@ TEST_F(Summary, ItsShortestFormHidesNoFailure) {
 
 TEST_F(Summary, AFailedSoakIsNoWin) {
   EXPECT_THAT(table_of(study("SoakFailed"))[3], ::testing::EndsWith("|soak failed|"));
+}
+
+TEST_F(Summary, NorIsAWinnerThatNeverServed) {
+  for (const char* verdict : {"Inconclusive", "Aborted"}) {
+    EXPECT_THAT(table_of(study(verdict))[3], ::testing::EndsWith("|won, not promoted|"));
+  }
+}
+
+TEST_F(Summary, OutlivesItsResults) {
+  for (const size_t i : {0, 1, 2}) run(i).cases.push_back(fixtures::case_at({9, 9, 9}, "users=1"));
+  run(0).simulated = true;
+  Study without = study();
+  without.subjects[0].runs.clear();
+  EXPECT_THAT(render_markdown(compose(without)),
+              AllOf(HasSubstr("| users=1 | – | 9.00 tok/s |"), HasSubstr("Simulated. Ranked")));
+}
+
+TEST_F(Summary, HasTheWorstLatencyWhereTheMeanWasStored) {
+  run(0).cases.push_back(fixtures::case_at({9, 9, 9}, "users=1"));
+  for (results::Round& round : rounds(0)) round.ttft_ms->p95 = 8000;
+  Json saved = to_json(study());
+  saved["decision"]["layouts"][0].at("ttftP95Ms") = 2000;
+  EXPECT_EQ(parse_study(saved).decision->layouts[0].ttft_p95_ms, 8000);
+}
+
+TEST_F(Summary, SaysWhoseUsersAndWithinWhat) {
+  sweep.suites.push_back({.name = "users", .rounds = 3, .settings = fixtures::capacity_suite()});
+  for (const size_t i : {0, 1, 2}) {
+    const auto server = fixtures::server_of(i == 1 ? 0.5 : 40);
+    trials[i].measurements.push_back({1, "users", fixtures::capacity_run(server)});
+  }
+  EXPECT_THAT(compose(study()).summary.lead, HasSubstr("in suite users with p95 TTFT ≤ 1s. Cost"));
+  sweep.objective = {"users", api::Metric::kUsersWithinLimits};
+  EXPECT_THAT(compose(study()).summary.lead, HasSubstr("other figures are at that many users"));
+  EXPECT_FALSE(token_cost(study(), "tp4"));
+}
+
+TEST_F(Summary, AWinOverAFailedBaselineSavesNothing) {
+  sweep.gates.max_ttft_p95 = std::chrono::seconds(2);
+  for (results::Round& round : rounds(0)) round.ttft_ms->p95 = 3000;
+  trials.resize(2);
+  for (results::Round& round : rounds(1)) round.output_tokens_per_second = 1010;
+  EXPECT_THAT(compose(study("AwaitingApproval")).consequence, HasSubstr("No saving is quoted"));
 }
 
 TEST_F(Summary, TheOtherTablesAreForAll) {

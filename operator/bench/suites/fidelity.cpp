@@ -62,7 +62,9 @@ struct Dialect {
   }
 };
 
+// A server that is busy or away has said nothing about the request.
 bool is_refusal(const Reply& reply) {
+  if (reply.status == 429 || (reply.status >= 502 && reply.status <= 504)) return false;
   return reply.record.invalid == results::InvalidReason::kHttpStatus ||
          reply.record.invalid == results::InvalidReason::kStreamError;
 }
@@ -80,7 +82,10 @@ std::optional<Dialect> find_dialect(PromptSources& sources) {
     std::string refusal;
     for (const bool logprobs : {true, false}) {
       const Dialect dialect{route, logprobs, refusal};
-      const Reply reply = sources.probe(dialect.prompt("The baker opened the", 2));
+      const Prompt prompt = dialect.prompt("The baker opened the", 2);
+      Reply reply = sources.probe(prompt);
+      // One chance failure must not weaken the whole run.
+      if (is_refusal(reply)) reply = sources.probe(prompt);
       if (!is_refusal(reply)) return dialect;
       refusal = reply.detail;
     }
@@ -126,7 +131,7 @@ class FidelityRecorder {
  private:
   Dialect dialect() const { return dialect_.value_or(Dialect{}); }
 
-  // Returns why the server takes no prompt of this size, or else nothing.
+  // Returns why the server does not take this size, or else nothing.
   std::string ask_alone(Rig& rig, Salt salt, int tokens, int count,
                         std::vector<results::Sample>& samples, std::vector<Prompt>& asked) const {
     if (context_ && tokens + suite_.output_tokens > *context_) {
@@ -143,7 +148,7 @@ class FidelityRecorder {
       prompt.label = fmt::format("prompt {} of {} tokens", number + 1, tokens);
 
       const Reply reply = rig.ask(prompt);
-      if (nth == 0 && dialect_ && is_too_long(reply)) {
+      if (dialect_ && is_too_long(reply)) {
         rig.forget_refusal();
         return "the server refused one. " + reply.detail;
       }
@@ -152,6 +157,8 @@ class FidelityRecorder {
                          .ending = ending_of(text)});
       if (reply.valid()) samples.back().alone = continuation_of(reply);
       asked.push_back(std::move(prompt));
+      // Each further one could take as long, and the Job's deadline would pass with nothing saved.
+      if (reply.record.invalid == results::InvalidReason::kTimeout) break;
     }
     return "";
   }
