@@ -6,7 +6,7 @@ import re
 import secrets
 import signal
 import subprocess
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -22,9 +22,13 @@ KEEP = os.environ.get("RELAYOUT_E2E_KEEP") == "1"
 # Inherited by the processes of pytest-xdist.
 RUN = os.environ.setdefault("RELAYOUT_E2E_RUN", str(os.getpid()))
 SHARED = Cluster(Path(f"/var/tmp/relayout-e2e{SUFFIX}" + ("" if KEEP else f"-{RUN}")))
-SHARED_LOCK = SHARED.folder.with_suffix(".lock")
+WIDE = Cluster(Path(f"{SHARED.folder}-wide"), nodes=3)
 REPORTS = Reports(SHARED.folder.with_suffix(".reports"))
 NAMESPACES = pytest.StashKey[list[Kube]]()
+
+
+def lock_of(cluster: Cluster) -> Path:
+    return cluster.folder.with_suffix(".lock")
 
 
 def pytest_configure() -> None:
@@ -47,8 +51,9 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
 
 def pytest_unconfigure() -> None:
     if not KEEP and str(os.getpid()) == RUN:
-        SHARED.down()
-        SHARED_LOCK.unlink(missing_ok=True)
+        for cluster in (SHARED, WIDE):
+            cluster.down()
+            lock_of(cluster).unlink(missing_ok=True)
         REPORTS.remove()
 
 
@@ -64,36 +69,64 @@ def pytest_runtest_makereport(
 
 
 @contextmanager
-def namespace_for(test: pytest.Item, cluster: Cluster) -> Iterator[Kube]:
+def namespace_for(
+    test: pytest.Item, cluster: Cluster, gpu_nodes: Sequence[str] = ("node1",)
+) -> Iterator[Kube]:
     words = re.sub("[^a-z0-9]+", "-", test.name.removeprefix("test_").lower())
     kube = Kube(cluster, f"{words[:24].strip('-')}-{secrets.token_hex(2)}")
     with cluster.joined():
         kube.kubectl("create", "namespace", kube.namespace)
-        kube.advertise_gpus(8)
+        for node in gpu_nodes:
+            kube.advertise_gpus(8, node)
         test.stash.setdefault(NAMESPACES, []).append(kube)
         yield kube
         kube.kubectl("delete", "namespace", kube.namespace, "--wait=false")
-        kube.advertise_gpus(None)
+        for node in cluster.nodes:
+            kube.advertise_gpus(None, node)
+
+
+def start_with_crd(cluster: Cluster) -> None:
+    if os.geteuid() != 0:
+        pytest.exit("tests that use a cluster need root; run them by scripts/e2e")
+    cluster.up()
+    with cluster.joined():
+        run("kubectl", "apply", "--server-side", "--force-conflicts", "-f", ROOT / "crds")
+        wait_for_crd()
 
 
 @pytest.fixture(scope="session")
 def cluster() -> Cluster:
     """The shared cluster, with the images and the CRD."""
-    if os.geteuid() != 0:
-        pytest.exit("tests that use a cluster need root; run them by scripts/e2e")
-    with locked(SHARED_LOCK):
-        SHARED.up()
-        with SHARED.joined():
-            run("kubectl", "apply", "--server-side", "--force-conflicts", "-f", ROOT / "crds")
-            wait_for_crd()
+    with locked(lock_of(SHARED)):
+        start_with_crd(SHARED)
     return SHARED
 
 
 @pytest.fixture
-def kube(request: pytest.FixtureRequest, cluster: Cluster) -> Iterator[Kube]:
+def kube(request: pytest.FixtureRequest) -> Iterator[Kube]:
     """A new namespace. Until the test ends, it is inside the cluster's network."""
-    with namespace_for(request.node, cluster) as namespace:
+    if "two_nodes" in request.fixturenames:
+        yield request.getfixturevalue("two_nodes")
+        return
+    with namespace_for(request.node, request.getfixturevalue("cluster")) as namespace:
         yield namespace
+
+
+@pytest.fixture
+def two_nodes(request: pytest.FixtureRequest) -> Iterator[Kube]:
+    """Moves the test's `kube`, `operator` and `serve` to a cluster that one test has at a time.
+
+    Its GPUs are eight on node2 and eight on node3, and it may lose either node. Pods without GPUs
+    go to node1, which advertise_gpus() can make a spare."""
+    gpu_nodes = WIDE.nodes[1:]
+    with locked(lock_of(WIDE)):
+        start_with_crd(WIDE)
+        with namespace_for(request.node, WIDE, gpu_nodes) as kube:
+            kube.kubectl("taint", "--overwrite", "nodes", *gpu_nodes, "gpus:PreferNoSchedule")
+            yield kube
+            for node in gpu_nodes:
+                WIDE.start_node(node)
+            kube.kubectl("uncordon", *WIDE.nodes)
 
 
 @pytest.fixture

@@ -45,8 +45,9 @@ def task_of(container_status: dict[str, Any]) -> str:
 
 
 class Cluster:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, nodes: int = 1) -> None:
         self.folder = folder
+        self.nodes = [f"node{number}" for number in range(1, nodes + 1)]
         self.kubeconfig = folder / "kubeconfig"
 
     def control(self, *arguments: str | Path, status: int | None = 0) -> Result:
@@ -55,7 +56,7 @@ class Cluster:
 
     def up(self, binary: Path = BINARY) -> None:
         """Starts it if need be, with images of this binary."""
-        self.control("up")
+        self.control("up", "--nodes", str(len(self.nodes)))
         with locked(IMAGES.with_suffix(".lock")):
             run(ROOT / "scripts/image", IMAGES, "--with-hub", env={"RELAYOUT_BINARY": str(binary)})
             loaded, version = self.folder / "images", (IMAGES / "version").read_text()
@@ -66,28 +67,43 @@ class Cluster:
     def down(self) -> None:
         self.control("down")
 
+    def stop_node(self, node: str) -> None:
+        """As if it had lost power. Kubernetes marks it unreachable some 20 s later."""
+        self.control("node", "stop", node)
+
+    def start_node(self, node: str) -> None:
+        """Returns once it is ready. A node that runs is left alone."""
+        self.control("node", "start", node)
+
     @property
     def _namespaces(self) -> Path:
         return Path("/proc", (self.folder / "pid").read_text().strip(), "ns")
 
-    def inside(self, *command: str) -> Result:
-        """Runs it among the cluster's files and processes, where it sees no others."""
-        mounts, processes = self._namespaces / "mnt", self._namespaces / "pid_for_children"
-        return run("nsenter", f"--mount={mounts}", f"--pid={processes}", *command)
+    def inside(self, *command: str, node: str = "node1") -> Result:
+        """Runs it among the node's files and processes, where it sees none of this machine's."""
+
+        def enter(folder: Path) -> list[str]:
+            held = f"/proc/{(folder / 'pid').read_text().strip()}/ns"
+            return ["nsenter", f"--mount={held}/mnt", f"--pid={held}/pid_for_children"]
+
+        nested = [] if node == "node1" else enter(self.folder / node)
+        return run(*enter(self.folder), *nested, *command)
 
     def kill(self, pod: dict[str, Any], signal: str = "SIGKILL") -> None:
         """Signals the Pod's containers. After SIGKILL the kubelet sees them as crashed."""
         for container in pod["status"]["containerStatuses"]:
-            self.inside(*CTR, "tasks", "kill", f"--signal={signal}", task_of(container))
+            command = [*CTR, "tasks", "kill", f"--signal={signal}", task_of(container)]
+            self.inside(*command, node=pod["spec"]["nodeName"])
 
     def anonymous_kib(self, pod: dict[str, Any]) -> int:
         """The heap and stacks of the first process of the Pod's one container.
 
         Not its whole RSS: the kernel drops pages of code at will, which would hide a leak."""
         [container] = pod["status"]["containerStatuses"]
-        tasks = self.inside(*CTR, "tasks", "list").stdout.split()
+        node = pod["spec"]["nodeName"]
+        tasks = self.inside(*CTR, "tasks", "list", node=node).stdout.split()
         pid = tasks[tasks.index(task_of(container)) + 1]
-        status = self.inside("cat", f"/proc/{pid}/status").stdout.split()
+        status = self.inside("cat", f"/proc/{pid}/status", node=node).stdout.split()
         return sum(int(status[status.index(field) + 1]) for field in ("RssAnon:", "VmSwap:"))
 
     def compact_etcd(self) -> None:

@@ -121,16 +121,21 @@ class Kube:
     def url(self, service: str, port: int = 8000) -> str:
         return f"http://{self.get('services', service)['spec']['clusterIP']}:{port}"
 
-    def advertise_gpus(self, count: int | None) -> None:
+    def advertise_gpus(self, count: int | None, node: str = "node1") -> None:
         amounts = {self.gpu: None if count is None else str(count)}
         patch = json.dumps({"status": {"capacity": amounts, "allocatable": amounts}})
-        self.kubectl("patch", "node/node1", "--subresource=status", "--type=merge", "-p", patch)
+        self.kubectl("patch", "node", node, "--subresource=status", "--type=merge", "-p", patch)
+
+    def lose_node(self, node: str) -> None:
+        """Cuts its power, and returns once Kubernetes has marked it unreachable."""
+        self.cluster.stop_node(node)
+        self.kubectl("wait", "node", node, "--for=condition=Ready=Unknown", "--timeout=3m")
 
     def describe(self) -> str:
         """What a person would look at first when a test fails."""
         commands = [
             ["get", "servinglayouts", "-o", "yaml"],
-            ["get", "pods,jobs,configmaps", "--show-labels"],
+            ["get", "pods,jobs,configmaps", "--show-labels", "-o", "wide"],
             ["events"],
             *(["logs", "--tail=60", pod["metadata"]["name"]] for pod in self.list("pods")),
         ]
