@@ -4,6 +4,7 @@
 
 #include "controller/observe.h"
 #include "planner/plan.h"
+#include "planner/record.h"
 #include "tests/controller/world.h"
 
 namespace relayout::controller {
@@ -30,12 +31,30 @@ Cached cache_with(World& world, size_t results) {
   return world.api->cache_of(world.layout());
 }
 
-double pass_ms(const Cached& cache, Time now) {
+// The least milliseconds of several turns: of a whole pass, and of three of its parts.
+struct Cost {
+  double pass = 1e9;
+  double observing = 1e9;
+  double reading = 1e9;
+  double writing = 1e9;
+};
+
+auto timed(double& least, const auto& work) {
   const auto start = std::chrono::steady_clock::now();
-  const planner::Plan plan = planner::plan(observe(cache), {}, {.image = "relayout"}, now);
+  auto result = work();
   const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
+  least = std::min(least, took.count());
+  return result;
+}
+
+void time_once(const Cached& cache, Time now, Cost& cost) {
+  const planner::Plan plan = timed(
+      cost.pass, [&] { return planner::plan(observe(cache), {}, {.image = "relayout"}, now); });
   EXPECT_TRUE(!plan.question && !plan.record && plan.actions.empty());
-  return took.count();
+  const cluster::Observed seen = timed(cost.observing, [&] { return observe(cache); });
+  const Json& stored = *seen.find("ConfigMap", planner::record_name(seen.layout_name()))->body;
+  const planner::Record record = timed(cost.reading, [&] { return planner::read_record(stored); });
+  timed(cost.writing, [&] { return planner::write_record(record); });
 }
 
 TEST(PassCost, IsTheSameWith2StoredResultsAndWith200) {
@@ -43,14 +62,18 @@ TEST(PassCost, IsTheSameWith2StoredResultsAndWith200) {
   const Cached early = cache_with(world, 2);
   const Time early_time = world.api->now;
   const Cached late = cache_with(world, 200);
-  double few = 1e9;
-  double many = 1e9;
-  for (int turn = 0; turn < 50; ++turn) {
-    few = std::min(few, pass_ms(early, early_time));
-    many = std::min(many, pass_ms(late, world.api->now));
+  Cost few;
+  Cost many;
+  for (int turn = 0; turn < 100; ++turn) {
+    time_once(early, early_time, few);
+    time_once(late, world.api->now, many);
   }
-  fmt::print("2 results: {:.2f} ms; 200 results: {:.2f} ms; ratio {:.2f}\n", few, many, many / few);
-  EXPECT_LE(many / few, 1.25);
+  for (const auto& [results, cost] : {std::pair(2, few), {200, many}}) {
+    fmt::print(
+        "{} results: {:.2f} ms; observing {:.2f}, reading the record {:.2f}, writing it {:.2f}\n",
+        results, cost.pass, cost.observing, cost.reading, cost.writing);
+  }
+  EXPECT_LE(many.pass / few.pass, 1.25);
 }
 
 }  // namespace
