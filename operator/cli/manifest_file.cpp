@@ -7,8 +7,8 @@
 namespace relayout::cli {
 
 std::vector<Manifest> load_manifests(const std::string& path, const std::string& namespace_flag) {
-  std::vector<Manifest> manifests = api::read_manifests(
-      read_text_file(path), source_name(path), workloads::check, engines::startup_failures);
+  std::vector<Manifest> manifests = api::read_manifests(read_text_file(path), source_name(path),
+                                                        workloads::check, engines::refusals);
   for (const Manifest& manifest : manifests) {
     const std::string& own = manifest.resolved.namespace_name;
     if (!own.empty() && !namespace_flag.empty() && own != namespace_flag) {

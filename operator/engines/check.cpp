@@ -94,7 +94,12 @@ std::vector<api::Problem> problems_in_variants(
   return located;
 }
 
-api::Resolved resolve(const Json& object) { return api::resolve(object, startup_failures); }
+std::vector<api::Problem> refusals(const api::WorkerSpec& workers) {
+  std::vector<api::Problem> found = problems(workers);
+  return found.empty() ? startup_failures(workers) : found;
+}
+
+api::Resolved resolve(const Json& object) { return api::resolve(object, refusals); }
 
 api::Resolved resolve_stored(Json object, const Json& spec) {
   object["spec"] = spec;

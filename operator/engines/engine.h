@@ -134,6 +134,9 @@ std::vector<api::Problem> problems(const api::WorkerSpec& workers);
 // Settings that make a command line, on which the engine is sure to exit.
 std::vector<api::Problem> startup_failures(const api::WorkerSpec& workers);
 
+// The first of those two that finds any.
+std::vector<api::Problem> refusals(const api::WorkerSpec& workers);
+
 // Applies such a function to every variant, and says where in the resource each problem is.
 std::vector<api::Problem> problems_in_variants(
     const api::Resolved& layout, std::vector<api::Problem> (*find)(const api::WorkerSpec&));

@@ -190,6 +190,21 @@ cases:
     field: spec.layout.speculative.positionMargin
     says: leaves nothing
 
+  - why: ranks and stages over the budget
+    spec: {layout: {tensorParallel: 2, dataParallel: 4, pipelineParallel: 2}, gpus: {budget: 8}}
+    field: spec.layout
+    says: 1 replica of TP2×DP4×PP2 needs 16 GPUs, and the budget is 8
+    server: 1×TP2 with its ranks and stages needs 16 GPUs, and the budget is 8
+  - why: experts that do not divide the ranks' GPUs
+    spec: {layout: {tensorParallel: 2, dataParallel: 4, expertParallel: 16}}
+    field: spec.layout.expertParallel
+    says: 16 does not divide tensorParallel × dataParallel, 8
+    server: 16 does not divide tensorParallel × dataParallel, 8
+  - why: a candidate's ranks over the budget
+    sweep: {candidates: [{name: big, layout: {replicas: 1, dataParallel: 2}}]}
+    field: spec.sweep.candidates[0].layout
+    says: 1 replica of TP8×DP2 needs 16 GPUs, and the budget is 8
+    server: the replicas of a candidate exceed the budget of 8 GPUs
   - why: a candidate over the budget
     sweep: {candidates: [{name: ok}, {name: big, layout: {replicas: 3, tensorParallel: 4}}]}
     field: spec.sweep.candidates[1].layout

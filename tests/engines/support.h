@@ -10,6 +10,7 @@
 #include "api/resolve.h"
 #include "base/text_file.h"
 #include "base/yaml.h"
+#include "engines/engine.h"
 
 namespace relayout::engines {
 
@@ -34,7 +35,7 @@ inline api::Resolved layout_on(std::string_view engine, std::string_view patch =
       layout: {tensorParallel: 4})");
   object["spec"]["engine"]["type"] = engine;
   object["spec"].merge_patch(yaml(patch));
-  return api::resolve(object);
+  return resolve(object);
 }
 
 inline api::WorkerSpec workers_on(std::string_view engine, std::string_view patch = "{}") {
