@@ -13,6 +13,7 @@
 #include "engines/writer.h"
 #include "importer/pasted_command.h"
 #include "importer/profile.h"
+#include "importer/suites.h"
 #include "importer/upgrade.h"
 
 namespace relayout::importer {
@@ -342,7 +343,7 @@ void add_sweep(Imported& imported) {
   const api::WorkerSpec base = checked(imported.manifest).baseline().workers;
   Json& sweep = imported.manifest["spec"]["sweep"];
   sweep["suites"].push_back(starter_suite(base.layout));
-  sweep["suites"].push_back({{"name", "fidelity"}, {"fidelity", Json::object()}});
+  sweep["suites"].push_back(fidelity_suite(base.layout));
   if (Json candidates = width_candidates(base); !candidates.empty()) {
     sweep["candidates"] = std::move(candidates);
     imported.notes.emplace_back(

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "importer/suites.h"
 
 namespace relayout::importer {
 namespace {
@@ -82,9 +83,8 @@ Json upgrade_sweep(const api::WorkerSpec& base, const std::string& image,
   }
   const Json candidate = {{"name", "upgrade"}, {"engine", {{"image", image}}}};
   const Json matrix = {{"name", "matrix"}, {"matrix", {{"cases", matrix_cases(context)}}}};
-  const Json fidelity = {{"name", "fidelity"}, {"fidelity", Json::object()}};
   return {{"candidates", Json::array({candidate})},
-          {"suites", Json::array({matrix, fidelity})},
+          {"suites", Json::array({matrix, fidelity_suite(base.layout)})},
           {"gates", {{"maxRegressionPercent", 5}}},
           {"passes", 2},
           {"promotion", "Manual"}};

@@ -246,8 +246,29 @@ TEST(Import, SweepsTheWidthsThatFitWithPromptsThatFit) {
     - {name: tp1, layout: {tensorParallel: 1, expertParallel: 1}})"));
   EXPECT_EQ(sweep["suites"][0]["chat"]["documents"], yaml("[{tokens: 1024}, {tokens: 4096}]"));
   EXPECT_FALSE(sweep["suites"][0]["chat"].contains("maxOutputTokens"));
-  EXPECT_EQ(sweep["suites"][1], yaml("{name: fidelity, fidelity: {}}"));
   EXPECT_FALSE(spec_from("vllm serve org/name", {.sweep = true})["sweep"].contains("candidates"));
+}
+
+TEST(Import, FidelityReachesThreeQuartersOfAKnownContext) {
+  const std::pair<const char*, std::vector<int>> cases[] = {
+      {"--context-length 256", {192}},
+      {"--context-length 8192", {128, 1024, 6144}},
+      {"--context-length 32768", {128, 1024, 8192, 24576}},
+      {"--context-length 32768 --max-total-tokens 4096", {128, 1024, 3072}},
+      {"--context-length 10000000", {128, 1024, 8192, 32000, 1048576}},
+      {"", {128, 1024, 8192, 32000}}};
+  for (const auto& [flags, expected] : cases) {
+    for (const ImportOptions& options :
+         {ImportOptions{.sweep = true}, ImportOptions{.image = "i:1", .upgrade_to = "i:2"}}) {
+      const Imported imported = import_layout(fmt::format("sglang serve a/b {}", flags), options);
+      const api::Suite suite = api::resolve(imported.manifest).spec.sweep->suites.at(1);
+      std::vector<int> sizes;
+      for (const api::Document& document : get<api::FidelitySuite>(suite.settings).documents) {
+        sizes.push_back(document.tokens);
+      }
+      EXPECT_EQ(sizes, expected) << flags;
+    }
+  }
 }
 
 TEST(Import, AnUpgradeDiffersInTheImageAlone) {
