@@ -2,9 +2,9 @@
 
 #include <spdlog/spdlog.h>
 
+#include "base/random.h"
 #include "sim/context.h"
 #include "sim/engine_metrics.h"
-#include "sim/random.h"
 
 namespace relayout::sim {
 namespace {
