@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/json.h"
+#include "gateway/engine_ranks.h"
 #include "gateway/heads.h"
 #include "http/sse.h"
 
@@ -19,9 +20,10 @@ void Answer::reset() {
   head_is_sent_ = released_ = mid_event_ = false;
 }
 
-bool Answer::take_head(const http::Head& head, const Target& worker) {
+bool Answer::take_head(const http::Head& head, const Target& worker, std::optional<int> rank) {
   const bool has_events = is_event_stream(head) && head.find("Content-Encoding").empty();
   is_ok_ = head.status == 200;
+  is_bad_request_ = head.status == 400;
   is_stream_ = is_ok_ && has_events;
   if (is_ok_ && request_.path.starts_with("/v1/responses"))
     response_ = std::make_unique<Response>();
@@ -36,12 +38,14 @@ bool Answer::take_head(const http::Head& head, const Target& worker) {
                        .worker_authority = worker.authority,
                        .request_id = request_.id,
                        .chunked = chunked_,
-                       .keep_alive = keeps_alive_});
+                       .keep_alive = keeps_alive_,
+                       .rank = rank});
   return true;
 }
 
 Opening Answer::take_opening(std::string_view content) {
   withheld_ += content;
+  if (is_bad_request_ && refuses_a_rank(withheld_)) return Opening::kNoSuchRank;
   if (!is_stream_) return is_ok_ ? opening_of_body(withheld_) : Opening::kValid;
   const Opening opening = opening_of_stream(std::string_view(withheld_).substr(0, kMostWithheld));
   holds_preamble_ = opening == Opening::kPreamble;

@@ -25,7 +25,7 @@ class Answer {
   void reset();
 
   // False if the client has a head already, behind which this answer cannot follow.
-  bool take_head(const http::Head& head, const Target& worker);
+  bool take_head(const http::Head& head, const Target& worker, std::optional<int> rank);
   // While it is held, and what that has shown so far.
   Opening take_opening(std::string_view content);
   // What it shows that the answer has ended while it is held.
@@ -66,6 +66,7 @@ class Answer {
   bool holds_preamble_ = false;
   bool released_ = false;
   bool is_ok_ = false;
+  bool is_bad_request_ = false;
   bool is_stream_ = false;  // of events that can be read
   bool keeps_alive_ = false;
   bool chunked_ = false;

@@ -5,6 +5,8 @@
 #include <system_error>
 #include <utility>
 
+#include "gateway/engine_ranks.h"
+
 namespace relayout::gateway {
 namespace {
 
@@ -23,9 +25,10 @@ bool is_own_shortage(std::string_view error) {
   });
 }
 
-void Attempt::start(Target& target, const ClientRequest& request, const Body& body,
-                    Clock::time_point now) {
+void Attempt::start(Target& target, std::optional<int> rank, const ClientRequest& request,
+                    const Body& body, Clock::time_point now) {
   target_ = &target;
+  rank_ = rank;
   request_ = &request;
   body_ = &body;
   resent_ = false;
@@ -33,6 +36,13 @@ void Attempt::start(Target& target, const ClientRequest& request, const Body& bo
   // A request that is never sent twice needs a connection that has stayed open.
   send(context_.pool.take(target.authority, request.sees_failures ? now - kCloseRaceWindow : now),
        now);
+}
+
+void Attempt::resend_without_rank(Clock::time_point now) {
+  close();
+  rank_.reset();
+  resent_ = true;
+  send(std::nullopt, now);
 }
 
 void Attempt::send(std::optional<http::Channel> pooled, Clock::time_point now) {
@@ -49,6 +59,12 @@ void Attempt::send(std::optional<http::Channel> pooled, Clock::time_point now) {
   }
   std::string& head = context_.request_head;
   head.assign(request_->head).append("Host: ").append(target_->authority).append(http::kLineEnd);
+  if (rank_) {
+    head.append(kEngineRankHeader)
+        .append(": ")
+        .append(std::to_string(*rank_))
+        .append(http::kLineEnd);
+  }
   if (request_->has_body) {
     head.append("Content-Length: ")
         .append(std::to_string(body_->view().size()))

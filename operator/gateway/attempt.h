@@ -1,6 +1,7 @@
 // One request's way to one worker: the connection, the answer's framing, and the deadlines.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -42,7 +43,11 @@ class Attempt final : http::Channel::Owner {
   Attempt(Context& context, Observer& observer) : context_(context), observer_(observer) {}
 
   // The arguments must last until close(), or until the first content is delivered and is_sent().
-  void start(Target& target, const ClientRequest& request, const Body& body, Clock::time_point now);
+  void start(Target& target, std::optional<int> rank, const ClientRequest& request,
+             const Body& body, Clock::time_point now);
+  // To the same worker, which then chooses the rank.
+  void resend_without_rank(Clock::time_point now);
+  std::optional<int> rank() const { return rank_; }
   // Closing the connection is how an engine learns to stop generating.
   void close();
   bool is_sent() const { return upstream_.unsent() == 0; }
@@ -69,6 +74,7 @@ class Attempt final : http::Channel::Owner {
   Context& context_;
   Observer& observer_;
   Target* target_ = nullptr;
+  std::optional<int> rank_;
   const ClientRequest* request_ = nullptr;
   const Body* body_ = nullptr;
 
@@ -78,7 +84,7 @@ class Attempt final : http::Channel::Owner {
   Clock::time_point deadline_;
   http::Channel upstream_;
   bool maybe_stale_ = false;  // pooled, and has not answered yet
-  bool resent_ = false;       // after a pooled connection closed
+  bool resent_ = false;       // after a pooled connection closed, or without its rank
   bool keeps_alive_ = false;
   bool paused_ = false;
   http::HeadBuffer head_buffer_;

@@ -7,6 +7,7 @@
 #include <random>
 #include <utility>
 
+#include "base/text.h"
 #include "base/time.h"
 
 namespace relayout::gateway {
@@ -17,7 +18,6 @@ constexpr std::chrono::duration<double> kRecentHalfLife = std::chrono::minutes(2
 constexpr auto kSkipUnreachableFor = std::chrono::seconds(1);
 // A conversation that has paused for longer is no load, and moving it evens nothing out.
 constexpr auto kNewFor = std::chrono::minutes(10);
-constexpr double kUsualOver = 256;  // requests, or eight turns of all that are open
 constexpr auto kPeerLoadLasts = std::chrono::seconds(3);
 
 }  // namespace
@@ -29,16 +29,16 @@ Fleet::Fleet(std::function<void()> on_update)
       }()),
       on_update_(std::move(on_update)) {}
 
-Fleet::Rank Fleet::Worker::rank(const Demand& demand, Clock::time_point now) const {
+Fleet::Tier Fleet::Worker::tier(const Demand& demand, Clock::time_point now) const {
   if (!listed || !was_ready || std::ranges::count(demand.tried, target->id) > 0) {
-    return Rank::kUnusable;
+    return Tier::kUnusable;
   }
-  if (demand.sees_failures) return ready ? Rank::kHealthy : Rank::kUnready;
-  if (target->down || now < skipped_until) return Rank::kUnusable;
-  if (!ready) return Rank::kUnready;
+  if (demand.sees_failures) return ready ? Tier::kHealthy : Tier::kUnready;
+  if (target->down || now < skipped_until) return Tier::kUnusable;
+  if (!ready) return Tier::kUnready;
   // Or two sick workers would take each other's retries, and neither be found out.
-  if (failed_last && !demand.tried.empty()) return Rank::kEjected;
-  return detector.admits_another(in_flight, now) ? Rank::kHealthy : Rank::kEjected;
+  if (failed_last && !demand.tried.empty()) return Tier::kEjected;
+  return detector.admits_another(in_flight, now) ? Tier::kHealthy : Tier::kEjected;
 }
 
 Fleet::Availability Fleet::Worker::availability_at(Clock::time_point now) const {
@@ -56,7 +56,11 @@ void Fleet::set_workers(const std::vector<Endpoint>& endpoints, std::string mode
     Worker* const known = find(id);
     Worker& worker = known ? *known : workers_.emplace_back();
     const bool is_another = !known || worker.target->address != address;
-    if (is_another) worker.target.reset(new Target{id, name, address, address.to_string()});
+    if (is_another) {
+      worker.target.reset(new Target{id, name, address, address.to_string()});
+      worker.ranks.set_count(1);
+      worker.authorization.clear();
+    }
     if (is_another || (ready && !worker.ready)) {
       worker.detector = {};
       worker.availability = ready && !has_had_workers_ ? Availability::kFull : Availability::kNone;
@@ -83,6 +87,34 @@ std::vector<std::shared_ptr<Target>> Fleet::targets() const {
   return targets;
 }
 
+std::vector<std::shared_ptr<Target>> Fleet::ready_targets() const {
+  const Lock lock(mutex_);
+  std::vector<std::shared_ptr<Target>> targets;
+  for (const Worker& worker : workers_) {
+    if (worker.ready) targets.push_back(worker.target);
+  }
+  return targets;
+}
+
+void Fleet::set_ranks(const Target& target, int count) {
+  const Lock lock(mutex_);
+  Worker* const worker = find(target.id);
+  if (!worker || worker->target.get() != &target || worker->ranks.count() == count) return;
+  worker->ranks.set_count(count);
+  spdlog::info("worker {} has {}", target.name, count_of(count, "data-parallel rank"));
+}
+
+void Fleet::lend_authorization(WorkerId id, std::string value) {
+  const Lock lock(mutex_);
+  if (Worker* worker = find(id)) worker->authorization = std::move(value);
+}
+
+std::string Fleet::take_authorization(WorkerId id) {
+  const Lock lock(mutex_);
+  Worker* const worker = find(id);
+  return worker ? std::exchange(worker->authorization, {}) : std::string();
+}
+
 void Fleet::earn_retries() {
   const Lock lock(mutex_);
   retry_budget_.earn(in_flight_ + 1);
@@ -101,16 +133,33 @@ std::optional<Assignment> Fleet::assign(const Demand& demand, Clock::time_point 
   for (const Placement& placement : chosen.placements) apply(placement);
   for (Worker& any : workers_) {
     any.detector.note_request_elsewhere();
-    any.usual_in_flight +=
-        (any.in_flight - any.usual_in_flight) / std::max(kUsualOver, 8.0 * in_flight_);
+    any.usual_in_flight = next_usual_in_flight(any.usual_in_flight, any.in_flight, in_flight_);
   }
   Worker& worker = *find(chosen.worker);
   ++worker.in_flight;
   ++in_flight_;
-  if (demand.is_work) ++worker.counters.affinity[static_cast<size_t>(chosen.affinity)];
+  Assignment assignment{worker.target, chosen.affinity, conversation.session, conversation.whole};
+  if (worker.ranks.count() > 1 && demand.takes_a_rank) {
+    assign_rank(worker, conversation, siblings, assignment);
+  }
+  if (demand.is_work) ++worker.counters.affinity[static_cast<size_t>(assignment.affinity)];
   if (demand.is_work && chosen.is_new()) ++worker.recent_conversations;
   notify_peers();
-  return Assignment{worker.target, chosen.affinity, conversation.session, conversation.whole};
+  return assignment;
+}
+
+void Fleet::assign_rank(Worker& worker, const Conversation& conversation, int siblings,
+                        Assignment& assignment) {
+  const WorkerId id = worker.target->id;
+  candidates_.assign(worker.ranks.loads().begin(), worker.ranks.loads().end());
+  for (const auto& [sender, peer] : peers_) Ranks::add_shared_loads(id, peer.loads, candidates_);
+  const Route chosen = route_to_rank(conversation, id, candidates_, table_, siblings);
+  for (const Placement& placement : chosen.placements) apply(placement);
+  worker.ranks.begin_request(chosen);
+  assignment.rank = static_cast<int>(chosen.worker);
+  if (chosen.affinity == Affinity::kMoved && assignment.affinity != Affinity::kResponse) {
+    assignment.affinity = Affinity::kMoved;
+  }
 }
 
 bool Fleet::grant_retry(const Demand& demand, Clock::time_point now) {
@@ -124,6 +173,7 @@ void Fleet::release(const Assignment& assignment, const Outcome& outcome, Clock:
   Worker& worker = *find(assignment.target->id);
   --worker.in_flight;
   --in_flight_;
+  if (assignment.rank) worker.ranks.end_request(*assignment.rank);
   if (assignment.session != 0 && --open_by_session_[assignment.session] == 0) {
     open_by_session_.erase(assignment.session);
   }
@@ -131,7 +181,13 @@ void Fleet::release(const Assignment& assignment, const Outcome& outcome, Clock:
   worker.failed_last |= outcome.worker_failed;
   if (outcome.unreachable) worker.skipped_until = now + kSkipUnreachableFor;
   // No follow-up will come to this worker.
-  if (outcome.given_up && assignment.whole != 0) apply({assignment.whole, worker.target->id, -1});
+  if (outcome.given_up && assignment.whole != 0) {
+    const WorkerId id = worker.target->id;
+    apply({assignment.whole, id, -1});
+    if (assignment.rank) {
+      apply({rank_key(assignment.whole, id), static_cast<WorkerId>(*assignment.rank), -1});
+    }
+  }
   if (!worker.listed) forget_departed();
   notify_peers();
 }
@@ -164,14 +220,19 @@ void Fleet::dismiss_failure(const PendingFailure& failure) {
   if (Worker* worker = find(failure.worker)) worker->detector.dismiss_pending();
 }
 
-void Fleet::remember_response(std::string_view id, Key owner, WorkerId worker) {
+void Fleet::remember_response(std::string_view id, Key owner, WorkerId worker,
+                              std::optional<int> rank) {
   const Lock lock(mutex_);
+  const auto place = [&](Key key) REQUIRES(mutex_) {
+    apply({key, worker});
+    if (rank) apply({rank_key(key, worker), static_cast<WorkerId>(*rank), 1});
+  };
   const Key anybodys = response_key(id);
   const Key owned = response_key(id, owner);
   if (owner != 0 && (table_.find(anybodys).empty() || !table_.find(owned).empty())) {
-    apply({owned, worker});
+    place(owned);
   }
-  apply({anybodys, worker});
+  place(anybodys);
   notify_peers();
 }
 
@@ -195,6 +256,7 @@ Gossip Fleet::take_update(Clock::time_point now) {
   for (const Worker& worker : workers_) {
     update.loads.push_back({worker.target->id, worker.in_flight, worker.recent_conversations});
   }
+  for (const Worker& worker : workers_) worker.ranks.share_loads(worker.target->id, update.loads);
   return update;
 }
 
@@ -251,7 +313,8 @@ FleetReport Fleet::report(Clock::time_point now) const {
     if (worker.target->down) out_for = Fault::kUnresponsive;
     report.workers.push_back({{worker.target->name, worker.ready, worker.in_flight},
                               worker.ready ? out_for : std::nullopt,
-                              worker.counters});
+                              worker.counters,
+                              {worker.ranks.loads().begin(), worker.ranks.loads().end()}});
   }
   return report;
 }
@@ -266,20 +329,20 @@ void Fleet::find_candidates(const Demand& demand, Clock::time_point now) {
   // No other worker has a stored response, so its own is tried however it has fared.
   for (const Placement& holder : table_.find(demand.conversation.response)) {
     const Worker* worker = find(holder.worker);
-    if (worker && worker->rank(demand, now) != Rank::kUnusable) {
+    if (worker && worker->tier(demand, now) != Tier::kUnusable) {
       return candidates_.push_back(load_of(*worker, now));
     }
   }
   // A model that no worker lists is left to an engine to refuse, or to take for its own.
   const Key model = demand.conversation.model;
   const bool is_listed = std::ranges::any_of(workers_, [&](auto& w) { return w.lists(model); });
-  Rank best = Rank::kUnready;
+  Tier best = Tier::kUnready;
   for (const Worker& worker : workers_) {
     if (is_listed && !worker.models.empty() && !worker.lists(model)) continue;
-    const Rank rank = worker.rank(demand, now);
-    if (rank < best) candidates_.clear();
-    if (rank <= best) candidates_.push_back(load_of(worker, now));
-    best = std::min(best, rank);
+    const Tier tier = worker.tier(demand, now);
+    if (tier < best) candidates_.clear();
+    if (tier <= best) candidates_.push_back(load_of(worker, now));
+    best = std::min(best, tier);
   }
 }
 
@@ -340,7 +403,10 @@ void Fleet::apply(const Placement& placement) {
 void Fleet::age(Clock::time_point now) {
   if (now - aged_ < std::chrono::seconds(1)) return;
   const double factor = std::exp2(-(now - std::exchange(aged_, now)) / kRecentHalfLife);
-  for (Worker& worker : workers_) worker.recent_conversations *= factor;
+  for (Worker& worker : workers_) {
+    worker.recent_conversations *= factor;
+    worker.ranks.age(factor);
+  }
   std::erase_if(peers_,
                 [now](const auto& peer) { return now - peer.second.heard > kPeerLoadLasts; });
 }

@@ -16,6 +16,7 @@
 #include "gateway/gossip.h"
 #include "gateway/metrics.h"
 #include "gateway/outlier_detector.h"
+#include "gateway/ranks.h"
 
 namespace relayout::gateway {
 
@@ -37,6 +38,9 @@ struct Target {
   // A request that hears nothing sets the first, and the Watchdog then sets or clears the second.
   std::atomic<bool> needs_probe = false;
   std::atomic<bool> down = false;
+  // The RankWatch clears the first, and sets the second for a worker that tells only with a key.
+  std::atomic<bool> needs_recount = false;
+  std::atomic<bool> wants_authorization = false;
 };
 
 // What a request needs of a worker.
@@ -45,6 +49,7 @@ struct Demand {
   std::span<const WorkerId> tried;
   bool is_work = true;         // false for a request that is no conversation, such as a GET
   bool sees_failures = false;  // so a worker that is ejected gets its share
+  bool takes_a_rank = false;
 };
 
 // Where one attempt goes. It counts as in flight until it is given to Fleet::release().
@@ -53,6 +58,7 @@ struct Assignment {
   Affinity affinity;
   Key session;
   Key whole;
+  std::optional<int> rank;  // on a worker that has several
 };
 
 // A failed attempt, until its request has fared better elsewhere, or not. See OutlierDetector.
@@ -74,6 +80,12 @@ class Fleet {
   std::string model_list() const;
   // Those that are listed, or still have requests.
   std::vector<std::shared_ptr<Target>> targets() const;
+  std::vector<std::shared_ptr<Target>> ready_targets() const;
+
+  void set_ranks(const Target& target, int count);
+  // Carries that header's value from a request that the worker has accepted to the RankWatch.
+  void lend_authorization(WorkerId worker, std::string value);
+  std::string take_authorization(WorkerId worker);
 
   // Once for each request, however many attempts it takes.
   void earn_retries();
@@ -89,7 +101,8 @@ class Fleet {
   void dismiss_failure(const PendingFailure& failure);
 
   // A client can choose a response's id, so one that is known already gets no second owner.
-  void remember_response(std::string_view id, Key owner, WorkerId worker);
+  void remember_response(std::string_view id, Key owner, WorkerId worker,
+                         std::optional<int> rank = {});
   bool knows(Key key) const;
   bool has_peers(Clock::time_point now) const;
 
@@ -105,7 +118,7 @@ class Fleet {
 
  private:
   // Requests go to the first of these that has a worker.
-  enum class Rank { kHealthy, kEjected, kUnready, kUnusable };
+  enum class Tier { kHealthy, kEjected, kUnready, kUnusable };
   // A worker joins when it rises from one of these to the next.
   enum class Availability { kNone, kOnProbation, kFull };
 
@@ -125,8 +138,10 @@ class Fleet {
     uint64_t joined = 0;
     Clock::time_point new_until;
     WorkerCounters counters;
+    Ranks ranks;
+    std::string authorization;
 
-    Rank rank(const Demand& demand, Clock::time_point now) const;
+    Tier tier(const Demand& demand, Clock::time_point now) const;
     Availability availability_at(Clock::time_point now) const;
     bool lists(Key model) const { return std::ranges::count(models, model) > 0; }
   };
@@ -138,6 +153,8 @@ class Fleet {
   Worker* find(WorkerId id) REQUIRES(mutex_);
   void find_candidates(const Demand& demand, Clock::time_point now) REQUIRES(mutex_);
   Load load_of(const Worker& worker, Clock::time_point now) const REQUIRES(mutex_);
+  void assign_rank(Worker& worker, const Conversation& conversation, int siblings,
+                   Assignment& assignment) REQUIRES(mutex_);
   void note_newcomers(Clock::time_point now) REQUIRES(mutex_);
   void confirm_failure(const PendingFailure& failure, Clock::time_point now) REQUIRES(mutex_);
   bool can_spare(const Worker& worker, Clock::time_point now) const REQUIRES(mutex_);

@@ -71,6 +71,7 @@ void Gateway::adopt(const Membership& members) {
   if (is_first || members_->workers != members.workers) log_workers(members.workers);
   members_ = members;
   shared_.fleet.set_workers(members.workers, members.model_list);
+  rank_watch_.ask_those_due();
   shared_.traffic.refuse_outside(members.refuse_outside);
   peers_.set(members.peers);
   if (!members.peers.empty()) peers_.share_soon();

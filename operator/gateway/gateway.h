@@ -3,8 +3,8 @@
 //   Listener ─► Lane (a thread) ─► Session (client) ─► Relay (request) ─► Fleet ─► route()
 //                                                        ├─► Attempt (worker)
 //                                                        └─► Answer (what the client has)
-//   control loop: HealthChecks or SliceWatch, Watchdog, Peers, the admin port, key reloads,
-//   shutdown
+//   control loop: HealthChecks or SliceWatch, Watchdog, RankWatch, Peers, the admin port,
+//   key reloads, shutdown
 #pragma once
 
 #include <deque>
@@ -12,6 +12,7 @@
 #include "gateway/health.h"
 #include "gateway/lane.h"
 #include "gateway/peers.h"
+#include "gateway/rank_watch.h"
 #include "gateway/slices.h"
 #include "gateway/watchdog.h"
 #include "http/server.h"
@@ -52,6 +53,7 @@ class Gateway {
   Shared shared_;
   Peers peers_{loop_, shared_};
   Watchdog watchdog_{loop_, shared_};
+  RankWatch rank_watch_{loop_, shared_};
   std::optional<Membership> members_;
   std::deque<Lane> lanes_;
   std::optional<http::Listener> listener_;

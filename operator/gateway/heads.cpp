@@ -4,6 +4,7 @@
 #include <initializer_list>
 
 #include "base/text.h"
+#include "gateway/engine_ranks.h"
 #include "protocol/gateway_names.h"
 
 namespace relayout::gateway {
@@ -71,9 +72,15 @@ std::string forwarded_head(const http::Head& request, std::string_view target,
   out.append(request.method).append(" ").append(target).append(" HTTP/1.1\r\n");
   append_end_to_end_fields(out, request,
                            {"Host", "Content-Length", "Expect", protocol::kBenchKeyHeader,
-                            protocol::kRetriesHeader, kRequestIdHeader});
+                            protocol::kRetriesHeader, kRequestIdHeader, kEngineRankHeader});
   append_field(out, kRequestIdHeader, request_id);
   return out;
+}
+
+std::string authorization_in(const std::string& forwarded) {
+  const std::string text = forwarded + std::string(http::kLineEnd);
+  http::Head head;
+  return http::parse_request_head(text, head) ? std::string(head.find("Authorization")) : "";
 }
 
 bool is_event_stream(const http::Head& response) {
@@ -84,12 +91,14 @@ bool is_event_stream(const http::Head& response) {
 void append_relayed_head(std::string& out, const http::Head& response, const Delivery& delivery) {
   out.append("HTTP/1.1 ").append(std::to_string(response.status)).append(" ");
   out.append(response.reason).append(http::kLineEnd);
-  append_end_to_end_fields(
-      out, response, {protocol::kWorkerHeader, kRequestIdHeader, "Location", "X-Accel-Buffering"});
+  append_end_to_end_fields(out, response,
+                           {protocol::kWorkerHeader, protocol::kRankHeader, kRequestIdHeader,
+                            "Location", "X-Accel-Buffering"});
   if (const auto location = response.find("Location"); !location.empty()) {
     append_field(out, "Location", location_for_client(location, delivery.worker_authority));
   }
   append_field(out, protocol::kWorkerHeader, delivery.worker);
+  if (delivery.rank) append_field(out, protocol::kRankHeader, std::to_string(*delivery.rank));
   append_field(out, kRequestIdHeader, delivery.request_id);
   if (is_event_stream(response)) append_field(out, "X-Accel-Buffering", "no");
   if (delivery.chunked) append_field(out, "Transfer-Encoding", "chunked");

@@ -47,6 +47,8 @@ std::vector<MetricFamily> worker_families(const std::vector<WorkerReport>& worke
   auto routed = family("worker_routed", Gauge, "1 if the worker is given new requests.");
   auto ejected = family("worker_ejected", Gauge, "1 until it has its whole share again.");
   auto ejections = family("worker_ejections_total", Counter, "Times that it was ejected.");
+  auto ranks = family("worker_ranks", Gauge, "The data-parallel ranks that it is known to have.");
+  auto on_rank = family("rank_requests_in_flight", Gauge, "Requests that were given to the rank.");
   for (const WorkerReport& worker : workers) {
     const ClientMetric::Label name{"worker", worker.name};
     for (const auto& [status, count] : worker.counters.requests) {
@@ -61,11 +63,16 @@ std::vector<MetricFamily> worker_families(const std::vector<WorkerReport>& worke
     add_series(failures, {name}, worker.counters.failures);
     add_series(routed, {name}, worker.routed);
     add_series(ejections, {name}, worker.counters.ejections);
+    add_series(ranks, {name}, std::max<size_t>(worker.ranks.size(), 1));
+    for (const Load& rank : worker.ranks) {
+      add_series(on_rank, {name, {"rank", std::to_string(rank.worker)}}, rank.in_flight);
+    }
     if (worker.ejected_for) {
       add_series(ejected, {name, {"reason", std::string(fault_name(*worker.ejected_for))}}, 1);
     }
   }
-  return {requests, in_flight, first_byte, affinity, failures, routed, ejected, ejections};
+  return {requests, in_flight, first_byte, affinity, failures,
+          routed,   ejected,   ejections,  ranks,    on_rank};
 }
 
 }  // namespace

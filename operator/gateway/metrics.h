@@ -44,6 +44,7 @@ struct WorkerCounters {
 struct WorkerReport : protocol::WorkerStatus {
   std::optional<Fault> ejected_for;
   WorkerCounters counters;
+  std::vector<Load> ranks;  // empty if it has one
 };
 
 struct FleetReport {

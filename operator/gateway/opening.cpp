@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/json.h"
+#include "gateway/engine_ranks.h"
 #include "http/sse.h"
 
 namespace relayout::gateway {
@@ -26,6 +27,7 @@ Opening classify(std::string_view text, bool is_typed_as_error) {
   if (is_typed_as_error || !nested.is_null() || dig(data, {"object"}) == "error" ||
       type == "error") {
     const Json& error = nested.is_object() ? nested : data;
+    if (refuses_a_rank(dig_string(error, {"message"}))) return Opening::kNoSuchRank;
     const bool is_4xx =
         dig_int(error, {"code"}) / 100 == 4 || dig(error, {"type"}) == "invalid_request_error";
     return is_4xx ? Opening::kRequestsFault : Opening::kError;
@@ -35,7 +37,9 @@ Opening classify(std::string_view text, bool is_typed_as_error) {
     if (reason == "abort" || reason == "error") return Opening::kError;
   }
   if (type == "response.created" || type == "response.in_progress") return Opening::kPreamble;
-  return type == "response.failed" ? Opening::kError : Opening::kValid;
+  if (type != "response.failed") return Opening::kValid;
+  return refuses_a_rank(dig_string(data, {"response", "error", "message"})) ? Opening::kNoSuchRank
+                                                                            : Opening::kError;
 }
 
 }  // namespace

@@ -10,6 +10,7 @@ enum class Opening {
   kPreamble,  // /v1/responses sends it before the engine has looked at the request
   kValid,
   kRequestsFault,  // an error event with a 4xx code
+  kNoSuchRank,
   kError,
   kNoEvent,
 };

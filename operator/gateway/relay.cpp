@@ -4,6 +4,9 @@
 
 #include <utility>
 
+#include "gateway/engine_ranks.h"
+#include "gateway/heads.h"
+
 namespace relayout::gateway {
 namespace {
 
@@ -39,7 +42,9 @@ void Relay::start() {
 }
 
 Demand Relay::demand() const {
-  return {request_.conversation, tried_, request_.method == "POST", request_.sees_failures};
+  const bool is_work = request_.method == "POST";
+  return {request_.conversation, tried_, is_work, request_.sees_failures,
+          is_work && takes_a_rank(request_.path)};
 }
 
 void Relay::dispatch(Clock::time_point now) {
@@ -55,7 +60,7 @@ void Relay::dispatch(Clock::time_point now) {
   is_held_ = false;
   outcome_ = {};
   attempted_ = now;
-  attempt_.start(*assignment_->target, request_, body_, now);
+  attempt_.start(*assignment_->target, assignment_->rank, request_, body_, now);
 }
 
 // Guessing its worker would cost more than a cache miss: no other has the response.
@@ -85,7 +90,7 @@ void Relay::on_head(const http::Head& head) {
     outcome_.worker_failed = true;
     if (try_another(Fault::kServerError, fmt::format("it answered {}", head.status))) return;
   }
-  if (!answer_.take_head(head, *assignment_->target)) {
+  if (!answer_.take_head(head, *assignment_->target, attempt_.rank())) {
     abort({502, "worker_failed", "The worker failed before it answered."});
   }
 }
@@ -102,12 +107,33 @@ void Relay::on_content(std::string_view content, uint64_t missing, Clock::time_p
 
 void Relay::note_response_id() {
   if (const auto id = answer_.take_new_response_id()) {
-    fleet_.remember_response(*id, request_.client, assignment_->target->id);
+    fleet_.remember_response(*id, request_.client, assignment_->target->id, attempt_.rank());
   }
 }
 
-// False if another worker is tried instead. The last one's error is the client's to see.
+void Relay::lend_authorization() {
+  Target& target = *assignment_->target;
+  if (!target.wants_authorization.load(std::memory_order_relaxed)) return;
+  std::string value = authorization_in(request_.head);
+  if (!value.empty() && target.wants_authorization.exchange(false)) {
+    fleet_.lend_authorization(target.id, std::move(value));
+  }
+}
+
+// An error may only quote the request, so the count stands until the worker is asked for it.
+void Relay::resend_without_rank(Clock::time_point now) {
+  assignment_->target->needs_recount = true;
+  outcome_ = {};
+  answer_.discard();
+  attempt_.resend_without_rank(now);
+}
+
+// False if the request is sent again instead. The last worker's error is the client's to see.
 bool Relay::accept(Opening opening, Clock::time_point now) {
+  if (opening == Opening::kNoSuchRank && attempt_.rank()) {
+    resend_without_rank(now);
+    return false;
+  }
   if (opening == Opening::kError || opening == Opening::kNoEvent) {
     outcome_.worker_failed = true;
     const bool is_error = opening == Opening::kError;
@@ -117,6 +143,7 @@ bool Relay::accept(Opening opening, Clock::time_point now) {
     }
   } else if (opening == Opening::kValid && outcome_.status < 300 && request_.method == "POST") {
     fleet_.note_success(assignment_->target->id, std::exchange(pending_failure_, {}), now);
+    lend_authorization();
   }
   if (pending_failure_) fleet_.dismiss_failure(*std::exchange(pending_failure_, {}));
   outcome_.first_byte = now - started_;
@@ -152,6 +179,11 @@ void Relay::on_failure(Attempt::Failure kind, std::string_view why) {
     cancel();
     downstream_.close();
     return client_.on_answered(false);
+  }
+  // This is how vLLM refuses a rank in a stream of /v1/responses.
+  if (kind == kBroken && answer_.holds_preamble() && attempt_.rank() > 0 &&
+      !request_.sees_failures) {
+    return resend_without_rank(Clock::now());
   }
   outcome_.worker_failed = true;
   outcome_.unreachable = kind == kUnreachable;

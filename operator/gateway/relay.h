@@ -53,6 +53,8 @@ class Relay final : Attempt::Observer {
   void hold(Clock::time_point now);
   bool accept(Opening opening, Clock::time_point now);
   void note_response_id();
+  void lend_authorization();
+  void resend_without_rank(Clock::time_point now);
   bool try_another(Fault fault, std::string_view why);
   void end_attempt(Clock::time_point now);
 

@@ -1,6 +1,7 @@
 // Chooses a request's worker. Pure.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <span>
 #include <string_view>
@@ -21,6 +22,12 @@ struct Load {
 
   bool operator==(const Load&) const = default;
 };
+
+// A moving mean, with a step for each request. `all` are in flight on it and those beside it.
+inline double next_usual_in_flight(double usual, int in_flight, int all) {
+  constexpr double kUsualOver = 256;  // requests, or eight turns of all that are open
+  return usual + (in_flight - usual) / std::max(kUsualOver, 8.0 * all);
+}
 
 // What decided. The first three return a known conversation to its worker.
 enum class Affinity { kResponse, kSession, kHistory, kPrefix, kNone, kMoved };

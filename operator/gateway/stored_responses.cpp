@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "gateway/heads.h"
 #include "gateway/paths.h"
 
 namespace relayout::gateway {
@@ -13,14 +14,6 @@ bool fits_in_a_path(std::string_view id) {
   return id.size() <= kLongestId && std::ranges::all_of(id, [](unsigned char c) {
            return std::isalnum(c) != 0 || c == '_' || c == '-';
          });
-}
-
-// For an engine that has a key of its own.
-http::Headers credentials_of(const ClientRequest& request) {
-  const std::string text = request.head + std::string(http::kLineEnd);
-  http::Head head;
-  if (!http::parse_request_head(text, head) || head.find("Authorization").empty()) return {};
-  return {{"Authorization", std::string(head.find("Authorization"))}};
 }
 
 }  // namespace
@@ -51,7 +44,10 @@ ResponseSearch::ResponseSearch(Context& context, const ClientRequest& request) {
   Fleet& fleet = context.shared.fleet;
   const auto targets = fleet.targets();
   if (targets.size() < 2 || !fits_in_a_path(id)) return;
-  const http::Request question{.target = "/v1/responses/" + id, .headers = credentials_of(request)};
+  http::Request question{.target = "/v1/responses/" + id};
+  if (const std::string key = authorization_in(request.head); !key.empty()) {
+    question.headers = {{"Authorization", key}};
+  }
   for (const auto& target : targets) {
     ++unanswered_;
     const auto on_head = [&fleet, id, worker = target->id](int status, const http::Headers&) {

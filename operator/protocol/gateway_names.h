@@ -15,6 +15,8 @@ inline constexpr std::string_view kBenchKeyHeader = "X-Relayout-Bench-Key";
 inline constexpr std::string_view kRetriesHeader = "X-Relayout-Retries";
 inline constexpr std::string_view kSessionHeader = "X-Session-ID";
 inline constexpr std::string_view kWorkerHeader = "X-Relayout-Worker";
+// The data-parallel rank, where the gateway chose one.
+inline constexpr std::string_view kRankHeader = "X-Relayout-Rank";
 
 // On the admin port: a JSON object with the reason for each worker that is ejected.
 inline constexpr std::string_view kEjectedPath = "/ejected";

@@ -9,7 +9,7 @@
 
 namespace relayout::sim {
 
-// From SGLang's scheduler, which sees a request only after a stream's head is certain.
+// From a part of the engine that sees a request only after a stream's head is certain.
 class LateRefusal : public BadInput {
  public:
   using BadInput::BadInput;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 
 #include "sim/scheduler.h"
@@ -10,6 +11,7 @@ namespace relayout::sim {
 
 // The engine's /metrics page. The names are spelled out here, not taken from engines/, so that a
 // mistake there shows in a test.
-std::string engine_metrics(const Settings& settings, const Load& load, int64_t pool_tokens);
+std::string engine_metrics(const Settings& settings, std::span<const Load> ranks,
+                           int64_t pool_tokens);
 
 }  // namespace relayout::sim

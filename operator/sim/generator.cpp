@@ -29,20 +29,24 @@ http::Response simulated_response(int status, std::string body, std::string cont
 }
 
 Generator::Generator(http::Loop& loop, const Settings& settings, int64_t pool_tokens)
-    : settings_(settings), scheduler_(make_scheduler(settings, pool_tokens)), timer_(loop) {}
+    : settings_(settings), timer_(loop) {
+  while (std::ssize(ranks_) < settings.shape.ranks)
+    ranks_.push_back(make_scheduler(settings, pool_tokens));
+}
 
-void Generator::start(std::shared_ptr<http::Exchange> exchange, const Prompt& prompt,
-                      Answer answer) {
+void Generator::start(std::shared_ptr<http::Exchange> exchange, const Prompt& prompt, Answer answer,
+                      std::optional<int> rank) {
   const Seconds now = uptime();
   catch_up(now);
 
   const uint64_t id = ++last_id_;
   const auto prompt_tokens = static_cast<int>(prompt.tokens.size());
-  scheduler_->submit({id, prompt.seed, prompt_tokens, blocks_of(prompt.tokens, prompt.cache_salt),
-                      answer.tokens, settings_.knobs.cheats.newest_first},
-                     now);
-  exchange->on_leave([this, id] {
-    scheduler_->cancel(id);
+  Scheduler& scheduler = *ranks_.at(rank ? static_cast<size_t>(*rank) : choose_rank());
+  scheduler.submit({id, prompt.seed, prompt_tokens, blocks_of(prompt.tokens, prompt.cache_salt),
+                    answer.tokens, settings_.knobs.cheats.newest_first},
+                   now);
+  exchange->on_leave([this, id, &scheduler] {
+    scheduler.cancel(id);
     forget(id);
   });
   // SGLang holds its headers back until the first output.
@@ -62,6 +66,33 @@ void Generator::start(std::shared_ptr<http::Exchange> exchange, const Prompt& pr
                 .prompt_tokens = prompt_tokens,
                 .answer = std::move(answer)}};
   sleep_until_due();
+}
+
+// SGLang's ranks take turns. vLLM takes the one with the fewest requests, and turns break ties.
+size_t Generator::choose_rank() {
+  const auto requests_on = [&](size_t rank) {
+    const Load load = ranks_[rank]->load();
+    return load.running + load.waiting;
+  };
+  const size_t first = turn_++ % ranks_.size();
+  if (settings_.is_sglang()) return first;
+  size_t best = first;
+  for (size_t step = 1; step < ranks_.size(); ++step) {
+    const size_t rank = (first + step) % ranks_.size();
+    if (requests_on(rank) < requests_on(best)) best = rank;
+  }
+  return best;
+}
+
+std::vector<Load> Generator::loads() const {
+  std::vector<Load> loads;
+  loads.reserve(ranks_.size());
+  for (const auto& rank : ranks_) loads.push_back(rank->load());
+  return loads;
+}
+
+void Generator::flush_cache() {
+  for (const auto& rank : ranks_) rank->flush_cache();
 }
 
 void Generator::freeze() {
@@ -90,11 +121,16 @@ void Generator::when_idle(std::function<void()> callback) {
 
 void Generator::catch_up(Seconds now) {
   if (frozen_) return;
-  for (const Progress& progress : scheduler_->advance(now)) deliver(progress);
+  for (const auto& rank : ranks_) {
+    for (const Progress& progress : rank->advance(now)) deliver(progress);
+  }
 }
 
 void Generator::sleep_until_due() {
-  const std::optional<Seconds> due = scheduler_->next_event();
+  std::optional<Seconds> due;
+  for (const auto& rank : ranks_) {
+    if (const auto next = rank->next_event(); next && (!due || next < due)) due = next;
+  }
   if (!due || frozen_) return;
   timer_.at(started_ + std::chrono::ceil<http::Clock::duration>(*due), [this] {
     catch_up(uptime());

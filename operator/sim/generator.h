@@ -1,9 +1,11 @@
-// Plays a scheduler in real time, and sends each request its tokens.
+// Plays each rank's scheduler in real time, and sends each request its tokens.
 #pragma once
 
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
+#include <vector>
 
 #include "http/loop.h"
 #include "http/server.h"
@@ -21,7 +23,9 @@ class Generator {
   // `settings` must outlive it.
   Generator(http::Loop& loop, const Settings& settings, int64_t pool_tokens);
 
-  void start(std::shared_ptr<http::Exchange> exchange, const Prompt& prompt, Answer answer);
+  // Without a `rank`, it chooses one as the engine does by default.
+  void start(std::shared_ptr<http::Exchange> exchange, const Prompt& prompt, Answer answer,
+             std::optional<int> rank);
 
   // No request gets another token.
   void freeze();
@@ -31,8 +35,9 @@ class Generator {
   void when_idle(std::function<void()> callback);
 
   bool idle() const { return open_.empty(); }
-  Load load() const { return scheduler_->load(); }
-  void flush_cache() { scheduler_->flush_cache(); }
+  // One for each rank.
+  std::vector<Load> loads() const;
+  void flush_cache();
 
  private:
   struct Open {
@@ -42,6 +47,7 @@ class Generator {
   };
 
   Seconds uptime() const { return http::Clock::now() - started_; }
+  size_t choose_rank();
   void catch_up(Seconds now);
   void sleep_until_due();
   void deliver(const Progress& progress);
@@ -49,7 +55,8 @@ class Generator {
 
   const Settings& settings_;
   const http::Clock::time_point started_ = http::Clock::now();
-  std::unique_ptr<Scheduler> scheduler_;
+  std::vector<std::unique_ptr<Scheduler>> ranks_;
+  size_t turn_ = 0;
   http::Timer timer_;
   std::map<uint64_t, Open> open_;
   uint64_t last_id_ = 0;

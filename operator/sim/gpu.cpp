@@ -10,7 +10,7 @@ namespace {
 constexpr double kWeightBytes = 160 * kGibibyte;
 constexpr double kEngramBytes = 189 * kGibibyte;
 constexpr double kDraftModelBytes = 8 * kGibibyte;
-constexpr double kKvBytesPerToken = 32 * 1024;  // on every GPU, as with latent attention
+constexpr double kKvBytesPerToken = 32 * 1024;  // on each GPU of a rank, as with latent attention
 
 // Outside the memory fraction.
 constexpr double kRuntimeBytes = 2 * kGibibyte;
@@ -29,10 +29,10 @@ MemoryPlan out_of_memory(double wanted, double free) {
 MemoryPlan plan_memory(const Shape& shape, double extra_bytes) {
   const double weights = (kWeightBytes + (shape.engram_on_device ? kEngramBytes : 0) +
                           (shape.speculation.has_model ? kDraftModelBytes : 0)) /
-                         shape.tensor_parallel;
+                         shape.gpus_per_stage() / shape.stages;
   if (weights > kGpuBytes) return out_of_memory(weights, kGpuBytes);
 
-  const double token_bytes = kKvBytesPerToken / (shape.narrow_kv_cache ? 2 : 1);
+  const double token_bytes = kKvBytesPerToken / (shape.narrow_kv_cache ? 2 : 1) / shape.stages;
   const double room = shape.memory_fraction * kGpuBytes - weights;
   if (room < token_bytes) {
     return {.failure =

@@ -1,9 +1,14 @@
 #include "sim/settings.h"
 
+#include <algorithm>
+
 #include "base/error.h"
+#include "base/text.h"
 
 namespace relayout::sim {
 namespace {
+
+constexpr int kMostGpus = 1024;
 
 double acceptance_of(api::SpeculativeMethod method) {
   using enum api::SpeculativeMethod;
@@ -23,6 +28,8 @@ Speculation speculation_of(const std::optional<api::Speculative>& asked) {
 Shape shape_of(const api::Layout& layout) {
   Shape shape;
   shape.tensor_parallel = layout.tensor_parallel;
+  shape.ranks = layout.ranks();
+  shape.stages = layout.stages();
   shape.slots = layout.max_running_requests.value_or(shape.slots);
   // SGLang's -1 turns chunking off; a step is then bounded by its default prefill budget.
   const int chunk = layout.chunked_prefill_size.value_or(shape.prefill_chunk);
@@ -55,7 +62,13 @@ Settings read_settings(api::EngineType engine, std::span<const std::string> args
   if (settings.served_name.empty()) settings.served_name = settings.model;
   settings.api_key = value_of("--api-key");
   settings.context_length = call.workers.layout.context_length.value_or(settings.context_length);
-  settings.shape = shape_of(call.workers.layout);
+  const api::Layout& layout = call.workers.layout;
+  if (1.0 * layout.tensor_parallel * layout.ranks() * layout.stages() > kMostGpus) {
+    throw BadInput("{} is more than the {} GPUs that the simulator has", layout.parallelism(),
+                   kMostGpus);
+  }
+  settings.shape = shape_of(layout);
+  settings.gpus_in_pod = call.workers.topology().gpus_per_pod;
   settings.parses_reasoning = has("--reasoning-parser");
   settings.parses_tool_calls = has("--tool-call-parser");
   settings.knobs = read_knobs(environment);
@@ -69,9 +82,16 @@ Settings read_settings(api::EngineType engine, std::span<const std::string> args
                       static_cast<uint16_t>(port)};
   if (settings.is_sglang()) {
     constexpr int kSlotsWithSpeculation = 48;
-    if (call.workers.layout.speculative && !call.workers.layout.max_running_requests) {
-      settings.shape.slots = kSlotsWithSpeculation;
+    // It divides these among its ranks, and rounds down.
+    const auto share_of = [&](std::string_view flag, int all) {
+      const int given = to_number<int>(value_of(flag)).value_or(0);
+      return std::max(1, (given > 0 ? given : all) / layout.ranks());
+    };
+    Shape& shape = settings.shape;
+    if (layout.speculative || has("--max-running-requests")) {
+      shape.slots = share_of("--max-running-requests", kSlotsWithSpeculation);
     }
+    shape.prefill_chunk = share_of("--chunked-prefill-size", shape.prefill_chunk);
     settings.metrics = has("--enable-metrics");
     settings.reports_cached_tokens = has("--enable-cache-report");
   } else {

@@ -19,9 +19,11 @@ struct Speculation {
   bool has_model = false;  // n-gram lookup needs none
 };
 
-// What speed and memory depend on.
+// What speed and memory depend on. Slots, chunks and pools are those of one rank.
 struct Shape {
   int tensor_parallel = 1;
+  int ranks = 1;
+  int stages = 1;
   int slots = 256;
   int prefill_chunk = 8192;
   int graph_batch = 256;
@@ -31,6 +33,8 @@ struct Shape {
   bool narrow_kv_cache = false;
   bool engram_on_device = false;
   Speculation speculation;
+
+  int gpus_per_stage() const { return tensor_parallel * ranks; }
 };
 
 Shape shape_of(const api::Layout& layout);
@@ -43,6 +47,7 @@ struct Settings {
   std::string api_key;
   int context_length = 1'048'576;
   Shape shape;
+  int gpus_in_pod = 1;
 
   bool metrics = false;
   bool reports_cached_tokens = false;

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "base/random.h"
+#include "base/text.h"
 #include "sim/context.h"
 #include "sim/engine_metrics.h"
 
@@ -45,6 +46,22 @@ bool is_route(const http::Request& request, std::string_view method, std::string
 http::Response ok(const Json& body) { return simulated_response(200, dump(body)); }
 
 Json body_of(const http::Request& request) { return parse_json(request.body, "the request body"); }
+
+std::optional<int> asked_rank(const Settings& settings, const http::Request& request,
+                              const Json& body) {
+  const std::string_view header = request.header("X-Data-Parallel-Rank");
+  std::optional<int64_t> rank = to_number<int64_t>(header);
+  if (!rank && settings.is_sglang()) {
+    if (!header.empty()) throw BadInput("X-Data-Parallel-Rank is not a whole number.");
+    const Json& field = dig(body, {"routed_dp_rank"});
+    if (field.is_number_integer()) rank = field.get<int64_t>();
+  }
+  if (!rank) return std::nullopt;
+  const int ranks = settings.shape.ranks;
+  if (*rank >= 0 && *rank < ranks) return static_cast<int>(*rank);
+  if (settings.is_sglang()) throw BadInput("routed_dp_rank={} out of range [0, {})", *rank, ranks);
+  throw LateRefusal("data_parallel_rank {} is out of range [0, {}).", *rank, ranks);
+}
 
 // That of the release whose flags the simulator takes.
 std::string engine_version(const Settings& settings) {
@@ -144,6 +161,7 @@ void Worker::generate(const std::shared_ptr<http::Exchange>& exchange, Api api) 
   if (prompt.top_logprobs && settings_.knobs.logprobs == Logprobs::kRefused) {
     throw BadInput("The simulator was asked to refuse log-probabilities.");
   }
+  const std::optional<int> rank = asked_rank(settings_, exchange->request(), body);
   const int limit = answer_limit(prompt, settings_, memory_.pool_tokens);
   Answer answer = plan_answer(prompt, settings_, limit);
 
@@ -155,7 +173,7 @@ void Worker::generate(const std::shared_ptr<http::Exchange>& exchange, Api api) 
   answer.noise = settings_.knobs.logit_noise;
   answer.noise_seed = draw(server_.port(), requests_);
   cheat(answer, prompt, settings_.knobs.cheats, requests_, limit);
-  generator_.start(exchange, prompt, std::move(answer));
+  generator_.start(exchange, prompt, std::move(answer), rank);
 }
 
 http::Response Worker::describe(const http::Request& request) {
@@ -167,7 +185,7 @@ http::Response Worker::describe(const http::Request& request) {
   if (is_route(request, "POST", "/tokenize")) return ok(tokenization(settings_, body_of(request)));
   if (is_route(request, "GET", "/metrics") && settings_.metrics) {
     return simulated_response(200,
-                              engine_metrics(settings_, generator_.load(), memory_.pool_tokens),
+                              engine_metrics(settings_, generator_.loads(), memory_.pool_tokens),
                               "text/plain; version=0.0.4; charset=utf-8");
   }
   if (settings_.is_sglang()) {
@@ -190,15 +208,26 @@ std::optional<http::Response> Worker::describe_sglang(const http::Request& reque
     return simulated_response(200, "Cache flushed.\n", "text/plain");
   }
   if (is_route(request, "GET", "/v1/loads")) {
-    const Json rank = {{"dp_rank", 0}, {"max_running_requests", settings_.shape.slots}};
-    return ok({{"version", engine_version(settings_)}, {"loads", Json::array({rank})}});
+    Json loads = Json::array();
+    for (const Load& load : generator_.loads()) {
+      loads.push_back(
+          {{"dp_rank", loads.size()},
+           {"num_running_reqs", load.running},
+           {"num_waiting_reqs", load.waiting},
+           {"token_usage", 1.0 * load.used_tokens / std::max<int64_t>(memory_.pool_tokens, 1)},
+           {"max_total_num_tokens", memory_.pool_tokens},
+           {"max_running_requests", settings_.shape.slots}});
+    }
+    return ok({{"version", engine_version(settings_)}, {"loads", loads}});
   }
   if (is_route(request, "GET", "/server_info") || is_route(request, "GET", "/model_info")) {
     return ok({{"version", engine_version(settings_)},
                {"model_path", settings_.model},
                {"served_model_name", settings_.served_name},
-               {"tp_size", settings_.shape.tensor_parallel},
-               {"max_running_requests", settings_.shape.slots},
+               {"tp_size", settings_.shape.gpus_per_stage()},
+               {"attn_dp_size", settings_.shape.ranks},
+               {"pp_size", settings_.shape.stages},
+               {"max_running_requests", int64_t{settings_.shape.slots} * settings_.shape.ranks},
                {"max_total_num_tokens", memory_.pool_tokens},
                {"context_length", settings_.context_length}});
   }
@@ -210,11 +239,16 @@ http::Response Worker::refusal(int status, std::string_view message) const {
 }
 
 GpuReport Worker::gpu_report() const {
-  const Load load = generator_.load();
-  return {.gpus = settings_.shape.tensor_parallel,
+  double busy = 0;
+  double computing = 0;
+  for (const Load& load : generator_.loads()) {
+    busy += load.busy_share / settings_.shape.ranks;
+    computing += load.compute_share / settings_.shape.ranks;
+  }
+  return {.gpus = settings_.gpus_in_pod,
           .used_bytes = memory_.used_bytes,
-          .utilization_percent = 100 * load.busy_share,
-          .power_watts = kIdleWatts + kComputeWatts * load.compute_share,
+          .utilization_percent = 100 * busy,
+          .power_watts = kIdleWatts + kComputeWatts * computing,
           .ecc_errors = ecc_errors_};
 }
 

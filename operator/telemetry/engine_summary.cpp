@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "base/error.h"
+#include "base/json.h"
 #include "results/storage.h"
 #include "telemetry/prometheus.h"
 
@@ -11,6 +13,7 @@ namespace relayout::telemetry {
 namespace {
 
 using EngineField = std::optional<double> EngineReading::*;
+using Shares = std::map<decltype(Sample::labels), double>;
 enum class Combine { kSum, kMax };
 
 double combined(Combine how, double a, double b) {
@@ -27,10 +30,9 @@ void drop_breakdown(std::vector<Sample>& samples, std::string_view name) {
   std::erase_if(samples, [&](const Sample& each) { return each.name == name && !is_total(each); });
 }
 
-// Ranks of one scheduler repeat each other. All other labels part a total into shares.
-std::optional<double> value_of(std::span<const Sample> samples, std::string_view name, Combine how,
-                               double most = 1e15) {
-  std::map<decltype(Sample::labels), double> shares;
+// The GPUs of one data-parallel rank repeat each other. All other labels part a total into shares.
+Shares shares_of(std::span<const Sample> samples, std::string_view name, double most = 1e15) {
+  Shares shares;
   for (const Sample& sample : samples) {
     if (sample.name != name || !(sample.value >= 0 && sample.value <= most)) continue;
     auto labels = sample.labels;
@@ -38,9 +40,30 @@ std::optional<double> value_of(std::span<const Sample> samples, std::string_view
     double& share = shares[std::move(labels)];
     share = std::max(share, sample.value);
   }
+  return shares;
+}
+
+std::optional<double> value_of(std::span<const Sample> samples, std::string_view name, Combine how,
+                               double most = 1e15) {
   std::optional<double> total;
-  for (const auto& [labels, share] : shares) total = combined(how, total.value_or(0), share);
+  for (const auto& [labels, share] : shares_of(samples, name, most)) {
+    total = combined(how, total.value_or(0), share);
+  }
   return total;
+}
+
+// An idle rank, whose accepted length reads zero, says nothing about how well drafts do.
+std::optional<double> mean_of_drafting_ranks(const Shares& figures, const Shares& lengths) {
+  if (figures.empty()) return std::nullopt;
+  double sum = 0;
+  int count = 0;
+  for (const auto& [labels, figure] : figures) {
+    const auto length = lengths.find(labels);
+    if (length != lengths.end() && length->second == 0) continue;
+    sum += figure;
+    ++count;
+  }
+  return sum / std::max(count, 1);
 }
 
 // All workers together, at each moment when any of them was read.
@@ -132,17 +155,39 @@ EngineReading read_engine(std::string_view page, const engines::MetricNames& nam
              names.drafts, names.preemptions});
   drop_breakdown(samples, names.running);
   drop_breakdown(samples, names.waiting);
+  const Shares lengths = shares_of(samples, names.accept_length);
   return {.running = value_of(samples, names.running, Combine::kSum),
           .waiting = value_of(samples, names.waiting, Combine::kSum),
           .pool_use = value_of(samples, names.pool_use, Combine::kMax, 1),
           .cache_hits = value_of(samples, names.cache_hits, Combine::kSum),
           .cache_queries = value_of(samples, names.cache_queries, Combine::kSum),
-          .accept_rate = value_of(samples, names.accept_rate, Combine::kMax, 1),
-          .accept_length = value_of(samples, names.accept_length, Combine::kMax),
+          .accept_rate = mean_of_drafting_ranks(shares_of(samples, names.accept_rate, 1), lengths),
+          .accept_length = mean_of_drafting_ranks(lengths, lengths),
           .accepted_tokens = value_of(samples, names.accepted_tokens, Combine::kSum),
           .drafted_tokens = value_of(samples, names.drafted_tokens, Combine::kSum),
           .drafts = value_of(samples, names.drafts, Combine::kSum),
           .preemptions = value_of(samples, names.preemptions, Combine::kSum)};
+}
+
+EngineReading with_loads(EngineReading reading, std::string_view loads) {
+  const Json answer = parse_json(loads, "the engine's loads");
+  const Json& ranks = dig(answer, {"loads"});
+  if (ranks.empty()) throw Error("the engine's loads list no rank");
+  const auto over_ranks = [&](std::string_view key, Combine how,
+                              double most = 1e15) -> std::optional<double> {
+    double total = 0;
+    for (const Json& rank : ranks) {
+      const Json& value = dig(rank, {key});
+      if (!value.is_number() || value < 0 || value > most) return std::nullopt;
+      total = combined(how, total, value.get<double>());
+    }
+    return total;
+  };
+  reading.running = over_ranks("num_running_reqs", Combine::kSum);
+  reading.waiting = over_ranks("num_waiting_reqs", Combine::kSum);
+  reading.pool_use = over_ranks("token_usage", Combine::kMax, 1);
+  reading.preemptions.reset();
+  return reading;
 }
 
 std::optional<results::EngineTelemetry> summarize_engines(

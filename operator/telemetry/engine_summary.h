@@ -30,6 +30,10 @@ struct EngineReading {
 
 EngineReading read_engine(std::string_view page, const engines::MetricNames& names);
 
+// SGLang's page has only the ranks of its own Pod, and its /v1/loads has them all. That counts no
+// preemptions. Throws Error if `loads` lists no rank.
+EngineReading with_loads(EngineReading reading, std::string_view loads);
+
 using EngineHistory = std::vector<Timed<EngineReading>>;
 
 // `histories` has one entry for each worker. A figure needs every one of them, since a sum over

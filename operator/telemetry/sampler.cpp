@@ -96,11 +96,8 @@ Sampler::Sampler(const results::BenchRequest& request, std::string gateway_key)
   for (auto& source : gpu_sources(request, kPollTimeout)) {
     sources_->exporters.emplace_back(std::move(source));
   }
-  for (const results::BenchWorker& worker : request.workers) {
-    sources_->engines.emplace_back(
-        [url = worker.url, names = engines::engine_for(request.engine).metrics] {
-          return read_engine(fetch_metrics_page(url, kPollTimeout), names);
-        });
+  for (auto& source : engine_sources(request, kPollTimeout)) {
+    sources_->engines.emplace_back(std::move(source));
   }
   for (const std::string& url : request.gateway_admin_urls) {
     sources_->gateways.emplace_back(

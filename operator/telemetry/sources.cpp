@@ -1,5 +1,7 @@
 #include "telemetry/sources.h"
 
+#include <algorithm>
+
 #include "base/url.h"
 #include "http/fetch.h"
 
@@ -60,6 +62,26 @@ std::vector<std::function<GpuScrape()>> gpu_sources(const results::BenchRequest&
   if (sources.empty() && !request.prometheus_url.empty()) {
     sources.emplace_back([url = request.prometheus_url, timeout, workers = request.workers] {
       return read_gpus(query_prometheus(url, dcgm_query(workers), timeout), workers);
+    });
+  }
+  return sources;
+}
+
+std::vector<std::function<EngineReading()>> engine_sources(const results::BenchRequest& request,
+                                                           Duration timeout) {
+  const engines::Engine& engine = engines::engine_for(request.engine);
+  const auto is_follower = [](const results::BenchWorker& worker) { return worker.url.empty(); };
+  const std::string loads(std::ranges::any_of(request.workers, is_follower) ? engine.routes.loads
+                                                                            : "");
+  std::vector<std::function<EngineReading()>> sources;
+  for (const results::BenchWorker& worker : request.workers) {
+    if (is_follower(worker)) continue;
+    sources.emplace_back([url = worker.url, names = engine.metrics, loads, timeout] {
+      const std::string page = fetch_metrics_page(url, timeout);
+      const EngineReading reading = read_engine(page, names);
+      if (loads.empty() || page.find("dp_rank=") == page.npos) return reading;
+      return with_loads(reading,
+                        get_body({.url = without_end_slash(url) + loads, .timeout = timeout}));
     });
   }
   return sources;

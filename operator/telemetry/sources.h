@@ -9,6 +9,7 @@
 #include "protocol/gateway_status.h"
 #include "results/bench_request.h"
 #include "telemetry/dcgm.h"
+#include "telemetry/engine_summary.h"
 
 namespace relayout::telemetry {
 
@@ -18,6 +19,10 @@ std::string fetch_metrics_page(const std::string& url, Duration timeout);
 // One for each exporter of the request, or else one for its Prometheus.
 std::vector<std::function<GpuScrape()>> gpu_sources(const results::BenchRequest& request,
                                                     Duration timeout);
+
+// One for each worker of the request that has an address.
+std::vector<std::function<EngineReading()>> engine_sources(const results::BenchRequest& request,
+                                                           Duration timeout);
 
 // Blocks. `admin_url` has no path: "http://10.0.0.7:8001". Throws Error.
 protocol::GatewayStatus gateway_status(const std::string& admin_url, const std::string& key,

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "fuzz.h"
 #include "gateway/conversation.h"
+#include "gateway/engine_ranks.h"
 #include "gateway/gossip.h"
 #include "gateway/heads.h"
 #include "gateway/opening.h"
@@ -64,6 +65,10 @@ void fuzz(std::string_view input) {
       "comments that are sent early hold no event");
   expect(opening_of_body(input) != Opening::kUnfinished, "only a stream's opening is waited for");
   opening_of_stream(input);
+  may_lose_ranks(input);
+  for (const auto ranks : {ranks_in_loads(input), ranks_in_metrics(input)}) {
+    expect(!ranks || (*ranks >= 1 && *ranks <= kMostRanks), "a count of ranks is within bounds");
+  }
   if (const auto ejections = unless_refused([&] { return decode_ejections(input); })) {
     expect(decode_ejections(encode(*ejections)) == *ejections, "ejections read back");
   }

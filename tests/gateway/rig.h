@@ -71,6 +71,10 @@ class FakeWorker {
     run([&] { models_ = dump({{"data", Json::array({{{"id", name}}})}}); });
   }
 
+  void tell_ranks_with(const http::Server::Handler& handler) {
+    run([&] { tell_ranks_ = handler; });
+  }
+
   void set_healthy(bool healthy) { healthy_ = healthy; }
   // Fails this many of the next health checks.
   void miss_checks(int count) { misses_left_ = count; }
@@ -100,10 +104,13 @@ class FakeWorker {
     server_.emplace(loop_, address_, [this](const ExchangePtr& exchange) {
       if (hung_) return held_.push_back(exchange);
       if (exchange->request().target == "/health") return exchange->reply({health_status()});
-      // The gateway's own question has no request id.
-      if (exchange->request().target == "/v1/models" &&
-          exchange->request().header("X-Request-ID").empty()) {
-        return exchange->reply({.body = models_});
+      // The gateway's own questions have no request id.
+      const std::string& target = exchange->request().target;
+      if (exchange->request().header("X-Request-ID").empty()) {
+        if (target == "/v1/models") return exchange->reply({.body = models_});
+        if (target == "/v1/loads" || target == "/metrics" || target == "/server_info") {
+          return tell_ranks_(exchange);
+        }
       }
       requests_.push_back(exchange->request());
       handler_(exchange);
@@ -120,6 +127,7 @@ class FakeWorker {
   http::Server::Handler handler_ = [](const ExchangePtr& exchange) {
     exchange->reply({.body = "ok"});
   };
+  http::Server::Handler tell_ranks_ = [](const ExchangePtr& exchange) { exchange->reply({404}); };
   std::vector<http::Request> requests_;
   std::vector<ExchangePtr> held_;
   std::optional<http::Server> server_;

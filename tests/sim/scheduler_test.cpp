@@ -158,5 +158,21 @@ TEST(FixedScheduler, GivesEveryRequestTheSameTiming) {
   }
 }
 
+TEST(CostModel, RanksHelpACrowdAndNotOneUser) {
+  const Shape wide{.tensor_parallel = 8};
+  const Shape ranked{.tensor_parallel = 2, .ranks = 4};
+  EXPECT_LT(step_cost(ranked, {.decoding = 16}).total(), step_cost(wide, {.decoding = 64}).total());
+  const Batch prefill{.prefill_tokens = 4096};
+  EXPECT_GT(step_cost(ranked, prefill).total(), step_cost(wide, prefill).total());
+}
+
+TEST(CostModel, StagesHelpACrowdAndNotOneUser) {
+  const Shape plain{.tensor_parallel = 4};
+  const Shape staged{.tensor_parallel = 4, .stages = 2};
+  EXPECT_LT(step_cost(staged, {.decoding = 64}).total(),
+            step_cost(plain, {.decoding = 64}).total());
+  EXPECT_GT(step_cost(staged, {.decoding = 1}).total(), step_cost(plain, {.decoding = 1}).total());
+}
+
 }  // namespace
 }  // namespace relayout::sim

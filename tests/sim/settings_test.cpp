@@ -38,6 +38,31 @@ TEST(Settings, AreReadFromTheCommandLineThatTheOperatorRenders) {
   }
 }
 
+TEST(Settings, AreThoseOfOneRankAndOfOnePod) {
+  for (const EngineType engine : {EngineType::kSGLang, EngineType::kvLLM}) {
+    const engines::CommandLine line =
+        engines::command_line({.model = {.source = "hf://org/model", .served_name = "chat"},
+                               .engine = {.type = engine},
+                               .layout = {.tensor_parallel = 2,
+                                          .data_parallel = 4,
+                                          .pipeline_parallel = 2,
+                                          .chunked_prefill_size = 4096,
+                                          .max_running_requests = 16},
+                               .gpus = {.per_node = 8}});
+    const Settings settings = read_settings(engine, line.args, line.env);
+    const Shape& shape = settings.shape;
+    EXPECT_EQ(std::tuple(shape.tensor_parallel, shape.ranks, shape.stages), std::tuple(2, 4, 2));
+    EXPECT_EQ(shape.slots, 16);
+    EXPECT_EQ(shape.prefill_chunk, 4096);
+    EXPECT_EQ(settings.gpus_in_pod, 8);
+  }
+  const std::vector<std::string> uneven = {"--model-path=m", "--tp-size=4", "--dp-size=4",
+                                           "--enable-dp-attention", "--max-running-requests=10"};
+  const Settings settings = read_settings(EngineType::kSGLang, uneven, {});
+  EXPECT_EQ(settings.shape.slots, 2);
+  EXPECT_EQ(settings.gpus_in_pod, 4);
+}
+
 TEST(Settings, RefuseWhatTheEngineWould) {
   const struct {
     EngineType engine;
@@ -46,6 +71,9 @@ TEST(Settings, RefuseWhatTheEngineWould) {
   } cases[] = {{EngineType::kSGLang, {"--model-path=m", "--max-num-seqs=4"}, "unrecognized"},
                {EngineType::kvLLM, {"m", "--tp-size=2"}, "unrecognized"},
                {EngineType::kSGLang, {"--tp-size=2"}, "required"},
+               {EngineType::kvLLM,
+                {"m", "--data-parallel-size=2000000000", "--tensor-parallel-size=2"},
+                "1024 GPUs"},
                {EngineType::kvLLM, {"m", "--port=70000"}, "--port"}};
   for (const auto& c : cases) {
     EXPECT_THAT([&] { read_settings(c.engine, c.args, {}); },

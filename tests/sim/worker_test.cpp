@@ -342,5 +342,68 @@ TEST(Cheating, TokensThatAreHeldBackComeInOneChunk) {
   EXPECT_EQ(chunks.back()["usage"]["completion_tokens"], 20);
 }
 
+Args two_ranks(api::EngineType engine) {
+  if (engine == kVllm) return {"--data-parallel-size=2", "--enable-prompt-tokens-details"};
+  return {"--tp-size=2", "--attn-dp-size=2", "--enable-cache-report", "--enable-metrics"};
+}
+
+http::Response ask_rank(Rig& rig, const std::string& rank, Json body = Json::object()) {
+  std::string text;
+  for (int i = 0; i < 200; ++i) text += "word ";
+  http::Request request{
+      .method = "POST", .target = kChatRoute, .body = dump(asking(text, std::move(body)))};
+  if (!rank.empty()) request.headers = {{"X-Data-Parallel-Rank", rank}};
+  return rig.send(request);
+}
+
+bool was_cached(const http::Response& response) {
+  EXPECT_EQ(response.status, 200) << response.body;
+  return dig_int(Json::parse(response.body), {"usage", "prompt_tokens_details", "cached_tokens"}) >
+         0;
+}
+
+TEST(Ranks, EachHasItsOwnCache) {
+  for (const api::EngineType engine : {kSglang, kVllm}) {
+    Rig named(engine, two_ranks(engine));
+    EXPECT_FALSE(was_cached(ask_rank(named, "1")));
+    EXPECT_TRUE(was_cached(ask_rank(named, "1")));
+    EXPECT_FALSE(was_cached(ask_rank(named, "0")));
+
+    Rig unnamed(engine, two_ranks(engine));
+    EXPECT_FALSE(was_cached(ask_rank(unnamed, "")));
+    EXPECT_FALSE(was_cached(ask_rank(unnamed, "")));
+    EXPECT_TRUE(was_cached(ask_rank(unnamed, "")));
+    EXPECT_EQ(Json::parse(unnamed.get("/sim/gpus").body)["gpus"], 2);
+  }
+}
+
+TEST(Ranks, OnlyVllmAvoidsABusyOne) {
+  for (const api::EngineType engine : {kSglang, kVllm}) {
+    Rig rig(engine, two_ranks(engine));
+    rig.open_stream(asking("Go on", {{"ignore_eos", true}, {"max_tokens", 1'000'000}}));
+    EXPECT_FALSE(was_cached(ask_rank(rig, "")));
+    EXPECT_EQ(was_cached(ask_rank(rig, "")), engine == kVllm);
+    EXPECT_THAT(
+        rig.get("/metrics").body,
+        testing::ContainsRegex(engine == kVllm ? R"(num_requests_running.engine="0"[^}]*. 1[^0-9])"
+                                               : R"(num_running_reqs.[^}]*dp_rank="0". 1[^0-9])"));
+  }
+}
+
+TEST(Ranks, AWrongOneIsRefusedAsEachEngineDoes) {
+  Rig sglang(kSglang, two_ranks(kSglang));
+  EXPECT_EQ(ask_rank(sglang, "2", {{"stream", true}}).status, 400);
+  EXPECT_EQ(ask_rank(sglang, "first").status, 400);
+  EXPECT_EQ(ask_rank(sglang, "", {{"routed_dp_rank", 2}}).status, 400);
+  EXPECT_EQ(ask_rank(sglang, "1", {{"routed_dp_rank", 2}}).status, 200);
+
+  Rig vllm(kVllm, two_ranks(kVllm));
+  EXPECT_EQ(ask_rank(vllm, "-1").status, 400);
+  EXPECT_EQ(ask_rank(vllm, "first").status, 200);
+  const http::Response stream = ask_rank(vllm, "2", {{"stream", true}});
+  EXPECT_EQ(stream.status, 200);
+  EXPECT_THAT(stream.body, HasSubstr("out of range"));
+}
+
 }  // namespace
 }  // namespace relayout::sim

@@ -29,6 +29,40 @@ sglang:cached_tokens_total{cache_source="host"} 20
   EXPECT_FALSE(reading.cache_queries);
 }
 
+TEST(Engines, PipelineStagesRepeatARankToo) {
+  const EngineReading reading = read_as(api::EngineType::kSGLang, R"(
+sglang:num_retracted_requests_total{dp_rank="0",pp_rank="0",tp_rank="0"} 2
+sglang:num_retracted_requests_total{dp_rank="0",pp_rank="1",tp_rank="0"} 2
+sglang:num_retracted_requests_total{dp_rank="1",pp_rank="0",tp_rank="1"} 1
+sglang:num_retracted_requests_total{dp_rank="1",pp_rank="1",tp_rank="1"} 1
+)");
+  EXPECT_EQ(reading.preemptions, 3);
+}
+
+TEST(Engines, LoadsGiveNoFigureThatARankLacks) {
+  const EngineReading reading = with_loads({.running = 1, .cache_hits = 9}, R"({"loads": [
+      {"num_running_reqs": 1, "num_waiting_reqs": 2, "token_usage": 0.5},
+      {"num_running_reqs": -1, "num_waiting_reqs": 3, "token_usage": 7}]})");
+  EXPECT_FALSE(reading.running || reading.pool_use);
+  EXPECT_EQ(reading.waiting, 5);
+  EXPECT_EQ(reading.cache_hits, 9);
+  EXPECT_THROW(with_loads({}, R"({"loads": []})"), Error);
+}
+
+TEST(Engines, SpeculationIsTheMeanOfTheRanksThatDraft) {
+  const EngineReading reading = read_as(api::EngineType::kSGLang, R"(
+sglang:spec_accept_length{dp_rank="0",tp_rank="0"} 4
+sglang:spec_accept_length{dp_rank="0",tp_rank="1"} 4
+sglang:spec_accept_length{dp_rank="1",tp_rank="2"} 1
+sglang:spec_accept_length{dp_rank="2",tp_rank="4"} 0
+sglang:spec_accept_rate{dp_rank="0",tp_rank="0"} 1
+sglang:spec_accept_rate{dp_rank="1",tp_rank="2"} 0
+sglang:spec_accept_rate{dp_rank="2",tp_rank="4"} 0
+)");
+  EXPECT_EQ(reading.accept_length, 2.5);
+  EXPECT_EQ(reading.accept_rate, 0.5);
+}
+
 TEST(Engines, SglangsTokensWithoutAPriorityAreNotTheTotal) {
   const EngineReading reading = read_as(api::EngineType::kSGLang, R"(
 sglang:prompt_tokens_total{is_streaming="true",priority=""} 100

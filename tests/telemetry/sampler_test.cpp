@@ -115,6 +115,24 @@ TEST(Sampler, GathersGpusEnginesAndTrafficAndStartsEachWindowAfresh) {
   }
 }
 
+TEST(Sampler, CountsTheRanksOfAGroupsFollowers) {
+  const PageServer leader([](const std::string& head) {
+    return head.starts_with("GET /v1/loads ")
+               ? R"({"loads": [{"num_running_reqs": 7, "num_waiting_reqs": 0, "token_usage": 0.25},
+                               {"num_running_reqs": 5, "num_waiting_reqs": 2, "token_usage": 0.5}]})"
+               : "sglang:num_running_reqs{dp_rank=\"0\"} 7\n"
+                 "sglang:num_retracted_requests_total{dp_rank=\"0\"} 1\n";
+  });
+  Sampler sampler({.engine = api::EngineType::kSGLang, .workers = {{.url = leader.url()}, {}}}, "");
+  sampler.begin_window();
+  const Observation seen =
+      observe_until(sampler, [](const Observation& seen) { return seen.engine.has_value(); });
+  EXPECT_EQ(seen.engine->peak_running, 12);
+  EXPECT_EQ(seen.engine->peak_waiting, 2);
+  EXPECT_EQ(seen.engine->peak_token_pool_percent, 50);
+  EXPECT_FALSE(seen.engine->preemptions);
+}
+
 TEST(Sampler, AHangingExporterHoldsUpNothingElse) {
   auto hanging = std::make_unique<PageServer>();
   const PageServer engine(busy_engine);
