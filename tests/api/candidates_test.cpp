@@ -165,6 +165,7 @@ sweep:
 
 TEST(Vary, ReachesEveryFieldOfTheLayout) {
   const Json values = yaml(R"({replicas: 2, tensorParallel: 4, expertParallel: 2, contextLength: 9,
+    dataParallel: 2, pipelineParallel: 2,
     chunkedPrefillSize: 9, maxTotalTokens: 9, maxRunningRequests: 9, cudaGraphMaxBatchSize: 9,
     kvCacheDtype: fp8_e4m3, memoryFraction: 0.85, prefixCache: false, hierarchicalCache: true,
     engram: Host, strictThinking: true, speculative: {method: EAGLE3, tokens: 2, positionMargin: 1}})");

@@ -77,7 +77,7 @@ TEST(Check, RefusesAnArgumentThatContradictsAFieldInAnySpelling) {
       {"SGLang", "cudaGraphMaxBatchSize: 8", "--disable-decode-cuda-graph",
        "layout.cudaGraphMaxBatchSize"},
       {"SGLang", "", "--tensor-parallel, '2', --tp, '4'", "layout.tensorParallel"},
-      {"SGLang", "", "--dp, '2'", "layout.tensorParallel"},
+      {"SGLang", "", "--dp, '2'", "layout.replicas"},
       {"SGLang", "", "--model, other", "model.source"},
       {"SGLang", "", "--port=30000", "port"},
       {"SGLang", "", "--host, 127.0.0.1", "gateway"},
@@ -93,7 +93,7 @@ TEST(Check, RefusesAnArgumentThatContradictsAFieldInAnySpelling) {
        "layout.speculative"},
       {"vLLM", "", "-tp, '2'", "layout.tensorParallel"},
       {"vLLM", "", "--tensor_parallel_size=2", "layout.tensorParallel"},
-      {"vLLM", "", "-pp, '2'", "layout.tensorParallel"},
+      {"vLLM", "", "-pp, '2'", "layout.pipelineParallel"},
       {"vLLM", "", "--ssl_certfile=/tls.crt", "plain HTTP"},
       {"vLLM", "", "other/model", "model.source"},
       {"vLLM", "", "--tensor-parallel-size 4", "two entries"},
@@ -180,7 +180,7 @@ TEST(Check, AllowsNoGpusForEveryEngineButOnlyOneRankOfLlamaServer) {
 TEST(Check, LeavesAnOmittedFieldToTheArguments) {
   EXPECT_EQ(check_on("SGLang",
                      "engine: {args: [--cuda-graph-max-bs, '16', --disable-radix-cache, "
-                     "--speculative-algorithm, STANDALONE, --dp=4, --enable-dp-attention]}"),
+                     "--speculative-algorithm, EAGLE, --dp=4, --enable-dp-attention]}"),
             "");
 }
 

@@ -22,7 +22,7 @@ TEST(CapacityReport, ShowsEachLayoutsUsersAndCurve) {
     }
   }
   EXPECT_THAT(html, ::testing::HasSubstr("<title>a, 41 users: 1.02 s</title>"));
-  EXPECT_THAT(render_csv(study), ::testing::HasSubstr(",9f2c,40\n"));
+  EXPECT_THAT(render_csv(study), ::testing::HasSubstr(",9f2c,40,,\n"));
 }
 
 TEST(CapacityReport, KeepsABreachAsText) {

@@ -165,7 +165,7 @@ TEST_F(Summary, OutlivesItsResults) {
   Study without = study();
   without.subjects[0].runs.clear();
   EXPECT_THAT(render_markdown(compose(without)),
-              AllOf(HasSubstr("| users=1 | – | 9.00 tok/s |"), HasSubstr("Simulated. Ranked")));
+              AllOf(HasSubstr("| users=1 | 9.00 tok/s | withheld |"), HasSubstr("Simulated. Ranked")));
 }
 
 TEST_F(Summary, HasTheWorstLatencyWhereTheMeanWasStored) {
