@@ -36,6 +36,27 @@ def attend(
         )[0].transpose(0, 1)
 
 
+def mix_experts(output, hidden, up, down, _up_bias, _down_bias, weights, chosen, *_):
+    output.zero_()
+    for expert in range(len(up)):
+        gate, value = F.linear(hidden, up[expert]).chunk(2, -1)
+        share = (weights * (chosen == expert)).sum(-1, keepdim=True)
+        output += share * F.linear(F.silu(gate) * value, down[expert])
+
+
+def gather_unequal(group, tensors, dim, sizes):
+    gathered = []
+    for tensor in tensors:
+        whole = tensor.new_zeros(sum(sizes), *tensor.shape[1:])
+        whole.split(sizes, dim)[group.rank_in_group].copy_(tensor)
+        gathered.append(group.all_reduce(whole))
+    return gathered
+
+
+def scatter_unequal(group, tensor, dim, sizes):
+    return group.all_reduce(tensor.clone()).split(sizes, dim)[group.rank_in_group]
+
+
 def gumbel_argmax(logits, seeds):
     noise = torch.empty_like(logits)
     for row, seed in zip(noise, seeds.tolist()):
@@ -45,8 +66,11 @@ def gumbel_argmax(logits, seeds):
 
 def register():
     from vllm import _custom_ops as ops
+    from vllm.distributed.device_communicators.cpu_communicator import CpuCommunicator
     from vllm.model_executor.layers import utils
 
+    CpuCommunicator.all_gatherv = gather_unequal
+    CpuCommunicator.reduce_scatterv = scatter_unequal
     ops.cpu_attn_get_scheduler_metadata = lambda **_: None
     ops.cpu_attn_reshape_and_cache = store
     ops.cpu_attention_with_kv_cache = attend
@@ -54,6 +78,8 @@ def register():
     kernels = torch.ops._C
     kernels.init_cpu_memory_env = lambda nodes: None
     kernels.compute_slot_mapping_kernel_impl = slot_mapping
+    kernels.prepack_moe_weight = lambda weight, packed, _: packed.copy_(weight)
+    kernels.cpu_fused_moe = mix_experts
     kernels.greedy_argmax = lambda logits: logits.argmax(-1)
     kernels.fused_gumbel_argmax = gumbel_argmax
     # Layers look these up when they are built, and never call them with custom ops off.
