@@ -141,7 +141,7 @@ def test_monitors_and_policies_find_the_pods_and_the_dashboard_its_metrics(kube,
 
     pods = kube.list("pods")
     policies = json.loads(kube.kubectl("get", "networkpolicies", "-o", "json").stdout)["items"]
-    assert len(policies) == 3
+    assert len(policies) == 4
     for policy in policies:
         assert any(labels_match(policy["spec"]["podSelector"], pod) for pod in pods), policy
 

@@ -1,6 +1,7 @@
 """An upgrade from each release: its own chart and binary, built from this repository's history."""
 
 import json
+import re
 
 import pytest
 
@@ -41,6 +42,28 @@ def results_of(layout):
 
 def restarts(layout):
     return sum(pod["status"]["containerStatuses"][0]["restartCount"] for pod in layout.workers())
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("commit", RELEASES)
+@pytest.mark.parametrize(
+    ("example", "variant"), [("layout-sweep", 2), ("engine-upgrade", 0), ("pinned-grid", 1)]
+)
+def test_a_released_manifest_keeps_its_workers_names(commit, example, variant):
+    """A release's golden file has the last Pod of that variant, for a layout named "chat"."""
+
+    def released(path):
+        return run("git", "-c", "safe.directory=*", "show", f"{commit}:{path}").stdout
+
+    manifest = released(f"manifests/{example}.yaml")
+    golden = released(f"tests/workloads/golden/{example}.yaml")
+    [plan] = json.loads(relayout("plan", "-f", "-", "-o", "json", stdin=manifest).stdout)["layouts"]
+    candidate = f"--candidate={plan['candidates'][variant]['name']}"
+    rendered = relayout("render", "-f", "-", "-o", "json", candidate, stdin=manifest).stdout
+    last = json.loads(rendered)["items"][-1]["metadata"]
+    assert (
+        last["name"] == last["labels"]["relayout.dev/layout"] + re.search(r"chat(-.*)", golden)[1]
+    )
 
 
 @pytest.mark.long

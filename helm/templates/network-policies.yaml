@@ -6,6 +6,8 @@
       "podSelector" (dict "matchLabels" (include "relayout.selector" . | fromYaml)) }}
 {{- $gateways := dict "podSelector" (include "relayout.component" "gateway" | fromYaml) }}
 {{- $jobs := dict "podSelector" (include "relayout.component" "bench" | fromYaml) }}
+{{- $groups := include "relayout.component" "worker" | fromYaml }}
+{{- $_ := set $groups "matchExpressions" (list (dict "key" "relayout.dev/group" "operator" "Exists")) }}
 {{- $insiders := concat (list $operator $gateways $jobs) $policy.scrapers -}}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -50,5 +52,22 @@ spec:
       {{- end }}
     {{- end }}
 {{- end }}
+---
+# The ranks of a group choose their ports as they start.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ include "relayout.qualifiedName" $ }}-groups
+  namespace: {{ $namespace | quote }}
+  labels:
+    {{- include "relayout.labels" $ | nindent 4 }}
+spec:
+  podSelector:
+    {{- toYaml $groups | nindent 4 }}
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - podSelector:
+            {{- toYaml $groups | nindent 12 }}
 {{- end }}
 {{- end }}

@@ -125,6 +125,7 @@ std::string engine_version_of(http::Loop& loop, const results::BenchRequest& req
 // An engine chooses its own number where the layout has none, and may lower the layout's.
 void read_slots(http::Loop& loop, results::BenchRequest& request) {
   for (results::BenchWorker& worker : request.workers) {
+    if (worker.url.empty()) continue;
     Target target(loop, {.url = worker.url});
     if (const auto slots = slots_of(target, request.engine)) worker.slots = slots;
   }

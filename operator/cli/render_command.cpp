@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/manifest_file.h"
+#include "workloads/group.h"
 #include "workloads/serving.h"
 #include "workloads/worker.h"
 
@@ -28,17 +29,22 @@ void add_rendered(const api::Resolved& layout, const api::WorkerSpec& workers,
       .namespace_name = flags.namespace_name.empty() ? layout.namespace_name : flags.namespace_name,
       .image = flags.image};
   const api::RolloutSpec& rollout = layout.spec.rollout;
-  for (Json& object :
-       workloads::serving_objects(site, layout.spec.gateway, rollout,
-                                  /*refuse_outside=*/false, workers.layout.replicas)) {
+  const api::Topology topology = workers.topology();
+  for (Json& object : workloads::serving_objects(site, layout.spec.gateway, rollout,
+                                                 /*refuse_outside=*/false,
+                                                 topology.replicas * topology.pods_per_replica)) {
     items.push_back(std::move(object));
   }
-  for (int index = 0; index < workers.layout.replicas; ++index) {
-    if (auto claim = workloads::worker_claim(site, workers, index)) items.push_back(*claim);
-    items.push_back(workloads::worker_pod(site, workers,
-                                          {.index = index,
-                                           .startup_timeout = rollout.startup_timeout,
-                                           .drain_timeout = rollout.drain_timeout}));
+  if (topology.pods_per_replica > 1) items.push_back(workloads::groups_service(site));
+  for (int index = 0; index < topology.replicas; ++index) {
+    for (int pod_index = 0; pod_index < topology.pods_per_replica; ++pod_index) {
+      const workloads::PodOptions options{.index = index,
+                                          .pod_index = pod_index,
+                                          .startup_timeout = rollout.startup_timeout,
+                                          .drain_timeout = rollout.drain_timeout};
+      if (auto claim = workloads::worker_claim(site, workers, options)) items.push_back(*claim);
+      items.push_back(workloads::worker_pod(site, workers, options));
+    }
   }
 }
 

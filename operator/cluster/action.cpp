@@ -13,8 +13,9 @@ Action metadata_patch(const Object& object, Json metadata) {
           {{"apiVersion", object.api_version}, {"kind", object.kind}, {"metadata", metadata}}};
 }
 
-Action deletion_of(const Object& object) {
-  return {Action::Verb::kDelete, metadata_patch(object, {}).object};
+Action deletion_of(const Object& object, std::optional<Duration> grace) {
+  return {
+      .verb = Action::Verb::kDelete, .object = metadata_patch(object, {}).object, .grace = grace};
 }
 
 Json config_map(const std::string& layout, const std::string& name, std::string_view component,

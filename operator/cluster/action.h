@@ -16,12 +16,13 @@ struct Action {
   };
   Verb verb;
   Json object;
-  bool vital = false;  // if it is refused, the actions after it are dropped
+  bool vital = false;             // if it is refused, the actions after it are dropped
+  std::optional<Duration> grace;  // of a deletion, in place of the Pod's own
 };
 using Actions = std::vector<Action>;
 
 // Both act on this very object, never on a later one of its name.
-Action deletion_of(const Object& object);
+Action deletion_of(const Object& object, std::optional<Duration> grace = std::nullopt);
 Action metadata_patch(const Object& object, Json metadata);
 
 Json config_map(const std::string& layout, const std::string& name, std::string_view component,

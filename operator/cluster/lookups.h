@@ -34,6 +34,9 @@ struct AskTraffic {};
 struct AskUnusableNodes {  // gone, not ready or cordoned
   std::vector<std::string> nodes;
 };
+struct AskNodeLost {  // gone, or not ready
+  std::string node;
+};
 struct AskGpuNodes {  // those that have a worker's GPUs, free or not
   api::WorkerSpec workers;
 };
@@ -51,7 +54,7 @@ struct AskVetting {
   std::string model;
   bool must_chat = true;  // otherwise the model may lack a chat template
 };
-using Question = std::variant<AskTraffic, AskUnusableNodes, AskGpuNodes, AskExporters,
+using Question = std::variant<AskTraffic, AskUnusableNodes, AskNodeLost, AskGpuNodes, AskExporters,
                               AskClaimedGpus, AskGpuData, AskVetting>;
 
 using Names = std::vector<std::string>;
@@ -59,7 +62,8 @@ using UuidsByPod = std::map<std::string, Names>;
 
 struct Answers {
   std::optional<Traffic> traffic;
-  std::map<Names, std::optional<Names>> unusable_nodes;   // by the nodes asked about
+  std::map<Names, std::optional<Names>> unusable_nodes;  // by the nodes asked about
+  std::map<std::string, std::optional<bool>> lost_nodes;
   std::map<std::string, std::optional<Names>> gpu_nodes;  // by the workers' revision
   std::optional<Names> exporters;                         // URLs
   std::optional<UuidsByPod> claimed_gpus;
@@ -75,6 +79,7 @@ class Lookups {
 
   Traffic ask(AskTraffic q) { return recall(answers_.traffic, q); }
   Names ask(AskUnusableNodes q) { return recall(answers_.unusable_nodes[q.nodes], q); }
+  bool ask(AskNodeLost q) { return recall(answers_.lost_nodes[q.node], q); }
   Names ask(AskGpuNodes q) { return recall(answers_.gpu_nodes[api::revision(q.workers)], q); }
   Names ask(AskExporters q) { return recall(answers_.exporters, q); }
   UuidsByPod ask(AskClaimedGpus q) { return recall(answers_.claimed_gpus, q); }

@@ -47,19 +47,26 @@ struct Pod : Object {
   Time ready_changed_at;
   bool ended = false;
   std::optional<Time> gone_by;  // the end of its grace period, once it is terminating
-  int restarts = 0;             // of its main container, like `image_id` and `exit`
+  Duration grace{};             // that period
+  std::vector<std::string> finalizers;
+  int restarts = 0;  // of its main container, like `image_id` and `exit`
   std::string image_id;
   std::optional<PodProblem> unschedulable;
   std::optional<PodProblem> waiting;  // a container cannot be pulled or created
   std::optional<PodProblem> exit;     // its last, with the end of its log
   int exit_code = 0;
   std::optional<PodProblem> crash_loop;  // of another container, which `reason` names
+  std::optional<PodProblem> other_exit;  // the same, of one that has failed for good
+  std::string eviction;      // why Kubernetes means to remove it: "PreemptionByScheduler"
+  bool node_lost = false;    // it was ready when its node fell silent
   std::string node_refusal;  // why its node would not admit it, in which case it has ended
 
   std::string job;  // if it belongs to one
 
   // Of workers.
   std::string replica;  // the name of its replica's first Pod
+  int pod_index = 0;
+  int group_size = 1;
   std::string image;
   std::vector<std::string> command_line;
   bool admitted = false;    // it has the serving label

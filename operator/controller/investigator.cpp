@@ -99,6 +99,12 @@ class ClusterInvestigator : public Investigator {
     }
   }
 
+  void find_out(const cluster::AskNodeLost& asked, const cluster::Observed&,
+                cluster::Answers& answers) {
+    const std::optional<Json> node = client_.get(kube::kNodes, "", asked.node);
+    answers.lost_nodes[asked.node] = !node || !kube::condition_is_true(*node, "Ready");
+  }
+
   void find_out(const cluster::AskGpuNodes& asked, const cluster::Observed& seen,
                 cluster::Answers& answers) {
     std::set<std::string> nodes;

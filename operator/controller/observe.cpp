@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "kube/object.h"
 #include "planner/adoption.h"
+#include "workloads/group.h"
 #include "workloads/parts.h"
 
 namespace relayout::controller {
@@ -82,7 +83,14 @@ void read_engine_container(const Json& container, cluster::Pod& pod) {
 }
 
 void read_worker_marks(const Json& object, cluster::Pod& pod) {
-  pod.replica = pod.name;  // No topology has more than one Pod in a replica.
+  const std::string leader = kube::label(object, workloads::kGroupLabel);
+  const int size = to_number<int>(kube::label(object, workloads::kGroupSizeLabel)).value_or(1);
+  pod.replica = pod.name;
+  if (!leader.empty() && size > 1) {
+    pod.replica = leader;
+    pod.group_size = size;
+    pod.pod_index = to_number<int>(kube::label(object, workloads::kPodIndexLabel)).value_or(0);
+  }
   pod.admitted = kube::label(object, api::kServingLabel) == "true";
   pod.drain_by = time_in(kube::annotation(object, api::kDrainDeadlineAnnotation));
   pod.launch = kube::annotation(object, cluster::kLaunchAnnotation);
@@ -91,6 +99,34 @@ void read_worker_marks(const Json& object, cluster::Pod& pod) {
   for (const std::string_view uuid : split(uuids, ',')) {
     if (!uuid.empty()) pod.uuids.emplace_back(uuid);
   }
+}
+
+// In a group's Pod, only a sidecar with a restart policy of its own comes back. Any other container
+// that ends leaves the Pod unready for good, unless it is an init container that has done its job.
+void read_other_exits(const Json& object, cluster::Pod& pod) {
+  const auto note = [&](const Json& status) {
+    const Json& ended = dig(status, {"state", "terminated"});
+    const std::string name = dig_string(status, {"name"});
+    if (ended.is_null() || is_main_container(name)) return;
+    pod.other_exit = cluster::PodProblem{name, dig_string(ended, {"message"})};
+  };
+  for (const Json& status : dig(object, {"status", "containerStatuses"})) note(status);
+  for (const Json& status : dig(object, {"status", "initContainerStatuses"})) {
+    if (pod.ended && dig_int(status, {"state", "terminated", "exitCode"}) != 0) note(status);
+  }
+}
+
+void read_disruptions(const Json& object, cluster::Pod& pod) {
+  pod.grace = std::chrono::seconds{dig_int(object, {"metadata", "deletionGracePeriodSeconds"})};
+  for (const Json& name : dig(object, {"metadata", "finalizers"})) pod.finalizers.push_back(name);
+  if (kube::condition_is_true(object, "DisruptionTarget")) {
+    pod.eviction =
+        ellipsize(dig_string(kube::condition(object, "DisruptionTarget"), {"reason"}), 60);
+  }
+  // A kubelet gives a reason for this. The node controller gives none, and changes nothing else.
+  const Json& ready = kube::condition(object, "Ready");
+  pod.node_lost = dig(ready, {"status"}) == "False" && dig_string(ready, {"reason"}).empty() &&
+                  kube::condition_is_true(object, "ContainersReady");
 }
 
 cluster::Pod as_pod(const Json& object) {
@@ -121,6 +157,8 @@ cluster::Pod as_pod(const Json& object) {
     pod.job = dig_string(owner, {"name"});
   }
   read_worker_marks(object, pod);
+  read_disruptions(object, pod);
+  if (pod.group_size > 1) read_other_exits(object, pod);
   return pod;
 }
 

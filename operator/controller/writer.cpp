@@ -98,7 +98,7 @@ std::optional<cluster::ApiRefusal> Writer::write(const cluster::Action& action) 
       client_.merge_patch(kube::resource_of(object), namespace_name, kube::name(object), object);
       break;
     case ActionVerb::kDelete:
-      client_.remove(owned(object));
+      client_.remove(owned(object), action.grace);
       break;
     case ActionVerb::kAdopt:
       adopt(object);

@@ -58,6 +58,24 @@ constexpr std::pair<Reason, std::string_view> kLogPatterns[] = {
     {Reason::kBadConfiguration, "assertionerror: "},
     {Reason::kBadConfiguration, "notimplementederror: "}};
 
+// What Gloo, NCCL and PyTorch's store say to the ranks that are left, in lower case.
+constexpr std::string_view kPeerPatterns[] = {"connection closed by peer",
+                                              "connection reset by peer",
+                                              "remote process exited",
+                                              "failed to recv, got 0 bytes",
+                                              "distnetworkerror",
+                                              "diststoreerror",
+                                              "collective operation timeout",
+                                              "other ranks that didn't finish loading"};
+
+bool mentions_peer(const std::vector<std::string>& lines) {
+  return std::ranges::any_of(lines, [](const std::string& line) {
+    return std::ranges::any_of(kPeerPatterns, [lower = to_lower(line)](std::string_view sign) {
+      return lower.find(sign) != std::string::npos;
+    });
+  });
+}
+
 Diagnosis quote(Reason cause, std::string_view line) {
   return {cause, ellipsize(trim(redact(line)), 400)};
 }
@@ -83,15 +101,17 @@ bool Diagnosis::rejects(std::string_view flag) const {
 
 Diagnosis diagnose(std::string_view log) {
   const CrashLog crash = read_crash_log(log);
-  if (!crash.exceptions.empty()) {
-    Diagnosis found =
-        match_patterns(crash.exceptions).value_or(quote(Reason::kCrashed, crash.raised));
-    found.is_exception = true;
-    return found;
-  }
-  if (crash.last_lines.empty()) return {};
-  return match_patterns(crash.last_lines)
-      .value_or(quote(Reason::kCrashed, crash.last_lines.back()));
+  const bool raised = !crash.exceptions.empty();
+  const std::vector<std::string>& lines = raised ? crash.exceptions : crash.last_lines;
+  if (lines.empty()) return {};
+  Diagnosis found =
+      match_patterns(lines).value_or(quote(Reason::kCrashed, raised ? crash.raised : lines.back()));
+  found.is_exception = raised;
+  // Any other cause is the rank's own.
+  const bool is_vague = found.cause == Reason::kCrashed || found.cause == Reason::kGpuError ||
+                        found.cause == Reason::kBadConfiguration;
+  found.lost_peer = is_vague && mentions_peer(lines);
+  return found;
 }
 
 std::string_view describe(Reason cause) {

@@ -15,6 +15,7 @@ struct Diagnosis {
   // for an empty log.
   std::string line;
   bool is_exception = false;  // the line is from the traceback that ended the engine
+  bool lost_peer = false;     // it ended because a rank in another process had
 
   // The engine's parser named this flag as it gave up.
   bool rejects(std::string_view flag) const;

@@ -4,7 +4,9 @@
 #include "api/names.h"
 #include "fleet/admission.h"
 #include "fleet/fleet.h"
+#include "fleet/group.h"
 #include "fleet/old_engine.h"
+#include "workloads/group.h"
 #include "workloads/serving.h"
 #include "workloads/worker.h"
 
@@ -19,8 +21,12 @@ constexpr Duration kRemakePause = std::chrono::seconds{5};
 
 bool must_be_remade(const Context& context, const FleetRecord& record, const PoolState& pool,
                     const Replica& replica) {
+  if (!replica.whole() && !pool.contains(replica)) return true;
   return replica.any([&](const Pod* pod) {
-    if (pod->ended && context.alarm.has_passed(pod->created + kRemakePause)) return true;
+    if (!replica.is_group() && pod->ended &&
+        context.alarm.has_passed(pod->created + kRemakePause)) {
+      return true;
+    }
     // It is still held to the nodes of a launch that is over.
     const bool stranded = pod->unschedulable && !pod->launch.empty() && pool.launch.empty();
     return pool.contains(replica) && (stranded || needs_fewer_flags(record, pool.workers, *pod));
@@ -35,13 +41,14 @@ Worker as_worker(const Context& context, const FleetRecord& record, const PoolSt
                 .wanted = pool.contains(replica),
                 .serving = replica.serves(),
                 .dead = must_be_remade(context, record, pool, replica),
-                .terminating = std::ranges::all_of(replica.pods, &Pod::terminating),
+                .terminating = leader.terminating || group_of(record, replica.name()).stopping,
                 .drain_by = leader.drain_by};
   for (const Pod* pod : replica.pods) {
     worker.slot.gpus += pod->gpus;
     std::ranges::copy(pod->uuids, std::back_inserter(worker.slot.uuids));
   }
-  worker.dead |= replica.any(&Pod::terminating);  // It is no use without one of its Pods.
+  // The rest of its Pods are about to be made.
+  if (!worker.terminating) worker.slot.gpus = leader.gpus * leader.group_size;
   worker.crowded_out = worker.wanted && is_crowded_out(replica, pool.workers.gpus);
   if (worker.drain_by && !worker.terminating) {
     const cluster::Traffic traffic = context.lookups.ask(cluster::AskTraffic{});
@@ -67,12 +74,18 @@ Rollout as_rollout(const Context& context, const Fleet& fleet, const PoolState& 
 }
 
 Json pod_for_slot(const Context& context, const FleetRecord& record, const PoolState& pool,
-                  int index) {
+                  int index, int pod_index) {
   const api::RolloutSpec& timeouts = context.layout.spec.rollout;
   const std::vector<std::string> omitted = omitted_flags(record, pool.workers);
+  const ReplicaSlot& slot = pool.slots[index];
+  // A group that is wider than the pool's nodes takes the rest wherever they are.
+  const bool held = pod_index < std::ssize(pool.nodes);
   Json pod = workloads::worker_pod(context.site, pool.workers,
                                    {.index = index,
-                                    .nodes = pool.nodes,
+                                    .pod_index = pod_index,
+                                    .revision = slot.revision,
+                                    .start = group_of(record, slot.name).stops,
+                                    .nodes = held ? pool.nodes : cluster::Names{},
                                     .model_revision = model_commit(record, pool.workers.model),
                                     .serving = !pool.vetted,
                                     .startup_timeout = timeouts.startup_timeout,
@@ -80,7 +93,7 @@ Json pod_for_slot(const Context& context, const FleetRecord& record, const PoolS
                                     .omitted_flags = omitted});
   Json& annotations = pod["metadata"]["annotations"];
   annotations[cluster::kGpusAnnotation] = std::to_string(pool.workers.topology().gpus_per_pod);
-  if (const auto& uuids = pool.slots[index].uuids; !uuids.empty()) {
+  if (const auto uuids = workloads::gpu_uuids(pool.workers, index, pod_index); !uuids.empty()) {
     annotations[cluster::kUuidsAnnotation] = fmt::to_string(fmt::join(uuids, ","));
   }
   if (!pool.launch.empty()) annotations[cluster::kLaunchAnnotation] = pool.launch;
@@ -99,6 +112,11 @@ Action routing_patch(const cluster::Object& leader, std::optional<Time> drain_by
 
 void add_admissions(Actions& actions, const Context& context, const PoolState& pool) {
   for (const Replica& replica : pool.replicas) {
+    // A leader cannot tell that a follower's node is silent, and would let requests hang.
+    if (replica.leader().serves() && replica.any(&Pod::node_lost)) {
+      actions.push_back(
+          metadata_patch(replica.leader(), {{"labels", {{api::kServingLabel, nullptr}}}}));
+    }
     if (replica.leader().admitted || replica.leader().drain_by || !replica.ready()) continue;
     if (!pool.vetted || vet(context, pool, replica).passed) {
       actions.push_back(routing_patch(replica.leader(), std::nullopt));
@@ -115,22 +133,40 @@ void add_claims(Actions& actions, const Context& context, const PoolState& pool)
   }
   // A claim holds no GPU until its Pod is scheduled.
   for (int index = 0; index < std::ssize(pool.slots); ++index) {
-    if (context.seen.find("ResourceClaim", pool.slots[index].name) != nullptr) continue;
-    if (auto claim = workloads::worker_claim(context.site, pool.workers, index)) {
-      actions.push_back(
-          {.verb = Action::Verb::kCreate, .object = std::move(*claim), .vital = true});
+    const ReplicaSlot& slot = pool.slots[index];
+    for (int pod = 0; pod < slot.pod_count(); ++pod) {
+      if (context.seen.find("ResourceClaim", slot.pod_name(pod)) != nullptr) continue;
+      if (auto claim =
+              workloads::worker_claim(context.site, pool.workers, {index, pod, slot.revision})) {
+        actions.push_back(
+            {.verb = Action::Verb::kCreate, .object = std::move(*claim), .vital = true});
+      }
     }
   }
 }
 
-void add_move(Actions& actions, const Context& context, const FleetRecord& record,
-              const PoolState& pool, const Move& move) {
+void add_missing_pods(Actions& actions, const Context& context, const FleetRecord& record,
+                      const PoolState& pool, const std::string& name) {
+  const auto slot = std::ranges::find(pool.slots, name, &ReplicaSlot::name);
+  if (slot == pool.slots.end()) return;
+  const auto index = static_cast<int>(slot - pool.slots.begin());
+  for (int pod = 0; pod < slot->pod_count(); ++pod) {
+    if (context.seen.find("Pod", slot->pod_name(pod)) != nullptr) continue;
+    actions.push_back({Action::Verb::kCreate, pod_for_slot(context, record, pool, index, pod)});
+  }
+}
+
+void add_move(Actions& actions, const Context& context, FleetRecord& record, const PoolState& pool,
+              const Move& move) {
   const cluster::Object* leader = context.seen.find("Pod", move.worker);
+  const auto group = record.groups.find(move.worker);
+  const bool routes = move.verb == Move::Verb::kDrain || move.verb == Move::Verb::kUndrain;
+  if (routes && leader == nullptr) return;  // Only followers are left.
   switch (move.verb) {
     case Move::Verb::kCreate: {
-      const auto slot = std::ranges::find(pool.slots, move.worker, &ReplicaSlot::name);
-      const auto index = static_cast<int>(slot - pool.slots.begin());
-      actions.push_back({Action::Verb::kCreate, pod_for_slot(context, record, pool, index)});
+      const std::optional<Time>& retry_at = group_of(record, move.worker).retry_at;
+      if (retry_at && !context.alarm.has_passed(*retry_at)) break;
+      add_missing_pods(actions, context, record, pool, move.worker);
       break;
     }
     case Move::Verb::kDrain:
@@ -143,15 +179,17 @@ void add_move(Actions& actions, const Context& context, const FleetRecord& recor
       if (pool.vetted) actions.back().object["metadata"].erase("labels");
       break;
     case Move::Verb::kDelete:
-      for (const Pod& pod : context.seen.workers) {
-        if (pod.replica == move.worker && !pod.terminating) actions.push_back(deletion_of(pod));
+      if (group != record.groups.end()) {
+        stop_group(group->second);
+      } else if (leader != nullptr) {
+        actions.push_back(deletion_of(*leader));
       }
       break;
   }
 }
 
 void add_rollout(Actions& actions, const Context& context, const Fleet& fleet,
-                 const PoolState& pool) {
+                 const PoolState& pool, FleetRecord& record) {
   const std::vector<Move> moves = next_moves(as_rollout(context, fleet, pool), context.now);
   if (std::ranges::count(moves, Move::Verb::kDrain, &Move::verb) > 0) {
     // Nothing stops for a successor that has nowhere to go, or that the API server would refuse.
@@ -159,20 +197,51 @@ void add_rollout(Actions& actions, const Context& context, const Fleet& fleet,
     if (!pool.nodes.empty() && !context.lookups.ask(unusable).empty()) return;
     if (pool.replicas.empty()) {
       actions.push_back({.verb = Action::Verb::kTryCreate,
-                         .object = pod_for_slot(context, fleet.record, pool, 0),
+                         .object = pod_for_slot(context, record, pool, 0, 0),
                          .vital = true});
     }
   }
-  for (const Move& move : moves) add_move(actions, context, fleet.record, pool, move);
+  for (const Move& move : moves) add_move(actions, context, record, pool, move);
+  // The operator may have been stopped between two Pods of a group.
+  for (const Replica& replica : pool.replicas) {
+    if (replica.whole() || group_of(record, replica.name()).stopping) continue;
+    add_missing_pods(actions, context, record, pool, replica.name());
+  }
+}
+
+void note_old_engines(const PoolState& pool, FleetRecord& record) {
+  for (const Pod* pod : pool.pods()) {
+    note_rejected_defaults(pool.workers, *pod, record);
+    if (pod->group_size > 1 && needs_fewer_flags(record, pool.workers, *pod)) {
+      forgive_group(record.groups[pod->replica]);
+    }
+  }
+}
+
+// The Service, and what is known of a group, last while it has Pods or is to have some.
+void keep_groups(Actions& actions, const Context& context, const Fleet& fleet,
+                 const PoolState& pool, FleetRecord& record) {
+  std::erase_if(record.groups, [&](const auto& group) {
+    return !pool.has_slot(group.first) &&
+           std::ranges::count(fleet.replicas, group.first, &Replica::name) == 0;
+  });
+  const Json service = workloads::groups_service(context.site);
+  if (pool.workers.topology().pods_per_replica > 1 || !record.groups.empty()) {
+    return apply_changed(actions, context.seen, std::vector<Json>(1, service));
+  }
+  const cluster::Object* unused =
+      context.seen.find("Service", dig_string(service, {"metadata", "name"}));
+  if (unused != nullptr && !unused->terminating) actions.push_back(deletion_of(*unused));
 }
 
 void add_gateway(Actions& actions, const Context& context, const std::optional<Pool>& pool) {
   const api::Spec& spec = context.layout.spec;
   const api::WorkerSpec& workers = pool ? pool->workers : context.layout.baseline().workers;
+  const api::Topology topology = workers.topology();
   const bool refuses = pool && pool->audience == Pool::Audience::kBenchmark;
   apply_changed(actions, context.seen,
                 workloads::serving_objects(context.site, spec.gateway, spec.rollout, refuses,
-                                           workers.topology().replicas));
+                                           topology.replicas * topology.pods_per_replica));
 }
 
 }  // namespace
@@ -188,11 +257,14 @@ FleetStep converge(const Context& context, const Fleet& fleet, const Desired& de
   if (desired.pool) {
     const PoolState& pool = step.pool.emplace(state_of(context, fleet, *desired.pool));
     note_admissions(context, pool, record);
-    for (const Pod* pod : pool.pods()) note_rejected_defaults(pool.workers, *pod, record);
+    note_group_refusal(context, pool, record);
+    note_old_engines(pool, record);
+    keep_groups(actions, context, fleet, pool, record);
     add_claims(actions, context, pool);
     add_admissions(actions, context, pool);
-    add_rollout(actions, context, fleet, pool);
+    add_rollout(actions, context, fleet, pool, record);
   }
+  add_group_stops(actions, context, fleet.replicas, record);
   add_prefetch_actions(actions, context, record, desired.prefetch);
   if (!has_clients) add_gateway(actions, context, desired.pool);
   return step;

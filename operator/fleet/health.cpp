@@ -34,9 +34,7 @@ bool image_cannot_exist(const cluster::PodProblem& waiting) {
 
 std::optional<Failure> blocked(const Context& context, const FleetRecord& record, const Pod& pod) {
   if (pod.unschedulable && context.alarm.has_passed(pod.unschedulable->since + kGrace)) {
-    return Failure{Reason::kUnschedulable,
-                   fmt::format("{} cannot be scheduled: {}", pod.name,
-                               as_sentence_end(pod.unschedulable->message))};
+    return Failure{Reason::kUnschedulable, describe_unscheduled(pod)};
   }
   if (const auto& loop = pod.crash_loop) {
     const std::string line = engines::diagnose(loop->message).line;
@@ -73,12 +71,27 @@ Failure crash_of(const Pod& pod) {
   }
   const engines::Diagnosis diagnosis = engines::diagnose(pod.exit->message);
   const std::string quote = quoting(diagnosis.line);
+  if (diagnosis.lost_peer && pod.group_size > 1) {
+    return {Reason::kCrashed, fmt::format("{} lost touch with another rank{}", pod.name, quote)};
+  }
   if (diagnosis.cause == Reason::kCrashed) {
     return {Reason::kCrashed,
             fmt::format("{} exited with status {}{}", pod.name, pod.exit_code, quote)};
   }
   return {diagnosis.cause,
           fmt::format("{} {}{}", pod.name, engines::describe(diagnosis.cause), quote)};
+}
+
+Failure other_crash_of(const Pod& pod) {
+  return {Reason::kCrashed,
+          fmt::format("Container {} of {} exited{}", pod.other_exit->reason, pod.name,
+                      quoting(engines::diagnose(pod.other_exit->message).line))};
+}
+
+std::string describe_unscheduled(const Pod& pod) {
+  if (!pod.unschedulable) return pod.name + " has not been scheduled.";
+  return fmt::format("{} cannot be scheduled: {}", pod.name,
+                     as_sentence_end(pod.unschedulable->message));
 }
 
 bool went_down_with_its_node(const Pod& pod) {
@@ -93,7 +106,10 @@ bool has_served(const FleetRecord& record, const api::WorkerSpec& workers) {
 
 std::optional<Failure> worker_failure(const Context& context, const FleetRecord& record,
                                       const Pod& pod, const api::WorkerSpec& workers) {
-  if (pod.ended) return std::nullopt;
+  // A group's exits are weighed together, and only its leader can tell that it has started.
+  if (pod.ended || (pod.group_size > 1 && (pod.exit || (pod.pod_index > 0 && pod.ready)))) {
+    return std::nullopt;
+  }
   if (auto failure = blocked(context, record, pod)) return failure;
   const bool crashed_lately =
       pod.exit && !went_down_with_its_node(pod) && pod.exit->since + kGrace >= pod.ready_changed_at;

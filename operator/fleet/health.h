@@ -20,6 +20,12 @@ void note_blocked_pods(const Context& context, FleetRecord& record);
 // Why it last exited, from its log. Needs `pod.exit`.
 Failure crash_of(const Pod& pod);
 
+// Needs `pod.other_exit`.
+Failure other_crash_of(const Pod& pod);
+
+// For a Pod that has no node.
+std::string describe_unscheduled(const Pod& pod);
+
 // Its container did not exit: it was found gone, as after a reboot.
 bool went_down_with_its_node(const Pod& pod);
 

@@ -1,16 +1,27 @@
 #include "fleet/fleet.h"
+#include "fleet/group.h"
 
 namespace relayout::fleet {
 namespace {
 
-// `workers` is sorted by name, so a leader comes before its followers.
 std::vector<Replica> replicas_of(const std::vector<Pod>& workers) {
   std::map<std::string, Replica> by_name;
   for (const Pod& pod : workers) by_name[pod.replica].pods.push_back(&pod);
   std::vector<Replica> replicas;
   replicas.reserve(by_name.size());
-  for (auto& [name, replica] : by_name) replicas.push_back(std::move(replica));
+  for (auto& [name, replica] : by_name) {
+    std::ranges::sort(replica.pods, {}, &Pod::pod_index);
+    replicas.push_back(std::move(replica));
+  }
   return replicas;
+}
+
+void note_slot_revisions(const NamedWorkers& resting, FleetRecord& record) {
+  SlotRevisions kept;
+  if (record.last_ready) kept = revisions_of(record.last_ready->workers, record.slot_revisions);
+  record.slot_revisions.insert(kept.begin(), kept.end());
+  kept.merge(revisions_of(resting.workers, record.slot_revisions));
+  record.slot_revisions = std::move(kept);
 }
 
 void note_outage(const Fleet& fleet, Time now, FleetRecord& record) {
@@ -50,6 +61,8 @@ Fleet observe(const Context& context, const NamedWorkers& resting, FleetRecord& 
     record.rejection.reset();
   }
   Fleet fleet{record, replicas_of(context.seen.workers)};
+  note_slot_revisions(resting, record);
+  note_groups(context, fleet.replicas, record);
   note_blocked_pods(context, record);
   note_fetches(context, resting, record);
   note_outage(fleet, context.now, record);
@@ -63,6 +76,7 @@ Fleet observe(const Context& context, const NamedWorkers& resting, FleetRecord& 
 void retry(FleetRecord& record) {
   record.rejection.reset();
   record.omitted_flags.clear();  // The image may have changed under its tag.
+  for (auto& [name, group] : record.groups) forgive_group(group);
 }
 
 Desired at_rest(const Context& context, const Fleet& fleet, const NamedWorkers& resting) {

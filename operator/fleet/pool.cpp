@@ -4,20 +4,47 @@
 
 #include "api/names.h"
 #include "fleet/admission.h"
+#include "fleet/group.h"
 #include "fleet/old_engine.h"
 
 namespace relayout::fleet {
 namespace {
 
-bool suits_launch(const Pod& pod, const Pool& pool) {
-  if (pool.keep == Pool::Keep::kAll || pod.launch == pool.launch) return true;
-  return pool.keep == Pool::Keep::kIfOnPoolNodes && std::ranges::count(pool.nodes, pod.node) > 0;
+bool suits_launch(const Replica& replica, const Pool& pool) {
+  if (pool.keep == Pool::Keep::kAll || replica.leader().launch == pool.launch) return true;
+  const auto is_elsewhere = [&](const Pod* pod) {
+    return std::ranges::count(pool.nodes, pod->node) == 0;
+  };
+  return pool.keep == Pool::Keep::kIfOnPoolNodes && !replica.any(is_elsewhere);
+}
+
+// It then starts again without them.
+bool rejects_defaults(const Pool& pool, const Replica& replica) {
+  return replica.any(
+      [&](const Pod* pod) { return !rejected_defaults(pool.workers, *pod).empty(); });
+}
+
+bool tells_of_shortage(const std::string& message, const api::Gpus& gpus) {
+  const std::string shortage =
+      gpus.claim ? "cannot allocate all claims" : "Insufficient " + gpus.resource_name;
+  return message.find(shortage) != std::string::npos;
+}
+
+std::optional<Failure> slot_failure(const FleetRecord& record, const PoolState& pool,
+                                    const ReplicaSlot& slot, bool room_can_be_made) {
+  std::optional<Failure> failure = group_failure(record, pool, slot.name);
+  if (!failure) return failure;
+  const auto replica = std::ranges::find(pool.replicas, slot.name, &Replica::name);
+  const bool can_be_helped = (replica != pool.replicas.end() && rejects_defaults(pool, *replica)) ||
+                             (room_can_be_made && slot.uuids.empty() &&
+                              tells_of_shortage(failure->message, pool.workers.gpus));
+  return can_be_helped ? std::nullopt : failure;
 }
 
 std::optional<Failure> replica_failure(const Context& context, const FleetRecord& record,
                                        const Pool& pool, const Replica& replica) {
   const Pod& leader = replica.leader();
-  if (replica.serves() || !rejected_defaults(pool.workers, leader).empty()) return std::nullopt;
+  if (replica.serves() || rejects_defaults(pool, replica)) return std::nullopt;
   if (pool.vetted && replica.ready() && !leader.drain_by) {
     if (const std::string flaw = vet(context, pool, replica).flaw; !flaw.empty()) {
       return Failure{Reason::kInvalidAnswers, fmt::format("{} {}.", leader.name, flaw)};
@@ -35,6 +62,11 @@ std::optional<Failure> launch_failure(const Context& context, const Fleet& fleet
   const bool room_can_be_made = std::ranges::any_of(fleet.replicas, [&](const Replica& replica) {
     return !replica.any(&Pod::terminating) && !pool.contains(replica);
   });
+  // A group that has given up its nodes stays on record while the old workers stop.
+  const bool old_remain = fleet.replicas.size() > pool.replicas.size();
+  for (const ReplicaSlot& slot : pool.slots) {
+    if (auto failure = slot_failure(fleet.record, pool, slot, old_remain)) return failure;
+  }
   for (const Replica& replica : pool.replicas) {
     if (replica.any(&Pod::terminating)) continue;
     if (room_can_be_made && is_crowded_out(replica, pool.workers.gpus)) continue;
@@ -44,6 +76,10 @@ std::optional<Failure> launch_failure(const Context& context, const Fleet& fleet
 }
 
 }  // namespace
+
+bool PoolState::has_slot(const std::string& name) const {
+  return std::ranges::any_of(slots, [&](const ReplicaSlot& slot) { return slot.has_pod(name); });
+}
 
 bool PoolState::contains(const Replica& replica) const {
   return std::ranges::count(replicas, replica.pods, &Replica::pods) > 0;
@@ -63,9 +99,9 @@ std::vector<std::string> PoolState::nodes_in_use() const {
 
 PoolState state_of(const Context& context, const Fleet& fleet, Pool pool) {
   PoolState state{std::move(pool)};
-  state.slots = slots_of(context.layout.name, state.workers);
+  state.slots = slots_of(context.layout.name, state.workers, fleet.record.slot_revisions);
   for (const Replica& replica : fleet.replicas) {
-    if (state.has_slot(replica.leader().name) && suits_launch(replica.leader(), state)) {
+    if (state.has_slot(replica.name()) && suits_launch(replica, state)) {
       state.replicas.push_back(replica);
     }
   }
@@ -83,12 +119,10 @@ cluster::Vetting vet(const Context& context, const Pool& pool, const Replica& re
 }
 
 bool is_crowded_out(const Replica& replica, const api::Gpus& gpus) {
-  const std::string shortage =
-      gpus.claim ? "cannot allocate all claims" : "Insufficient " + gpus.resource_name;
   return replica.any([&](const Pod* pod) {
     // Those of our workers that hold a named GPU are stopped before its next Pod is made.
     return pod->unschedulable && pod->uuids.empty() &&
-           pod->unschedulable->message.find(shortage) != std::string::npos;
+           tells_of_shortage(pod->unschedulable->message, gpus);
   });
 }
 

@@ -10,12 +10,18 @@ namespace relayout::fleet {
 
 // Pods that serve, drain and stop as one.
 struct Replica {
-  std::vector<const Pod*> pods;  // never empty
+  std::vector<const Pod*> pods;  // by their index; never empty in a Fleet
 
-  // It has the replica's name, and is the one that gets requests.
+  // It has the replica's name, and is the one that gets requests. Unless whole(), it may be
+  // missing, and this is a follower.
   const Pod& leader() const { return *pods.front(); }
+  const std::string& name() const { return leader().replica; }
+  bool is_group() const { return leader().group_size > 1; }
+  bool whole() const { return std::ssize(pods) == leader().group_size; }
   bool any(auto test) const { return std::ranges::any_of(pods, test); }
-  bool ready() const { return std::ranges::all_of(pods, &Pod::ready) && !any(&Pod::terminating); }
+  bool ready() const {
+    return whole() && std::ranges::all_of(pods, &Pod::ready) && !any(&Pod::terminating);
+  }
   bool serves() const { return ready() && leader().admitted; }
 };
 
@@ -48,9 +54,8 @@ struct PoolState : Pool {
   bool settled = false;  // every slot serves, and no other replica is left
   std::optional<Failure> failure;
 
-  bool has_slot(const std::string& name) const {
-    return std::ranges::count(slots, name, &ReplicaSlot::name) > 0;
-  }
+  // Whether a leader or a follower has this name.
+  bool has_slot(const std::string& name) const;
   bool contains(const Replica& replica) const;
   std::vector<const Pod*> pods() const;
   std::vector<std::string> nodes_in_use() const;  // sorted

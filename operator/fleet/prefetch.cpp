@@ -23,34 +23,46 @@ std::string commit_key(const api::Model& model) {
   return fmt::format("{}@{}", model.source, model.revision.value_or(""));
 }
 
+// A rank that still downloads makes the others give up, so a group wants a warm cache on each node.
+int caches_to_fill(const api::WorkerSpec& workers) {
+  const bool on_each_node = workloads::fills_cache(workers) && workers.model.cache->host_path;
+  return on_each_node ? workers.topology().pods_per_replica : 1;
+}
+
 std::string download_key(const api::WorkerSpec& workers) {
   const auto& speculative = workers.layout.speculative;
   const std::string draft = speculative ? speculative->draft_model.value_or("") : "";
-  const Json weights = {commit_key(workers.model), workers.model.cache, draft};
+  Json weights = {commit_key(workers.model), workers.model.cache, draft};
+  if (const int caches = caches_to_fill(workers); caches > 1) weights.push_back(caches);
   return short_hash(workers.engine.image + (workloads::fills_cache(workers) ? dump(weights) : ""));
 }
 
-// Where the workers will run, if that is known; else one Job goes wherever the scheduler puts it.
-std::set<std::string> fetch_nodes(const Context& context, const FleetRecord& record,
-                                  const api::WorkerSpec& workers) {
-  std::set<std::string> nodes;
+// Where the workers will run, as far as that is known. An empty name is the scheduler's choice.
+std::vector<std::string> fetch_nodes(const Context& context, const FleetRecord& record,
+                                     const api::WorkerSpec& workers) {
+  std::set<std::string> known;
   if (record.last_ready && record.last_ready->workers.pod_template == workers.pod_template) {
     for (const Pod& pod : context.seen.workers) {
-      if (pod.ready) nodes.insert(pod.node);
+      if (pod.ready) known.insert(pod.node);
     }
   }
-  return nodes.empty() ? std::set<std::string>{""} : nodes;
+  std::vector<std::string> nodes{known.begin(), known.end()};
+  nodes.resize(std::max<size_t>(nodes.size(), caches_to_fill(workers)));
+  return nodes;
 }
 
 // A cache that is filled on a node without GPUs may be out of the workers' reach for good, as when
 // its claim binds to its first consumer.
 workloads::PrefetchPlace place_of(const Context& context, const api::WorkerSpec& workers,
-                                  const std::string& node) {
-  if (!node.empty()) return {.nodes = {node}};
-  if (workers.gpus.cpu_only() || !workloads::fills_cache(workers)) return {};
-  const cluster::Names nodes = context.lookups.ask(cluster::AskGpuNodes{workers});
-  return {.nodes = nodes,
-          .takes_gpus = nodes.empty() && !workers.gpus.claim && context.seen.workers.empty()};
+                                  const Prefetch& prefetch) {
+  if (!prefetch.node.empty()) return {.nodes = {prefetch.node}};
+  workloads::PrefetchPlace place{.other_than = prefetch.fetched_on};
+  if (workers.gpus.cpu_only() || !workloads::fills_cache(workers)) return place;
+  place.nodes = context.lookups.ask(cluster::AskGpuNodes{workers});
+  for (const std::string& node : place.other_than) std::erase(place.nodes, node);
+  place.takes_gpus = place.nodes.empty() && !workers.gpus.claim &&
+                     (context.seen.workers.empty() || !place.other_than.empty());
+  return place;
 }
 
 void note_commit(const Pod* pod, const api::Model& model, FleetRecord& record) {
@@ -71,11 +83,14 @@ std::optional<Prefetch> progress_of(const Context& context, const FleetRecord& r
   if (std::ranges::count(record.prefetched, download_key(layout.workers)) > 0) return std::nullopt;
   Prefetch prefetch{.layout = layout};
   for (const std::string& node : fetch_nodes(context, record, layout.workers)) {
+    const bool is_further = node.empty() && !prefetch.done.empty();
+    const std::string place = is_further ? fmt::format("/{}", prefetch.done.size()) : node;
     const std::string name = prefetch_name(
-        context.layout.name, short_hash(api::revision(layout.workers) + node, kNameDigits));
+        context.layout.name, short_hash(api::revision(layout.workers) + place, kNameDigits));
     const Job* job = context.seen.find_job(name);
     if (job != nullptr && job->succeeded) {
       prefetch.done.push_back(name);
+      if (const Pod* pod = context.seen.pod_of_job(name)) prefetch.fetched_on.push_back(pod->node);
       continue;
     }
     prefetch.job = name;
@@ -168,7 +183,7 @@ void add_prefetch_actions(cluster::Actions& actions, const Context& context,
   }
   if (!prefetch || context.seen.find_job(prefetch->job) != nullptr) return;
   api::WorkerSpec workers = prefetch->layout.workers;
-  const workloads::PrefetchPlace place = place_of(context, workers, prefetch->node);
+  const workloads::PrefetchPlace place = place_of(context, workers, *prefetch);
   if (auto commit = model_commit(record, workers.model); !commit.empty()) {
     workers.model.revision = std::move(commit);
   }

@@ -9,9 +9,10 @@ namespace relayout::fleet {
 // One node after another, so that a shared cache is filled once.
 struct Prefetch {
   NamedWorkers layout;
-  std::vector<std::string> done;  // Jobs that have finished on other nodes
-  std::string job;                // the one to run now
-  std::string node;               // empty for any
+  std::vector<std::string> done;        // Jobs that have finished on other nodes
+  std::string job;                      // the one to run now
+  std::string node;                     // empty for any
+  std::vector<std::string> fetched_on;  // the nodes of those Jobs, as far as they are known
   std::optional<Failure> failure;
 };
 

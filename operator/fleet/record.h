@@ -8,6 +8,7 @@
 
 #include "api/spec.h"
 #include "api/status.h"
+#include "fleet/slots.h"
 
 namespace relayout::fleet {
 
@@ -33,6 +34,33 @@ struct PodWait {
 };
 BOOST_DESCRIBE_STRUCT(PodWait, (), (pod, since, failure))
 
+// Why a group of Pods went down.
+struct Breakage : Failure {
+  Time time;
+  bool certain = false;  // until then, a better cause may take its place
+  std::string launch;    // that the group belonged to
+};
+BOOST_DESCRIBE_STRUCT(Breakage, (Failure), (time, certain, launch))
+
+// A group's Pods are made anew at each start, so they cannot tell this themselves.
+struct GroupRecord {
+  std::vector<std::string> pods;  // of this start, once they have all been seen
+  std::optional<Time> half_placed_since;
+  std::string refusal;                // why the API server would not make one of its Pods
+  std::optional<Time> serving_since;  // after its last breakage
+  bool stopping = false;              // until its last Pod is gone
+  std::optional<Breakage> breakage;   // its last
+  int failures = 0;                   // breakages in a row
+  std::optional<Time> retry_at;
+  int stops = 0;
+  int crashes = 0;  // of those stops
+
+  bool is_down() const { return breakage && !serving_since; }
+};
+BOOST_DESCRIBE_STRUCT(GroupRecord, (),
+                      (pods, half_placed_since, refusal, serving_since, stopping, breakage,
+                       failures, retry_at, stops, crashes))
+
 struct FleetRecord {
   std::optional<NamedWorkers> last_ready;            // what comes back when new workers fail
   std::optional<FailedRollout> rejection;            // not tried again until an edit or `rerun`
@@ -48,11 +76,13 @@ struct FleetRecord {
   std::map<std::string, Time> blocked_since;
   std::map<std::string, int> gateway_restarts;  // of the replicas that have served, by Pod uid
   std::optional<Time> traffic_forgotten;        // when one of them last went, with what it knew
+  std::map<std::string, GroupRecord> groups;    // by the leader's name
+  SlotRevisions slot_revisions;
 };
 BOOST_DESCRIBE_STRUCT(FleetRecord, (),
                       (last_ready, rejection, fetch_failure, prefetched, model_commits,
                        omitted_flags, outage, quota_wait, admission_wait, blocked_since,
-                       gateway_restarts, traffic_forgotten))
+                       gateway_restarts, traffic_forgotten, groups, slot_revisions))
 
 // Equal for two layouts exactly when going from one to the other touches no Pod.
 inline std::string identity(const api::WorkerSpec& workers) {

@@ -4,8 +4,6 @@
 #include <map>
 #include <tuple>
 
-#include "workloads/worker.h"
-
 namespace relayout::fleet {
 namespace {
 
@@ -78,13 +76,31 @@ Group free_on_one_node(const Rollout& rollout, const Group& pool, int gpus) {
   return best;
 }
 
+// A group's Pods need a node each, so each one's share is freed on another.
+Group free_for_pods(const Rollout& rollout, Group pool, const ReplicaSlot& slot, int gpus) {
+  Group victims;
+  Group elsewhere = pool;
+  for (int pod = 1; pod < slot.pod_count() && gpus_held(victims) < gpus; ++pod) {
+    const int share = std::min(gpus - gpus_held(victims), slot.gpus / slot.pod_count());
+    for (const Worker* victim : free_on_one_node(rollout, elsewhere, share)) {
+      victims.push_back(victim);
+      std::erase(pool, victim);
+      std::erase_if(elsewhere, [&](const Worker* w) { return w->node == victim->node; });
+    }
+  }
+  const int rest = gpus - gpus_held(victims);
+  const Group& last = gpus_held(elsewhere) >= rest ? elsewhere : pool;
+  std::ranges::copy(free_on_one_node(rollout, last, rest), std::back_inserter(victims));
+  return victims;
+}
+
 Group victims_for(const Rollout& rollout, const ReplicaSlot& slot) {
   Group victims = workers_where(
       rollout, [&](const Worker& w) { return !w.wanted && stands_in_the_way(w, slot); });
   const int excess = gpus_held(rollout) - gpus_held(victims) + slot.gpus - rollout.budget;
   const Group others =
       workers_where(rollout, [&](const Worker& w) { return !w.wanted && !is_among(victims, w); });
-  for (const Worker* worker : free_on_one_node(rollout, others, excess)) victims.push_back(worker);
+  std::ranges::copy(free_for_pods(rollout, others, slot, excess), std::back_inserter(victims));
   return victims;
 }
 
@@ -167,17 +183,6 @@ std::vector<Move> next_moves(const Rollout& rollout, Time now) {
     add_moves(moves, Verb::kDrain, vacant.empty() ? old : cheapest_victims(rollout, vacant));
   }
   return moves;
-}
-
-std::vector<ReplicaSlot> slots_of(const std::string& layout_name, const api::WorkerSpec& workers) {
-  std::vector<ReplicaSlot> slots;
-  const api::Topology topology = workers.topology();
-  slots.reserve(topology.replicas);
-  for (int index = 0; index < topology.replicas; ++index) {
-    slots.push_back({workloads::worker_name({.layout = layout_name}, workers, index),
-                     topology.gpus_per_replica(), workloads::gpu_uuids(workers, index)});
-  }
-  return slots;
 }
 
 int rollout_budget(const api::Resolved& layout, const api::WorkerSpec& from) {

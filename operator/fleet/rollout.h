@@ -7,20 +7,14 @@
 
 #include "api/resolve.h"
 #include "base/time.h"
+#include "fleet/slots.h"
 
 namespace relayout::fleet {
-
-// What one replica holds, or would hold.
-struct ReplicaSlot {
-  std::string name;
-  int gpus = 0;
-  std::vector<std::string> uuids;  // empty unless the GPUs are named
-};
 
 // A replica, as far as a rollout cares.
 struct Worker {
   ReplicaSlot slot;
-  std::string node;
+  std::string node;  // its leader's
   bool wanted = false;
   bool serving = false;      // ready, and offered to the gateways
   bool idle = false;         // every gateway reports it unrouted and without requests
@@ -46,9 +40,6 @@ struct Move {
 
 // Any prefix of the moves may be carried out: the next call goes on from there.
 std::vector<Move> next_moves(const Rollout& rollout, Time now);
-
-// The slots of a layout, under the names that its Pods get.
-std::vector<ReplicaSlot> slots_of(const std::string& layout_name, const api::WorkerSpec& workers);
 
 // The budget for leaving `from`. One that the spec states is strict. One that it only implies
 // shrinks with the layout, and takes effect once the larger layout is gone.

@@ -35,9 +35,11 @@ std::string worker_changes(const Impact& impact) {
 
 void add_rollout(Impact& impact, const api::Resolved& layout, const api::WorkerSpec& from,
                  const api::WorkerSpec& to) {
-  const int kept = api::revision(from) == api::revision(to)
-                       ? std::min(from.layout.replicas, to.layout.replicas)
-                       : 0;
+  const auto before = fleet::slots_of(layout.name, from);
+  const auto kept = static_cast<int>(std::ranges::count_if(
+      fleet::slots_of(layout.name, to, fleet::revisions_of(from)), [&](const auto& slot) {
+        return std::ranges::count(before, slot.name, &fleet::ReplicaSlot::name) > 0;
+      }));
   impact.workers_stopped = from.layout.replicas - kept;
   impact.workers_started = to.layout.replicas - kept;
   impact.differences = api::differences(from, to);
@@ -114,8 +116,9 @@ Impact impact_of(const api::Resolved& layout, const std::optional<planner::Recor
 
 bool interrupts_service(const api::WorkerSpec& from, const api::WorkerSpec& to, int budget,
                         bool recreate, bool relaunch) {
-  fleet::Rollout rollout{
-      .slots = fleet::slots_of("layout", to), .budget = budget, .recreate = recreate};
+  fleet::Rollout rollout{.slots = fleet::slots_of("layout", to, fleet::revisions_of(from)),
+                         .budget = budget,
+                         .recreate = recreate};
   const auto slot_named = [&](const std::string& name) {
     return std::ranges::find(rollout.slots, name, &fleet::ReplicaSlot::name);
   };

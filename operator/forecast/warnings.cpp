@@ -263,23 +263,39 @@ int64_t workers_in(const Room& room, const Room& needs) {
   return count;
 }
 
+// No node may have two Pods of one group.
+int replicas_in(const std::vector<int64_t>& pods_by_node, const api::Topology& topology) {
+  for (int count = topology.replicas; count > 0; --count) {
+    int64_t pods = 0;
+    for (const int64_t room : pods_by_node) pods += std::min<int64_t>(room, count);
+    if (pods >= int64_t{count} * topology.pods_per_replica) return count;
+  }
+  return 0;
+}
+
 // Other Pods are not counted: this finds what could never fit.
 std::string misfit_on_nodes(const api::WorkerSpec& workers, const std::vector<Json>& nodes) {
   const Room needs = needs_of_worker(workers);
-  int64_t total = 0;
+  std::vector<int64_t> pods_by_node;
   const Json* best = nullptr;
   for (const Json& node : nodes) {
     if (!selects(workers, node)) continue;
     const Room room = offered_by(node, needs);
-    total += workers_in(room, needs);
+    pods_by_node.push_back(workers_in(room, needs));
     // The GPUs' name sorts last, and matters most.
     const auto rank = [](const Room& of) { return std::vector(of.rbegin(), of.rend()); };
     if (best == nullptr || rank(room) > rank(offered_by(*best, needs))) best = &node;
   }
   if (best == nullptr) return "no schedulable node matches podTemplate.spec.nodeSelector";
-  if (total >= workers.layout.replicas) return "";
+  const api::Topology topology = workers.topology();
+  const int total = replicas_in(pods_by_node, topology);
+  if (total == topology.replicas) return "";
+  const std::string each =
+      topology.pods_per_replica == 1
+          ? room_text(needs)
+          : fmt::format("{} nodes with {}", topology.pods_per_replica, room_text(needs));
   return fmt::format("the nodes hold {} of {}: each needs {}, and {} has {}", total,
-                     count_of(workers.layout.replicas, "worker"), room_text(needs),
+                     count_of(workers.layout.replicas, "worker"), each,
                      dig_string(*best, {"metadata", "name"}), room_text(offered_by(*best, needs)));
 }
 
@@ -296,6 +312,21 @@ std::string misfit_on_any_node(const api::WorkerSpec& workers) {
       count_of(workers.topology().gpus_per_pod, "GPU"), room_text(needs), room_text(most));
 }
 
+// Whoever sets gpus.perNode has said what the nodes hold.
+Advice pods_too_wide(const api::Resolved& layout, const std::optional<std::vector<Json>>& nodes) {
+  constexpr int kUsualGpus = 8;
+  return advise_each(layout, [&](const api::Variant& variant) -> std::string {
+    const api::WorkerSpec& workers = variant.workers;
+    const int gpus = workers.topology().gpus_per_pod;
+    if (gpus <= kUsualGpus || workers.gpus.per_node || workers.gpus.cpu_only()) return "";
+    if (nodes && !workers.gpus.claim && misfit_on_nodes(workers, *nodes).empty()) return "";
+    return fmt::format(
+        "a worker is one Pod of {} GPUs, and few nodes have more than {}; set gpus.perNode to "
+        "spread it over nodes",
+        gpus, kUsualGpus);
+  });
+}
+
 }  // namespace
 
 std::vector<PlanWarning> plan_warnings(const api::Resolved& layout,
@@ -309,6 +340,7 @@ std::vector<PlanWarning> plan_warnings(const api::Resolved& layout,
   const std::pair<const char*, Advice> found[] = {
       {"LeftOut", left_out_combinations(layout)},
       {"NodeTooSmall", misfits},
+      {"PodTooWide", pods_too_wide(layout, nodes)},
       {"PromptTooLong", prompts_too_long(layout)},
       {"GateBelowLimit", gates_below_limits(layout)},
       {"EngineFlag", engines::warnings(layout)},

@@ -192,10 +192,11 @@ Json Client::merge_patch(const Resource& resource, std::string_view namespace_na
                     "application/merge-patch+json", dump(patch)});
 }
 
-bool Client::remove(const Json& object) {
+bool Client::remove(const Json& object, std::optional<Duration> grace) {
   Json options{
       {"apiVersion", "v1"}, {"kind", "DeleteOptions"}, {"propagationPolicy", "Background"}};
   if (!uid(object).empty()) options["preconditions"]["uid"] = uid(object);
+  if (grace) options["gracePeriodSeconds"] = *grace / std::chrono::seconds{1};
   try {
     send({"DELETE", object_path(object), kJsonType, dump(options)});
     return true;

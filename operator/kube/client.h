@@ -100,7 +100,8 @@ class Client {
 
   // Deletes this very object (by its uid, where it has one), and its dependents in the background.
   // False when it was already gone, or another has taken its name.
-  bool remove(const Json& object);
+  // `grace` takes the place of a Pod's own period, and may shorten one that has begun.
+  bool remove(const Json& object, std::optional<Duration> grace = std::nullopt);
 
   std::string pod_log(std::string_view namespace_name, std::string_view pod,
                       const LogOptions& options);

@@ -4,6 +4,7 @@
 
 #include "api/resolve.h"
 #include "fleet/prefetch.h"
+#include "workloads/group.h"
 #include "workloads/jobs.h"
 #include "workloads/serving.h"
 #include "workloads/worker.h"
@@ -20,6 +21,7 @@ bool may_be_named_by_us(const std::string& layout_name, const Json& object) {
            dig(ours, {"metadata", "name"}) == dig(object, {"metadata", "name"});
   };
   return std::ranges::any_of(workloads::serving_objects(site, {}, {}, false), is_namesake) ||
+         is_namesake(workloads::groups_service(site)) ||
          std::ranges::any_of(workloads::bench_access(site, ""), is_namesake);
 }
 

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "fleet/admission.h"
+#include "fleet/group.h"
 #include "planner/intent.h"
 #include "planner/status.h"
 
@@ -85,22 +86,30 @@ std::optional<Explanation> rollout_of(const Context& context, const PlanState& s
   const auto old = std::ssize(context.fleet.replicas) - std::ssize(pool.replicas);
   if (old > 0) message += fmt::format(", with {} still to stop", count_of(old, "old worker"));
   for (const Pod* pod : pool.pods()) {
-    if (pod->ready || pod->terminating) continue;
+    if (pod->ready || pod->terminating || (pod->group_size > 1 && pod->exit)) continue;
     const Time deadline = pod->ready_changed_at + context.layout.spec.rollout.startup_timeout;
     message += pod->unschedulable
                    ? fmt::format("; {} is waiting for a node", pod->name)
                    : fmt::format("; {} has until {} to start", pod->name, format_time(deadline));
     break;
   }
-  return Explanation{old > 0 ? kWorkersReplacing : kWorkersStarting, message + "."};
+  message += ".";
+  const auto is_down = [&](const fleet::ReplicaSlot& slot) {
+    return group_of(state.record, slot.name).is_down();
+  };
+  if (std::ranges::any_of(pool.slots, is_down))
+    message += describe_breakage(context, state.record, pool);
+  return Explanation{old > 0 ? kWorkersReplacing : kWorkersStarting, message};
 }
 
 Explanation availability(const Context& context, const PlanState& state) {
   const bool has_gateway = std::ranges::any_of(
       context.seen.gateways, [](const Pod& pod) { return pod.ready && !pod.terminating; });
   if (!has_gateway) return {kNoGateway, "No gateway replica is ready."};
+  const std::string breakage =
+      state.pool ? describe_breakage(context, state.record, *state.pool) : "";
   if (!state.pool || !context.fleet.serves()) {
-    return {kNoWorker, "No worker is ready; the gateway answers 503."};
+    return {kNoWorker, "No worker is ready; the gateway answers 503." + breakage};
   }
   std::string message = fmt::format("Serving at {}.", workloads::endpoint(context.site));
   std::vector<std::string> ejected;
@@ -113,7 +122,7 @@ Explanation availability(const Context& context, const PlanState& state) {
     message += fmt::format(" The last outage began at {} and lasted {}.",
                            format_time(outage->start), format_duration(*outage->duration));
   }
-  return {kServing, message};
+  return {kServing, message + breakage};
 }
 
 Explanation readiness(const Context& context, const PlanState& state,
@@ -243,7 +252,8 @@ std::vector<Condition> conditions_of(const Context& context, const PlanState& st
 }
 
 std::vector<Condition> stalled_conditions(const cluster::Observed& seen, const Explanation& why) {
-  const bool serves = std::ranges::any_of(seen.workers, &Pod::ready) &&
+  const auto is_ready_leader = [](const Pod& pod) { return pod.ready && pod.pod_index == 0; };
+  const bool serves = std::ranges::any_of(seen.workers, is_ready_leader) &&
                       std::ranges::any_of(seen.gateways, &Pod::ready);
   return {
       condition(ConditionType::kAvailable, serves,

@@ -18,7 +18,7 @@ inline constexpr std::string_view kResultKey = "result.json.gz";
 struct BenchWorker {
   std::string pod;
   std::string namespace_name;
-  std::string url;
+  std::string url;  // Empty for a group's follower, which has only GPUs to report on.
   std::vector<std::string> gpu_uuids;  // Empty unless the GPUs are named.
   int gpus = 0;
   std::string node;

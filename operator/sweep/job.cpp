@@ -87,7 +87,7 @@ Json job_variables(const Json& stored, const Json& request) {
 
 void add_job(cluster::Actions& actions, const Context& context, const PoolState& pool,
              const Sweep& sweep, const Step& step) {
-  if (pool.replicas.empty()) return;
+  if (pool.replicas.empty() || !std::ranges::all_of(pool.replicas, &fleet::Replica::whole)) return;
   const std::string& name = step.attempt->config_map;
   const api::Suite suite = pinned_suite(context, sweep, step);
   const Json request = request_for(context, pool, step, suite);
@@ -145,13 +145,14 @@ results::BenchRequest telemetry_request(const Context& context, const PoolState&
   cluster::UuidsByPod claimed =
       scheduler_chose ? context.lookups.ask(cluster::AskClaimedGpus{}) : cluster::UuidsByPod{};
   for (const Pod* pod : pool.pods()) {
+    const bool leads = pod->pod_index == 0;
     request.workers.push_back({.pod = pod->name,
                                .namespace_name = context.layout.namespace_name,
-                               .url = pod->url(api::kWorkerPort),
+                               .url = leads ? pod->url(api::kWorkerPort) : "",
                                .gpu_uuids = scheduler_chose ? claimed[pod->name] : pod->uuids,
                                .gpus = workers.gpus.cpu_only() ? 0 : pod->gpus,
                                .node = pod->node,
-                               .slots = workers.layout.max_running_requests});
+                               .slots = leads ? workers.layout.max_running_requests : 0});
   }
   if (const auto& service = context.telemetry.dcgm_service) {
     request.dcgm_urls = context.lookups.ask(cluster::AskExporters{*service, pool.nodes_in_use()});

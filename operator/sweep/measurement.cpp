@@ -1,6 +1,7 @@
 #include "sweep/measurement.h"
 
 #include "api/names.h"
+#include "fleet/group.h"
 #include "sweep/job.h"
 #include "sweep/result.h"
 
@@ -28,7 +29,11 @@ int restarts_since_start(const Attempt& attempt, const Pod& pod) {
 
 bool is_staying(const Pod& pod) { return !pod.terminating && !pod.ended; }
 
-bool workers_were_disrupted(const PoolState& pool, const Attempt& attempt) {
+bool has_groups(const PoolState& pool) { return pool.workers.topology().pods_per_replica > 1; }
+
+bool workers_were_disrupted(const PoolState& pool, const fleet::GroupTally& groups,
+                            const Attempt& attempt) {
+  if (has_groups(pool)) return groups.other_stops != attempt.other_stops_before;
   const auto was_disrupted = [&](const Pod* pod) {
     const bool rebooted =
         restarts_since_start(attempt, *pod) > 0 && fleet::went_down_with_its_node(*pod);
@@ -38,8 +43,9 @@ bool workers_were_disrupted(const PoolState& pool, const Attempt& attempt) {
          std::ranges::any_of(pool.pods(), was_disrupted);
 }
 
-void count_restarts(const Context& context, const PoolState& pool, Attempt& attempt) {
-  attempt.restarts = 0;
+void count_restarts(const Context& context, const PoolState& pool, const fleet::GroupTally& groups,
+                    Attempt& attempt) {
+  attempt.restarts = std::max(groups.crashes - attempt.crashes_before, 0);
   for (const Pod* pod : pool.pods()) attempt.restarts += restarts_since_start(attempt, *pod);
   int gateways = 0;
   for (const Pod& pod : context.seen.gateways) {
@@ -129,7 +135,12 @@ std::optional<Wait> begin_attempt(const Context& context, const PoolState& pool,
   step.state = StepState::kRunning;
   ++step.attempts;
   Attempt& attempt = step.attempt.emplace(new_attempt(context, pool, sweep, step));
-  for (const Pod* pod : pool.pods()) attempt.restarts_before[pod->uid] = pod->restarts;
+  const fleet::GroupTally groups = tally_groups(context.fleet.record, pool);
+  attempt.crashes_before = groups.crashes;
+  attempt.other_stops_before = groups.other_stops;
+  if (!has_groups(pool)) {
+    for (const Pod* pod : pool.pods()) attempt.restarts_before[pod->uid] = pod->restarts;
+  }
   for (const Pod& pod : context.seen.gateways) {
     if (is_staying(pod)) attempt.restarts_before[pod.uid] = pod.restarts;
   }
@@ -138,8 +149,10 @@ std::optional<Wait> begin_attempt(const Context& context, const PoolState& pool,
 
 std::optional<Failure> follow_attempt(const Context& context, const PoolState& pool, Step& step) {
   Attempt& attempt = *step.attempt;
-  const bool disrupted = workers_were_disrupted(pool, attempt);
-  if (!disrupted) count_restarts(context, pool, attempt);
+  const fleet::GroupTally groups = tally_groups(context.fleet.record, pool);
+  if (groups.undecided) return std::nullopt;
+  const bool disrupted = workers_were_disrupted(pool, groups, attempt);
+  if (!disrupted) count_restarts(context, pool, groups, attempt);
   if (disrupted || gateway_lost_during_attempt(context, pool, step)) {
     step.retry(disrupted ? "A worker was evicted or lost." : "A gateway replica was lost.");
     if (step.attempts < kMaxAttempts) return std::nullopt;

@@ -39,11 +39,14 @@ struct Attempt {
   std::map<std::string, int> restarts_before;  // of workers and gateways, by Pod uid
   int restarts = 0;                            // of workers, during it
   int gateway_restarts = 0;
+  // A group's Pods do not outlast a crash, so its record counts instead: see fleet::GroupTally.
+  int crashes_before = 0;
+  int other_stops_before = 0;
   std::optional<ResultSummary> result;  // what the Job has saved so far
 };
 BOOST_DESCRIBE_STRUCT(Attempt, (),
                       (config_map, started, key, subject, job_seen, overdue_since, restarts_before,
-                       restarts, gateway_restarts, result))
+                       restarts, gateway_restarts, crashes_before, other_stops_before, result))
 
 BOOST_DEFINE_ENUM_CLASS(StepState, kWaiting, kRunning, kDone, kSkipped)
 

@@ -1,6 +1,7 @@
 #include "sweep/stages.h"
 
 #include "api/names.h"
+#include "fleet/group.h"
 #include "sweep/machine.h"
 #include "sweep/measurement.h"
 #include "sweep/result.h"
@@ -34,9 +35,12 @@ bool mark_evidence_judged(Sweep& sweep) {
 }
 
 // The restart gate only counts; the log says why.
-Failure with_crash_cause(Failure failure, const PoolState& pool, const Step& step) {
+Failure with_crash_cause(const Context& context, Failure failure, const PoolState& pool,
+                         const Step& step) {
+  if (step.restarts() == 0) return failure;
+  if (const auto crash = tally_groups(context.fleet.record, pool).crash) return *crash;
   for (const Pod* pod : pool.pods()) {
-    if (step.restarts() > 0 && pod->exit) return fleet::crash_of(*pod);
+    if (pod->exit) return fleet::crash_of(*pod);
   }
   return failure;
 }
@@ -57,7 +61,7 @@ void judge_early(const Context& context, const PoolState& pool, Sweep& sweep, co
                                 trial_of(context, sweep, api::kBaseline));
   if (!failure) return;
   if (step.restarts() > 0) {
-    sweep.failures.emplace(step.candidate, with_crash_cause(*failure, pool, step));
+    sweep.failures.emplace(step.candidate, with_crash_cause(context, *failure, pool, step));
   }
   skip_steps(sweep, step.candidate);
 }
@@ -178,7 +182,7 @@ std::optional<Wait> soak(const Context& context, const PoolState& pool, SweepRec
     step.retry("It had stopped at a gate that has been edited since.");
   } else if (auto breach = decision::judge_soak(context.sweep_spec(), soak_trial(context, step),
                                                 trials_of(context, sweep))) {
-    breach = with_crash_cause(*breach, pool, step);
+    breach = with_crash_cause(context, *breach, pool, step);
     if (step.state != StepState::kDone) step.state = StepState::kSkipped;
     sweep.failures[step.candidate] = *breach;
     if (record.promotion && record.promotion->candidate == step.candidate) record.promotion.reset();

@@ -1,6 +1,7 @@
 #include "api/checks.h"
 #include "api/names.h"
 #include "engines/engine.h"
+#include "workloads/group.h"
 #include "workloads/parts.h"
 #include "workloads/pod_template.h"
 #include "workloads/worker.h"
@@ -54,12 +55,27 @@ void check_share(const api::Gpus& gpus, const Json& container, const std::string
   }
 }
 
+// The last of two namesakes would win, and send every Pod to the same place in its group.
+void check_group_variables(const api::WorkerSpec& workers, const std::string& field,
+                           Problems& problems) {
+  if (workers.topology().pods_per_replica == 1) return;
+  for (size_t index = 0; index < workers.engine.env.size(); ++index) {
+    const std::string name = dig_string(workers.engine.env[index], {"name"});
+    if (name == api::kLeaderAddressVariable || name == api::kGroupSizeVariable ||
+        name == api::kWorkerIndexVariable) {
+      problems.push_back({fmt::format("{}[{}]", field, index),
+                          fmt::format("relayout sets {} in a group's Pods; remove it", name)});
+    }
+  }
+}
+
 // A variable contradicts a field wherever it is written.
 void check_variables(api::WorkerSpec workers, const Json& container, const std::string& field,
                      Problems& problems) {
   constexpr std::string_view kPrefix = "engine.env";
   workers.engine.env = dig(container, {"env"});
   if (!workers.engine.env.is_array()) return;
+  check_group_variables(workers, field + ".env", problems);
   for (const api::Problem& problem : engines::problems(workers)) {
     if (!problem.field.starts_with(kPrefix)) continue;
     problems.push_back({field + ".env" + problem.field.substr(kPrefix.size()), problem.message});
@@ -80,7 +96,9 @@ Problems worker_template_problems(const api::WorkerSpec& workers) {
       }
     }
   }
-  if (workers.gpus.claim && spec.contains("nodeName")) {
+  if (workers.topology().pods_per_replica > 1) {
+    std::ranges::move(group_template_problems(workers.pod_template), std::back_inserter(problems));
+  } else if (workers.gpus.claim && spec.contains("nodeName")) {
     problems.push_back({"podTemplate.spec.nodeName",
                         "this skips the scheduler, which allocates gpus.claim; use nodeSelector"});
   }
@@ -90,7 +108,8 @@ Problems worker_template_problems(const api::WorkerSpec& workers) {
 // What is left after the named checks: a part of the wrong type, deep inside a template.
 Problems rendering_problems(const api::WorkerSpec& workers) {
   try {
-    worker_pod({.layout = "check"}, workers, {.nodes = {"node"}});
+    const int last = workers.topology().pods_per_replica - 1;
+    worker_pod({.layout = "check"}, workers, {.pod_index = last, .nodes = {"node"}});
     return {};
   } catch (const Json::exception& error) {
     return {{"podTemplate.spec", fmt::format("this is not a Pod's spec: {}", error.what())}};
@@ -99,6 +118,7 @@ Problems rendering_problems(const api::WorkerSpec& workers) {
 
 Problems worker_problems(const api::WorkerSpec& workers) {
   Problems problems = engines::problems(workers);
+  check_group_variables(workers, "engine.env", problems);
   for (api::Problem& problem : worker_template_problems(workers)) {
     problems.push_back(std::move(problem));
   }

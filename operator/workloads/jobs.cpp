@@ -97,6 +97,13 @@ Json prefetch_container(const api::WorkerSpec& workers, const Json& engine) {
   return container;
 }
 
+void keep_off_nodes(Json& spec, const std::vector<std::string>& nodes) {
+  if (nodes.empty()) return;
+  for (Json& term : node_selector_terms(spec)) {
+    for (const std::string& node : nodes) term["matchFields"].push_back(node_match("NotIn", node));
+  }
+}
+
 }  // namespace
 
 std::vector<Json> bench_access(const Site& site, const std::string& config_map) {
@@ -139,14 +146,16 @@ Json prefetch_job(const Site& site, const std::string& name, const api::WorkerSp
   }
   spec["containers"] = Json::array({std::move(container)});
   // It runs beside the workers that it prepares to replace, and nothing may outlast it.
-  for (const char* key : {"initContainers", "resourceClaims", "resources", "readinessGates",
-                          "topologySpreadConstraints", "terminationGracePeriodSeconds"}) {
+  for (const char* key :
+       {"initContainers", "resourceClaims", "resources", "readinessGates",
+        "topologySpreadConstraints", "terminationGracePeriodSeconds", "hostname", "subdomain"}) {
     spec.erase(key);
   }
   if (spec.contains("affinity")) {
     spec["affinity"].erase("podAffinity");
     spec["affinity"].erase("podAntiAffinity");
   }
+  keep_off_nodes(spec, place.other_than);
   Json pod = {{"metadata", {{"labels", labels_for(site, kPrefetch)}}}, {"spec", std::move(spec)}};
   Json job = new_job(site, name, kPrefetch, std::move(pod), deadline);
   // An eviction says nothing about the image or the weights, so Kubernetes starts another Pod.

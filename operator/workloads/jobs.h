@@ -22,6 +22,7 @@ Json bench_job(const Site& site, const std::string& name, const api::Suite& suit
 struct PrefetchPlace {
   std::vector<std::string> nodes;  // if any, it runs on one of them
   bool takes_gpus = false;         // a worker's, so that an autoscaler adds a node that has them
+  std::vector<std::string> other_than;  // nodes that it must not run on
 };
 
 // Pulls the workers' image. Where fills_cache(), it also downloads the model and the draft model.

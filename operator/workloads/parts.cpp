@@ -80,6 +80,17 @@ void mount_volume(Json& spec, const std::string& name, Json source, const std::s
   }
 }
 
+Json& node_selector_terms(Json& spec) {
+  Json& terms = spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+                    ["nodeSelectorTerms"];
+  if (terms.empty()) terms = Json::array({Json::object()});
+  return terms;
+}
+
+Json node_match(std::string_view relation, const std::string& node) {
+  return {{"key", "metadata.name"}, {"operator", relation}, {"values", Json::array({node})}};
+}
+
 int64_t whole_seconds(Duration duration) {
   return std::chrono::ceil<std::chrono::seconds>(duration).count();
 }

@@ -40,6 +40,11 @@ Json own_pod(const Site& site, std::string_view component, Json container);
 void mount_volume(Json& spec, const std::string& name, Json source, const std::string& path,
                   bool read_only = true);
 
+// The alternatives of which a Pod's node must meet one. Where there is none, it adds a blank one.
+Json& node_selector_terms(Json& spec);
+// An entry of a term's matchFields, which takes only one name.
+Json node_match(std::string_view relation, const std::string& node);
+
 // Rounded up.
 int64_t whole_seconds(Duration duration);
 

@@ -11,7 +11,8 @@
 namespace relayout::workloads {
 
 // The gateway's Deployment and access, the three Services and the disruption budgets, in an order
-// in which they can be applied. Evictions may take one of the layout's `workers` at a time.
+// in which they can be applied. Evictions may take one of the `workers` Pods at a time, and so one
+// replica: a group counts as whole again only when its leader is ready.
 std::vector<Json> serving_objects(const Site& site, const api::Gateway& gateway,
                                   const api::RolloutSpec& rollout, bool refuse_outside,
                                   int workers = 1);

@@ -1,9 +1,11 @@
 #include "workloads/worker.h"
 
 #include <map>
+#include <utility>
 
 #include "api/names.h"
 #include "engines/engine.h"
+#include "workloads/group.h"
 #include "workloads/parts.h"
 #include "workloads/pod_template.h"
 
@@ -14,16 +16,25 @@ constexpr char kGpuRequest[] = "gpus";
 // Long enough for the gateways to hear of an eviction before the engine stops listening.
 constexpr int kWorkerPreStopSeconds = 3;
 
-std::string name_of_slot(const Site& site, std::string_view revision, std::string_view index) {
-  return name_with(site, fmt::format("{}-{}", revision, index));
+std::string name_of_pod(const Site& site, std::string_view revision, std::string_view index,
+                        std::string_view pod_index) {
+  const bool leads = pod_index.empty() || pod_index == "0";
+  return name_with(site, leads ? fmt::format("{}-{}", revision, index)
+                               : fmt::format("{}-{}-{}", revision, index, pod_index));
+}
+
+std::string revision_for(const api::WorkerSpec& workers, const PodOptions& options) {
+  return options.revision.empty() ? api::revision(workers) : options.revision;
 }
 
 Json worker_object(const Site& site, std::string_view api_version, std::string_view kind,
-                   const api::WorkerSpec& workers, int index) {
-  Json object =
-      new_object(site, api_version, kind, worker_name(site, workers, index), api::kWorkerComponent);
-  object["metadata"]["labels"][api::kRevisionLabel] = api::revision(workers);
-  object["metadata"]["labels"][api::kIndexLabel] = std::to_string(index);
+                   const api::WorkerSpec& workers, const PodOptions& options) {
+  Json object = new_object(site, api_version, kind, worker_name(site, workers, options),
+                           api::kWorkerComponent);
+  Json& labels = object["metadata"]["labels"];
+  labels[api::kRevisionLabel] = revision_for(workers, options);
+  labels[api::kIndexLabel] = std::to_string(options.index);
+  if (options.pod_index > 0) labels[kPodIndexLabel] = std::to_string(options.pod_index);
   return object;
 }
 
@@ -97,7 +108,8 @@ Json pre_stop(const engines::CommandLine& line) {
 
 Json engine_container(const api::WorkerSpec& workers, const PodOptions& options) {
   const engines::CommandLine line = engines::command_line(
-      workers, {options.model_revision, options.drain_timeout, options.omitted_flags});
+      workers,
+      {options.model_revision, options.drain_timeout, options.omitted_flags, options.pod_index});
   Json container = {
       {"name", api::kEngineContainer},
       {"image", workers.engine.image},
@@ -158,34 +170,32 @@ void tolerate(Json& spec, const std::string& taint) {
   tolerations.push_back({{"key", taint}, {"operator", "Exists"}, {"effect", "NoSchedule"}});
 }
 
-// Terms are alternatives, and a match on metadata.name takes one value. So each of the user's terms
-// is repeated for each node.
+// Terms are alternatives, so each of the user's is repeated for each node.
 void hold_to_nodes(Json& spec, const std::vector<std::string>& nodes) {
   if (nodes.empty()) return;
-  Json& terms = spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
-                    ["nodeSelectorTerms"];
-  const Json given = terms.empty() ? Json::array({Json::object()}) : terms;
-  terms = Json::array();
+  Json& terms = node_selector_terms(spec);
+  const Json given = std::exchange(terms, Json::array());
   for (const Json& term : given) {
     for (const std::string& node : nodes) {
       terms.push_back(term);
-      terms.back()["matchFields"].push_back(
-          {{"key", "metadata.name"}, {"operator", "In"}, {"values", Json::array({node})}});
+      terms.back()["matchFields"].push_back(node_match("In", node));
     }
   }
 }
 
 }  // namespace
 
-std::string worker_name(const Site& site, const api::WorkerSpec& workers, int index) {
-  return name_of_slot(site, api::revision(workers), std::to_string(index));
+std::string worker_name(const Site& site, const api::WorkerSpec& workers,
+                        const PodOptions& options) {
+  return name_of_pod(site, revision_for(workers, options), std::to_string(options.index),
+                     std::to_string(options.pod_index));
 }
 
 bool has_worker_name(const Site& site, const Json& object) {
   const Json& labels = dig(object, {"metadata", "labels"});
   return dig(object, {"metadata", "name"}) ==
-         name_of_slot(site, dig_string(labels, {api::kRevisionLabel}),
-                      dig_string(labels, {api::kIndexLabel}));
+         name_of_pod(site, dig_string(labels, {api::kRevisionLabel}),
+                     dig_string(labels, {api::kIndexLabel}), dig_string(labels, {kPodIndexLabel}));
 }
 
 Json worker_pod(const Site& site, const api::WorkerSpec& workers, const PodOptions& options) {
@@ -201,27 +211,35 @@ Json worker_pod(const Site& site, const api::WorkerSpec& workers, const PodOptio
   mount_models(spec, workers);
   if (workers.gpus.claim) {
     spec["resourceClaims"].push_back(
-        {{"name", kGpuRequest}, {"resourceClaimName", worker_name(site, workers, options.index)}});
+        {{"name", kGpuRequest}, {"resourceClaimName", worker_name(site, workers, options)}});
   }
 
-  Json pod = worker_object(site, "v1", "Pod", workers, options.index);
+  Json pod = worker_object(site, "v1", "Pod", workers, options);
   if (options.serving) pod["metadata"]["labels"][api::kServingLabel] = "true";
   pod["spec"] = std::move(spec);
   merge_pod_template(pod, workers.pod_template);
   if (!workers.gpus.cpu_only()) tolerate(pod["spec"], workers.gpus.resource_name);
   hold_to_nodes(pod["spec"], options.nodes);
+  if (const int size = workers.topology().pods_per_replica; size > 1) {
+    const std::string leader =
+        worker_name(site, workers, {.index = options.index, .revision = options.revision});
+    join_group(pod, site, {leader, size, options.pod_index, options.start});
+  }
   return pod;
 }
 
-std::vector<std::string> gpu_uuids(const api::WorkerSpec& workers, int index) {
-  const int64_t count = workers.topology().gpus_per_replica();
+std::vector<std::string> gpu_uuids(const api::WorkerSpec& workers, int index, int pod_index) {
   if (!workers.gpus.claim || index < 0) return {};
+  const api::Topology topology = workers.topology();
+  const int64_t count = topology.gpus_per_pod;
+  const int64_t first = (int64_t{index} * topology.pods_per_replica + pod_index) * count;
   const std::vector<std::string>& uuids = workers.gpus.claim->uuids;
-  if ((index + 1) * count > std::ssize(uuids)) return {};
-  return {uuids.begin() + index * count, uuids.begin() + (index + 1) * count};
+  if (first + count > std::ssize(uuids)) return {};
+  return {uuids.begin() + first, uuids.begin() + first + count};
 }
 
-std::optional<Json> worker_claim(const Site& site, const api::WorkerSpec& workers, int index) {
+std::optional<Json> worker_claim(const Site& site, const api::WorkerSpec& workers,
+                                 const PodOptions& options) {
   if (!workers.gpus.claim) return std::nullopt;
   const api::GpuClaim& wanted = *workers.gpus.claim;
   Json exactly = {{"deviceClassName", wanted.device_class},
@@ -229,11 +247,11 @@ std::optional<Json> worker_claim(const Site& site, const api::WorkerSpec& worker
                   {"count", workers.topology().gpus_per_pod}};
   if (!wanted.uuids.empty()) {
     // A JSON list of strings is also one in CEL.
-    const std::string expression =
-        "device.attributes[device.driver].uuid in " + dump(gpu_uuids(workers, index));
+    const std::string expression = "device.attributes[device.driver].uuid in " +
+                                   dump(gpu_uuids(workers, options.index, options.pod_index));
     exactly["selectors"][0]["cel"]["expression"] = expression;
   }
-  Json claim = worker_object(site, "resource.k8s.io/v1", "ResourceClaim", workers, index);
+  Json claim = worker_object(site, "resource.k8s.io/v1", "ResourceClaim", workers, options);
   Json& devices = claim["spec"]["devices"];
   devices["requests"].push_back({{"name", kGpuRequest}, {"exactly", std::move(exactly)}});
   if (wanted.same_attribute) devices["constraints"][0]["matchAttribute"] = *wanted.same_attribute;

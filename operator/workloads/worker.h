@@ -11,9 +11,14 @@
 
 namespace relayout::workloads {
 
-// What may differ between two launches of one worker. Only the index enters its name.
+// Which of a layout's Pods it is, and what may differ between two launches of it.
 struct PodOptions {
-  int index = 0;
+  // These three make its name.
+  int index = 0;         // of its replica
+  int pod_index = 0;     // within that; 0 is the leader
+  std::string revision;  // unless empty, it stands in for the workers' own
+
+  int start = 0;                   // see Membership
   std::vector<std::string> nodes;  // if any, the worker runs on one of them
   std::string model_revision;      // the resolved commit, if known
   bool serving = true;             // the gateway routes to it once it is ready
@@ -22,7 +27,8 @@ struct PodOptions {
   std::vector<std::string> omitted_flags;  // see engines::Start
 };
 
-std::string worker_name(const Site& site, const api::WorkerSpec& workers, int index);
+std::string worker_name(const Site& site, const api::WorkerSpec& workers,
+                        const PodOptions& options);
 // Whether a Pod or claim is named as its own labels say that a worker would be.
 bool has_worker_name(const Site& site, const Json& object);
 
@@ -31,10 +37,11 @@ Json worker_pod(const Site& site, const api::WorkerSpec& workers, const PodOptio
 
 // The ResourceClaim, named like the Pod, that must exist for it to be scheduled. None unless
 // gpus.claim is set.
-std::optional<Json> worker_claim(const Site& site, const api::WorkerSpec& workers, int index);
+std::optional<Json> worker_claim(const Site& site, const api::WorkerSpec& workers,
+                                 const PodOptions& options);
 
-// The GPUs that a replica is pinned to. Empty unless gpus.claim.uuids is set.
-std::vector<std::string> gpu_uuids(const api::WorkerSpec& workers, int index);
+// The GPUs that a Pod is pinned to. Empty unless gpus.claim.uuids is set.
+std::vector<std::string> gpu_uuids(const api::WorkerSpec& workers, int index, int pod_index = 0);
 
 // engines::check(), that no podTemplate takes over what relayout must control, and that the sweep
 // is not too large to keep. Throws api::InvalidSpec. Once it has passed, nothing in this folder

@@ -12,6 +12,7 @@ struct Course {
   std::string edit;  // of kSweepSpec
   std::string final_workers;
   std::vector<std::string> measured;
+  int nodes = 1;
 
   friend std::ostream& operator<<(std::ostream& out, const Course& course) {
     return out << course.name;
@@ -22,6 +23,10 @@ class Crash : public ::testing::TestWithParam<Course> {
  protected:
   static void expect_usual_end(World& world) {
     world.edit(GetParam().edit);
+    world.budget = 8 * GetParam().nodes;
+    for (int node = 1; node <= GetParam().nodes; ++node)
+      world.nodes[fmt::format("node{}", node)] = 8;
+    world.conduct["tp16"] = {2000};
     world.run_until_rest();
     EXPECT_EQ(world.condition("Promoted"), "True/CandidatePromoted");
     EXPECT_EQ(world.condition("Benchmarked"), "True/Completed");
@@ -105,7 +110,25 @@ sweep:
   candidates: [{name: tp2, layout: {tensorParallel: 2}}, {name: tp4, layout: {tensorParallel: 4}}]
 )",
                "4×TP2",
-               {"baseline/chat", "tp2/chat", "tp4/chat", "tp2/soak"}}),
+               {"baseline/chat", "tp2/chat", "tp4/chat", "tp2/soak"}},
+        Course{"ToAGroup",
+               R"(
+layout: {replicas: 2}
+gpus: {perNode: 8}
+sweep: {soak: 1h, candidates: [{name: tp16, layout: {tensorParallel: 16}}]}
+)",
+               "1×TP16",
+               {"baseline/chat", "tp16/chat", "tp16/soak"},
+               2},
+        Course{"FromAGroup",
+               R"(
+layout: {tensorParallel: 16}
+gpus: {perNode: 8}
+sweep: {candidates: [{name: tp4, layout: {tensorParallel: 4}}]}
+)",
+               "4×TP4",
+               {"baseline/chat", "tp4/chat"},
+               2}),
     ::testing::PrintToStringParamName());
 
 }  // namespace

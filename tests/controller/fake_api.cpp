@@ -58,13 +58,15 @@ kube::Response FakeApi::write(const kube::Request& request, const Target& target
   if (fails_precondition(dig(body, {deletes ? "preconditions" : "metadata"}), stored)) {
     return status_reply(409, "Conflict");
   }
-  if (deletes && kube::kind(stored) != "Pod") {
+  const int64_t grace =
+      body.value("gracePeriodSeconds", dig_int(stored, {"spec", "terminationGracePeriodSeconds"}));
+  if (deletes && (kube::kind(stored) != "Pod" || dig(body, {"gracePeriodSeconds"}) == 0)) {
     objects.erase(path);
     return reply_with(Json::object());
   }
   if (is_apply) stored["metadata"].erase("labels");
   if (target.is_status) stored.erase("status");
-  stored.merge_patch(deletes ? Json{{"metadata", {{"deletionTimestamp", now}}}} : body);
+  stored.merge_patch(deletes ? deletion_mark(now, grace) : body);
   touch(stored);
   return reply_with(stored);
 }

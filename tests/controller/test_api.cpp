@@ -8,6 +8,12 @@
 
 namespace relayout::controller {
 
+Json deletion_mark(Time now, int64_t grace_seconds) {
+  return {{"metadata",
+           {{"deletionTimestamp", Time{now + std::chrono::seconds{grace_seconds}}},
+            {"deletionGracePeriodSeconds", grace_seconds}}}};
+}
+
 std::string TestApi::path_of(const Json& object) {
   return kube::resource_of(object).path(kube::namespace_name(object), kube::name(object));
 }

@@ -20,6 +20,9 @@ struct TransportWithoutWatches : kube::Transport {
   }
 };
 
+// The patch that starts a Pod's grace period.
+Json deletion_mark(Time now, int64_t grace_seconds);
+
 class TestApi : public TransportWithoutWatches {
  public:
   kube::Response send(const kube::Request& request) final;

@@ -5,9 +5,11 @@
 #include "api/names.h"
 #include "base/encoding.h"
 #include "base/yaml.h"
+#include "cluster/drift.h"
 #include "kube/object.h"
 #include "protocol/gateway_names.h"
 #include "results/storage.h"
+#include "workloads/group.h"
 
 namespace relayout::controller {
 namespace {
@@ -33,9 +35,33 @@ std::set<std::string> serving_workers(TestApi& api) {
   return names;
 }
 
-// Relayout's only affinity is a list of node names.
+std::string node_of(const Json& pod) { return dig_string(pod, {"spec", "nodeName"}); }
+
+bool is_running(const Json* pod) {
+  return !node_of(*pod).empty() && dig(*pod, {"status", "phase"}) != "Failed";
+}
+
+int size_of_group(const Json& pod) {
+  const std::string size = kube::label(pod, workloads::kGroupSizeLabel);
+  return size.empty() ? 1 : std::stoi(size);
+}
+
+int index_in_group(const Json& pod) {
+  return size_of_group(pod) == 1 ? 0 : std::stoi(kube::label(pod, workloads::kPodIndexLabel));
+}
+
+// Relayout's only anti-affinity is to the Pods with certain labels.
+bool shuns(const Json& pod, const Json& other) {
+  const Json& terms = dig(pod, {"spec", "affinity", "podAntiAffinity",
+                                "requiredDuringSchedulingIgnoredDuringExecution"});
+  return std::any_of(terms.begin(), terms.end(), [&](const Json& term) {
+    return cluster::covers(other["metadata"]["labels"], term["labelSelector"]["matchLabels"]);
+  });
+}
+
+// Relayout's only node affinity is a list of names.
 bool may_run_on(const Json& pod, const std::string& node) {
-  const Json& affinity = dig(pod, {"spec", "affinity"});
+  const Json& affinity = dig(pod, {"spec", "affinity", "nodeAffinity"});
   return affinity.is_null() || dump(affinity).find(dump(node)) != std::string::npos;
 }
 
@@ -60,6 +86,9 @@ class World::Witness : public Investigator {
       std::ranges::set_intersection(
           asked->nodes, world_.unusable_nodes,
           std::back_inserter(answers.unusable_nodes[asked->nodes].emplace()));
+    }
+    if (const auto* asked = std::get_if<cluster::AskNodeLost>(&question)) {
+      answers.lost_nodes[asked->node] = std::ranges::count(world_.unusable_nodes, asked->node) > 0;
     }
     if (const auto* asked = std::get_if<cluster::AskGpuNodes>(&question)) {
       cluster::Names& names = answers.gpu_nodes[api::revision(asked->workers)].emplace();
@@ -149,6 +178,7 @@ void World::tick() {
   api->now += std::chrono::seconds{1};
   routes_.push_back(serving_workers(*api));
   run_gateway();
+  notice_silent_nodes();
   for (Json* pod : pods) run_worker(*pod);
   for (Json* job : api->all("Job")) run_job(*job);
 }
@@ -192,26 +222,50 @@ std::set<std::string> World::routed() const {
   return routes_[routes_.size() - gateway_lag_ticks];
 }
 
+void World::bind(Json& pod, const std::string& node) {
+  pod["spec"]["nodeName"] = node;
+  pod["status"] = {{"podIP", "10.0.0.1"},
+                   {"containerStatuses", Json::array({{{"name", "engine"}, {"restartCount", 0}}})}};
+  if (!sidecars) return;
+  // It has restarted, as a proxy does that starts before its network.
+  pod["status"]["containerStatuses"].push_back(
+      {{"name", "proxy"}, {"restartCount", 1}, {"lastState", {{"terminated", {{"exitCode", 1}}}}}});
+}
+
+void World::exit(Json& pod, int code, const std::string& log) {
+  Json& status = pod["status"];
+  status["phase"] = "Failed";
+  status["conditions"] = conditions_with("Ready", {{"status", "False"}, {"reason", "PodFailed"}});
+  status["containerStatuses"][0]["state"]["terminated"] = {
+      {"exitCode", code}, {"message", log}, {"finishedAt", api->now}};
+}
+
+void World::cut_power(const std::string& node) { silent_since_[node] = api->now; }
+
+void World::notice_silent_nodes() {
+  for (const auto& [node, since] : silent_since_) {
+    if (api->now != since + std::chrono::seconds{50}) continue;
+    unusable_nodes.push_back(node);
+    for (Json* pod : api->all("Pod", "worker")) {
+      if (node_of(*pod) != node || !kube::condition_is_true(*pod, "Ready")) continue;
+      Json& conditions = (*pod)["status"]["conditions"];
+      conditions =
+          conditions_with("Ready", {{"status", "False"}, {"lastTransitionTime", api->now}});
+      conditions.push_back({{"type", "ContainersReady"}, {"status", "True"}});
+    }
+  }
+}
+
 void World::schedule(Json& pod) {
   std::map<std::string, int> used;
+  std::set<std::string> closed{unusable_nodes.begin(), unusable_nodes.end()};
   for (const Json* other : api->all("Pod", "worker")) {
-    used[dig_string(*other, {"spec", "nodeName"})] += gpus_of(*other);
+    used[node_of(*other)] += gpus_of(*other);
+    if (shuns(pod, *other)) closed.insert(node_of(*other));
   }
   for (const auto& [node, gpus] : nodes) {
-    if (std::ranges::count(unusable_nodes, node) > 0 || !may_run_on(pod, node)) continue;
-    if (used[node] + gpus_of(pod) > gpus) continue;
-    pod["spec"]["nodeName"] = node;
-    pod["status"] = {
-        {"podIP", "10.0.0.1"},
-        {"containerStatuses", Json::array({{{"name", "engine"}, {"restartCount", 0}}})}};
-    if (sidecars) {
-      // It has restarted, as a proxy does that starts before its network.
-      pod["status"]["containerStatuses"].push_back(
-          {{"name", "proxy"},
-           {"restartCount", 1},
-           {"lastState", {{"terminated", {{"exitCode", 1}}}}}});
-    }
-    return;
+    if (closed.contains(node) || !may_run_on(pod, node)) continue;
+    if (used[node] + gpus_of(pod) <= gpus) return bind(pod, node);
   }
   const char* why = pod["spec"].contains("resourceClaims") ? "1 cannot allocate all claims"
                                                            : "1 Insufficient nvidia.com/gpu";
@@ -220,9 +274,12 @@ void World::schedule(Json& pod) {
 }
 
 void World::run_worker(Json& pod) {
-  if (std::ranges::count(unusable_nodes, dig_string(pod, {"spec", "nodeName"})) > 0) return;
+  const std::string node = node_of(pod);
+  if (std::ranges::count(unusable_nodes, node) > 0 || silent_since_.contains(node)) return;
+  if (size_of_group(pod) > 1 && is_running(&pod)) return run_group_member(pod);
   if (kube::is_deleting(pod)) return api->erase(pod);
   if (!pod["spec"].contains("nodeName")) return schedule(pod);
+  if (size_of_group(pod) > 1) return;  // Kubernetes does not restart it.
   const std::string image = pod["spec"]["containers"][0]["image"];
   if (image == "oom") {
     pod["status"]["containerStatuses"][0]["state"]["terminated"] = {
@@ -232,6 +289,35 @@ void World::run_worker(Json& pod) {
     pod["status"]["containerStatuses"][0]["state"]["terminated"] = {
         {"exitCode", 2}, {"message", "vllm: error: unrecognized arguments: --shutdown-timeout 9"}};
   } else if (image != "hang" && !kube::condition_is_true(pod, "Ready")) {
+    pod["status"]["conditions"] = conditions_with("Ready", {{"status", "True"}});
+  }
+}
+
+// Once all its Pods have met, none of them outlives another for long.
+void World::run_group_member(Json& pod) {
+  std::vector<Json*> group = api->all("Pod", "worker");
+  std::erase_if(group, [&](const Json* other) {
+    return !is_running(other) ||
+           kube::label(*other, workloads::kGroupLabel) != kube::label(pod, workloads::kGroupLabel);
+  });
+  const bool whole = std::ssize(group) == size_of_group(pod);
+  const bool leads = index_in_group(pod) == 0;
+  const bool met = dig(pod, {"status", "message"}) == "met";
+  if (kube::is_deleting(pod)) {
+    const bool has_time = dig_int(pod, {"metadata", "deletionGracePeriodSeconds"}) > 5;
+    if (!(whole && met && has_time && (streams_open || !leads))) api->erase(pod);
+    return;
+  }
+  const std::string image = pod["spec"]["containers"][0]["image"];
+  if (image == "old" && dump(pod["spec"]).find("--shutdown-timeout") != std::string::npos) {
+    return exit(pod, 2, "vllm: error: unrecognized arguments: --shutdown-timeout 9");
+  }
+  if (met && !whole) return exit(pod, 1, "RuntimeError: Connection closed by peer [10.0.0.1]:4");
+  if (met && image == "oom" && index_in_group(pod) == size_of_group(pod) - 1) {
+    return exit(pod, 1, "torch.OutOfMemoryError: CUDA out of memory.");
+  }
+  if (whole) pod["status"]["message"] = "met";
+  if (!leads || (met && image != "hang" && image != "oom")) {
     pod["status"]["conditions"] = conditions_with("Ready", {{"status", "True"}});
   }
 }
@@ -300,9 +386,13 @@ Json World::candidate(const std::string& name) {
 
 std::string World::workers() {
   std::set<int> widths;
-  const auto pods = api->all("Pod", "worker");
-  for (const Json* pod : pods) widths.insert(is_routed(*pod) ? gpus_of(*pod) : 0);
-  return fmt::format("{}×TP{}", pods.size(), fmt::join(widths, "/"));
+  int count = 0;
+  for (const Json* pod : api->all("Pod", "worker")) {
+    if (index_in_group(*pod) > 0) continue;
+    ++count;
+    widths.insert(is_routed(*pod) ? gpus_of(*pod) * size_of_group(*pod) : 0);
+  }
+  return fmt::format("{}×TP{}", count, fmt::join(widths, "/"));
 }
 
 std::set<std::string> World::worker_uids() {

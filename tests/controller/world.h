@@ -35,13 +35,19 @@ struct Conduct {
 class World {
  public:
   // `spec` is YAML, merged over one TP8 worker. An image named "oom", "absent" or "hang" does so,
-  // and "old" has no --shutdown-timeout.
+  // and "old" has no --shutdown-timeout. In a group, only the last Pod runs out of memory.
   explicit World(const std::string& spec = "{}",
                  std::shared_ptr<TestApi> server = std::make_shared<FakeApi>(),
                  std::string name = "chat");
 
   void edit(const std::string& spec);
   void command(const std::string& name, const std::string& value = "1");
+
+  void bind(Json& pod, const std::string& node);
+  // Ends the engine of a group's Pod.
+  void exit(Json& pod, int code, const std::string& log = "");
+  // Its Pods fall silent, which Kubernetes notices 50 seconds later.
+  void cut_power(const std::string& node);
 
   // One reconcile, and one second of the cluster's life. Checks the GPU budget.
   void tick();
@@ -55,7 +61,7 @@ class World {
   std::string condition(const std::string& type);
   std::string message(const std::string& type);
   Json candidate(const std::string& name);
-  // "4×TP2" if all are alike and ready.
+  // "4×TP2" if all are alike and ready. A group counts as one.
   std::string workers();
   std::set<std::string> worker_uids();
   // Those that the gateway sends requests to.
@@ -89,7 +95,9 @@ class World {
   Cached snapshot();
   void run_gateway();
   void schedule(Json& pod);
+  void notice_silent_nodes();
   void run_worker(Json& pod);
+  void run_group_member(Json& pod);
   void run_job(Json& job);
   results::Run measure(const results::BenchRequest& order, int rounds);
 
@@ -99,6 +107,7 @@ class World {
   std::vector<Cached> snapshots_;
   std::map<std::string, int> job_ages_;        // in ticks, by uid
   std::vector<std::set<std::string>> routes_;  // the workers that served at each tick
+  std::map<std::string, Time> silent_since_;   // by node
   bool at_rest_ = false;
 };
 

@@ -26,6 +26,16 @@ TEST(Diagnose, QuotesTheCauseAndNotWhatFollowedFromIt) {
   }
 }
 
+TEST(Diagnose, TellsARankThatLostAnotherFromOneWithACauseOfItsOwn) {
+  constexpr char kLost[] =
+      "RuntimeError: [gloo/transport/tcp/pair.cc:547] Connection closed by peer";
+  EXPECT_TRUE(diagnose(kLost).lost_peer);
+  EXPECT_TRUE(diagnose("DistBackendError: NCCL error: remote process exited").lost_peer);
+  EXPECT_FALSE(diagnose("RuntimeError: CUDA error: unspecified launch failure").lost_peer);
+  EXPECT_FALSE(
+      diagnose(fmt::format("torch.OutOfMemoryError: CUDA out of memory\n{}", kLost)).lost_peer);
+}
+
 // From vLLM 0.33.0 and SGLang 0.5.23 on a CPU, without their long lines and most frames.
 TEST(Diagnose, FindsTheFirstRealExceptionInRealLogs) {
   constexpr char kNoWeights[] = "RuntimeError: Cannot find any model weights with";

@@ -44,6 +44,14 @@ TEST(Rollout, FreesOnlyWhatTheNextWorkerNeedsAndOnOneNode) {
   EXPECT_EQ(next_moves(rollout, kNow), (Moves{{kDrain, "a0"}, {kDrain, "a1"}}));
 }
 
+TEST(Rollout, FreesAShareOnAnotherNodeForEachPodOfAGroup) {
+  const Rollout rollout{{old_worker("a0", 4, "a"), old_worker("a1", 4, "a"),
+                         old_worker("b0", 4, "b"), old_worker("b1", 4, "b")},
+                        {{"new0", 8, {}, {"new0-1"}}, {"new1", 8, {}, {"new1-1"}}},
+                        16};
+  EXPECT_EQ(next_moves(rollout, kNow), (Moves{{kDrain, "a0"}, {kDrain, "b0"}}));
+}
+
 TEST(Rollout, UsesSpareBudgetBeforeItStopsAnything) {
   EXPECT_EQ(next_moves({{old_worker("old", 4)}, {{"new", 4}}, 8}, kNow), (Moves{{kCreate, "new"}}));
 }

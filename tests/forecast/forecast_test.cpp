@@ -180,6 +180,30 @@ TEST(Forecast, HoldsWorkersAgainstTheClustersNodes) {
               ::testing::HasSubstr("no schedulable node matches"));
 }
 
+TEST(Forecast, WarnsOfAPodThatFewNodesHold) {
+  using ::testing::HasSubstr;
+  using ::testing::Not;
+  const auto wide = [](const char* gpus) {
+    return sound_layout(
+        fmt::format("{{layout: {{tensorParallel: 16}}, sweep: null, gpus: {}}}", gpus));
+  };
+  const auto nodes_of = [](int count, int gpus) {
+    Json node;
+    node["metadata"]["name"] = "a";
+    node["status"]["allocatable"] = {{"cpu", "999"}, {"nvidia.com/gpu", std::to_string(gpus)}};
+    return std::vector<Json>(count, node);
+  };
+  EXPECT_THAT(
+      warnings_text(wide("{}")),
+      HasSubstr(
+          "a worker is one Pod of 16 GPUs, and few nodes have more than 8; set gpus.perNode"));
+  EXPECT_THAT(warnings_text(wide("{}"), nodes_of(1, 16)), Not(HasSubstr("PodTooWide")));
+  EXPECT_THAT(warnings_text(wide("{perNode: 16}")), Not(HasSubstr("PodTooWide")));
+  EXPECT_THAT(warnings_text(wide("{perNode: 8}"), nodes_of(2, 8)), Not(HasSubstr("NodeTooSmall")));
+  EXPECT_THAT(warnings_text(wide("{perNode: 8}"), nodes_of(1, 16)),
+              HasSubstr("the nodes hold 0 of 1 worker: each needs 2 nodes with"));
+}
+
 api::WorkerSpec shaped(int replicas, int width) {
   return {.layout = {.replicas = replicas, .tensor_parallel = width}};
 }

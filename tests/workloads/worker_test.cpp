@@ -18,7 +18,7 @@ TEST(WorkerPod, MatchesTheGoldenFilesForTheExamples) {
     const api::WorkerSpec& workers = layout.variants.at(variant).workers;
     const int last = workers.layout.replicas - 1;
     std::string text = to_yaml(worker_pod(test_site(), workers, {.index = last}));
-    if (const auto claim = worker_claim(test_site(), workers, last))
+    if (const auto claim = worker_claim(test_site(), workers, {.index = last}))
       text += "---\n" + to_yaml(*claim);
     expect_golden(fmt::format("tests/workloads/golden/{}.yaml", example), text);
   }
@@ -126,9 +126,10 @@ TEST(WorkerClaim, GivesEachReplicaItsOwnRunOfTheNamedGpus) {
   EXPECT_THAT(gpu_uuids(workers, 0), testing::ElementsAre("a", "b"));
   EXPECT_THAT(gpu_uuids(workers, 1), testing::ElementsAre("c", "d"));
   EXPECT_THAT(gpu_uuids(workers, 2), testing::IsEmpty());
-  EXPECT_EQ(worker_claim(test_site(), workers, 1).value()["spec"]["devices"]["constraints"],
-            yaml("[{matchAttribute: resource.kubernetes.io/pcieRoot}]"));
-  EXPECT_FALSE(worker_claim(test_site(), workers_on("vLLM"), 0));
+  EXPECT_EQ(
+      worker_claim(test_site(), workers, {.index = 1}).value()["spec"]["devices"]["constraints"],
+      yaml("[{matchAttribute: resource.kubernetes.io/pcieRoot}]"));
+  EXPECT_FALSE(worker_claim(test_site(), workers_on("vLLM"), {}));
 }
 
 TEST(CheckTemplates, RefusesWhatWouldTakeOverAPod) {
