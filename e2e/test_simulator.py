@@ -100,3 +100,49 @@ def test_sglang_finishes_its_streams_on_sigterm(start):
     process.terminate()
     assert list(chunks)[-1].choices[0].finish_reason == "stop"
     assert process.wait() == 0
+
+
+def logged(process, pattern):
+    return next(filter(None, (re.search(pattern, line) for line in process.stdout)))
+
+
+def start_group(start, engine):
+    """A leader and two followers. Returns them, and a client of the leader."""
+
+    def start_rank(rank, port):
+        if engine == "sglang":
+            flags = ["--tp-size=6", f"--dist-init-addr=127.0.0.1:{port}"]
+        else:
+            flags = ["-tp=6", "--master-addr=127.0.0.1", f"--master-port={port}"]
+            flags += ["--headless"] if rank else []
+        return start(engine, *flags, "--nnodes=3", f"--node-rank={rank}")
+
+    leader = start_rank(0, 0)
+    port = logged(leader, r"Waiting on port (\d+)")[1]
+    followers = []
+    for rank in (1, 2):
+        followers.append(start_rank(rank, port))
+        assert logged(leader, "has joined|running on")[0] == "has joined"
+    return [leader, *followers], client_of(leader)
+
+
+@pytest.mark.parametrize("engine", COMMANDS)
+@pytest.mark.parametrize("victim", [0, 2])
+def test_a_group_serves_once_all_have_joined_and_dies_as_one(start, engine, victim):
+    ranks, client = start_group(start, engine)
+    assert client.chat.completions.create(model="sim", messages=QUESTION).choices
+    ranks.pop(victim).kill()
+    for process in ranks:
+        log = process.stdout.read()
+        assert "Connection closed by peer" in log
+        assert "running on" not in log
+        assert process.wait() == 1
+
+
+def test_an_sglang_follower_stops_only_when_its_leader_does(start):
+    ranks, client = start_group(start, "sglang")
+    ranks[1].terminate()
+    logged(ranks[1], "SIGTERM")
+    assert client.chat.completions.create(model="sim", messages=QUESTION).choices
+    ranks[0].terminate()
+    assert [process.wait() for process in ranks] == [0, 0, 0]

@@ -14,6 +14,7 @@
 #include "kube/object.h"
 #include "sim/generator.h"
 #include "sim/node.h"
+#include "workloads/group.h"
 
 namespace relayout::sim {
 namespace {
@@ -37,6 +38,17 @@ std::vector<int> claimed_devices(const Json& pod, const std::vector<kube::Object
     }
   }
   return indexes;
+}
+
+// A follower serves nothing, and its GPUs do as its leader's do. Empty until that has an address.
+std::string reporter_of(const Json& pod, const std::vector<kube::ObjectPtr>& pods) {
+  const std::string group = kube::label(pod, workloads::kGroupLabel);
+  for (const kube::ObjectPtr& other : pods) {
+    if (kube::name(*other) == (group.empty() ? kube::name(pod) : group)) {
+      return dig_string(*other, {"status", "podIP"});
+    }
+  }
+  return "";
 }
 
 // Follows the simulated workers of one namespace. One that is slow to answer keeps its last report,
@@ -72,19 +84,22 @@ class Collector {
   struct Source {
     Tenant tenant;
     std::unique_ptr<http::Client> client;
+    bool follows = false;
     bool asking = false;
   };
 
   void list_workers() {
     const auto claims = claims_ ? claims_->all() : std::vector<kube::ObjectPtr>{};
     std::set<std::string> running;
-    for (const kube::ObjectPtr& pod : pods_->all()) {
-      const std::string ip = dig_string(*pod, {"status", "podIP"});
+    const std::vector<kube::ObjectPtr> pods = pods_->all();
+    for (const kube::ObjectPtr& pod : pods) {
+      const std::string ip = reporter_of(*pod, pods);
       if (ip.empty() || dig_string(*pod, {"status", "phase"}) != "Running") continue;
       Source& source = sources_[*running.insert(kube::uid(*pod)).first];
       source.tenant = {kube::uid(*pod), kube::namespace_name(*pod), kube::name(*pod),
                        claimed_devices(*pod, claims), source.tenant.report};
       if (source.client) continue;
+      source.follows = ip != dig_string(*pod, {"status", "podIP"});
       source.client = std::make_unique<http::Client>(loop_, Url{.address = {ip, api::kWorkerPort}});
     }
     std::erase_if(sources_, [&](const auto& source) { return !running.contains(source.first); });
@@ -104,6 +119,7 @@ class Collector {
       if (failure || response.status != 200) return;
       try {
         source.tenant.report = parse_json(response.body, "its report").get<GpuReport>();
+        if (source.follows) source.tenant.report.ecc_errors = 0;
       } catch (const Error& error) {
         spdlog::debug("{}: {}", source.tenant.pod, error.what());
       }

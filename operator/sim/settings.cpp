@@ -80,6 +80,19 @@ Settings read_settings(api::EngineType engine, std::span<const std::string> args
   if (port > 65535) throw BadInput("argument --port: {} is not from 0 to 65535", port);
   settings.address = {call.host.value_or(settings.is_sglang() ? "127.0.0.1" : "0.0.0.0"),
                       static_cast<uint16_t>(port)};
+  Place& place = settings.place;
+  place = {call.workers.topology().pods_per_replica, call.pod_index};
+  if (place.rank >= place.nodes) {
+    throw BadInput("argument --node-rank: {} is not below --nnodes", place.rank);
+  }
+  if (place.nodes > 1 && settings.is_sglang()) {
+    if (!call.leader_address) throw BadInput("argument --nnodes: needs --dist-init-addr");
+    place.leader = parse_host_port(value_of("--dist-init-addr"));
+  } else if (place.nodes > 1) {
+    place.leader =
+        parse_host_port(has("--master-port") ? ":" + value_of("--master-port") : ":29501");
+    place.leader.host = call.leader_address.value_or("127.0.0.1");
+  }
   if (settings.is_sglang()) {
     constexpr int kSlotsWithSpeculation = 48;
     // It divides these among its ranks, and rounds down.

@@ -39,6 +39,13 @@ struct Shape {
 
 Shape shape_of(const api::Layout& layout);
 
+// A process's place in a replica on several nodes.
+struct Place {
+  int nodes = 1;
+  int rank = 0;
+  HostPort leader;
+};
+
 struct Settings {
   api::EngineType engine = api::EngineType::kSGLang;
   HostPort address;
@@ -48,6 +55,7 @@ struct Settings {
   int context_length = 1'048'576;
   Shape shape;
   int gpus_in_pod = 1;
+  Place place;
 
   bool metrics = false;
   bool reports_cached_tokens = false;
