@@ -100,7 +100,7 @@ struct Pass {
         run_blocking(
             [&] { log = client.pod_log(kube::namespace_name(seen.layout), pod.name, last_run); });
         const engines::Diagnosis found = engines::diagnose(log);
-        if (found.is_exception || found.lost_peer || found.cause != api::Reason::kCrashed) {
+        if (found.is_fatal || found.lost_peer || found.cause != api::Reason::kCrashed) {
           pod.exit->message = std::move(log);
         }
       } catch (const Error& error) {

@@ -19,6 +19,7 @@ constexpr std::string_view kTraceback = "Traceback (most recent call last)";
 // What the engines log as one of their processes dies. Its parent's traceback comes later.
 constexpr std::string_view kFatalMessages[] = {"hit an exception", "failed to start",
                                                "encountered a fatal error"};
+constexpr std::string_view kLostProcess[] = {"died unexpectedly", "crashed with exit code"};
 constexpr std::string_view kChainLinks[] = {"During handling of the above exception",
                                             "The above exception was the direct cause"};
 
@@ -118,6 +119,15 @@ void read_fatal_exception(std::span<const Line> lines, CrashLog& crash) {
   }
 }
 
+std::string find_lost_process(std::span<const Line> lines) {
+  const auto lost = std::ranges::find_if(
+      lines, [](const Line& line) { return !line.is_harmless && line.has_any(kLostProcess); });
+  if (lost == lines.end()) return {};
+  CrashLog before;
+  read_fatal_exception({lines.begin(), lost}, before);
+  return before.exceptions.empty() ? lost->text : "";
+}
+
 }  // namespace
 
 CrashLog read_crash_log(std::string_view log) {
@@ -127,6 +137,7 @@ CrashLog read_crash_log(std::string_view log) {
   }
   CrashLog crash;
   read_fatal_exception(lines, crash);
+  crash.lost_process = find_lost_process(lines);
   for (const Line& line : std::span(lines).last(std::min(kLastLines, lines.size()))) {
     if (!line.is_harmless) crash.last_lines.push_back(line.text);
   }

@@ -13,6 +13,8 @@ struct CrashLog {
   // The text of the first fatal exception, and of those that it was raised from.
   std::vector<std::string> exceptions;
   std::string raised;  // the first line of that exception itself
+  // A parent's word that one of its processes died, if no exception came before it.
+  std::string lost_process;
   // For a program that ends without a traceback. Warnings are left out.
   std::vector<std::string> last_lines;
 };

@@ -104,9 +104,10 @@ Diagnosis diagnose(std::string_view log) {
   const bool raised = !crash.exceptions.empty();
   const std::vector<std::string>& lines = raised ? crash.exceptions : crash.last_lines;
   if (lines.empty()) return {};
-  Diagnosis found =
-      match_patterns(lines).value_or(quote(Reason::kCrashed, raised ? crash.raised : lines.back()));
-  found.is_exception = raised;
+  std::string_view last_word = raised ? crash.raised : lines.back();
+  if (!crash.lost_process.empty()) last_word = crash.lost_process;
+  Diagnosis found = match_patterns(lines).value_or(quote(Reason::kCrashed, last_word));
+  found.is_fatal = raised || !crash.lost_process.empty();
   // Any other cause is the rank's own.
   const bool is_vague = found.cause == Reason::kCrashed || found.cause == Reason::kGpuError ||
                         found.cause == Reason::kBadConfiguration;

@@ -14,8 +14,8 @@ struct Diagnosis {
   // The telling line, or failing that the last one: redacted, printable, at most 400 bytes. Empty
   // for an empty log.
   std::string line;
-  bool is_exception = false;  // the line is from the traceback that ended the engine
-  bool lost_peer = false;     // it ended because a rank in another process had
+  bool is_fatal = false;   // the line is from the traceback or the death that ended the engine
+  bool lost_peer = false;  // it ended because a rank in another process had
 
   // The engine's parser named this flag as it gave up.
   bool rejects(std::string_view flag) const;

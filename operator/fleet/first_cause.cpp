@@ -22,11 +22,11 @@ std::optional<Failure> disruption_of(const Pod& pod) {
   return std::nullopt;
 }
 
-// A follower exits with 0 when its leader tells it to.
+// A follower exits with 0 when its leader tells it to. So does vLLM's when its own rank has died.
 bool followed_another(const Pod& pod) {
   if (pod.exit->reason == "OOMKilled") return false;
-  return (pod.pod_index > 0 && pod.exit_code == 0) ||
-         engines::diagnose(pod.exit->message).lost_peer;
+  const engines::Diagnosis found = engines::diagnose(pod.exit->message);
+  return found.lost_peer || (pod.pod_index > 0 && pod.exit_code == 0 && !found.is_fatal);
 }
 
 // The logs count before the times, which are whole seconds on different clocks.

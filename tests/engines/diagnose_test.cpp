@@ -52,6 +52,8 @@ TEST(Diagnose, FindsTheFirstRealExceptionInRealLogs) {
       {"vllm-huge-cache", api::Reason::kOutOfMemory, "ValueError: Available memory on node 0"},
       {"vllm-uneven-width", api::Reason::kBadConfiguration,
        "Value error, Total number of attention"},
+      {"vllm-rank-killed", api::Reason::kCrashed, "Worker proc VllmWorker-0 died unexpectedly"},
+      {"sglang-rank-killed", api::Reason::kCrashed, "Subprocess process_1 (pid=16) crashed"},
       {"sglang-bad-flag", api::Reason::kBadFlag, "sglang serve: error: unrecognized arguments"},
       {"sglang-no-weights", api::Reason::kModelUnavailable, kNoWeights},
       {"sglang-cut-file", api::Reason::kModelUnavailable, kCutFile},
@@ -76,6 +78,13 @@ TEST(Diagnose, PassesOverWhatTheEngineSurvived) {
   log += "WARNING 01-01 00:00:00 [a.py:1] RuntimeError: CUDA error in a probe\n";
   EXPECT_EQ(diagnose(log + "Killed").line, "Killed");
   EXPECT_EQ(diagnose(log + traceback + "KeyError: 'x'").line, "KeyError: 'x'");
+}
+
+TEST(Diagnose, PrefersAProcessesOwnExceptionToTheNewsOfItsDeath) {
+  const std::string death = "Worker proc VllmWorker-0 died unexpectedly";
+  const std::string traceback = "Traceback (most recent call last):\nKeyError: 'x'\n";
+  EXPECT_EQ(diagnose(traceback + death).line, "KeyError: 'x'");
+  EXPECT_EQ(diagnose(death + "\n" + traceback).line, death);
 }
 
 TEST(Diagnose, ReadsAChainOfExceptionsAsOne) {

@@ -60,6 +60,12 @@ TEST_F(FirstCause, IsTheEarlierOfTwoSuchRanks) {
   EXPECT_EQ(cause(), "pod2 exited with status 137.");
 }
 
+TEST_F(FirstCause, IsAFollowerWhoseRankDiedThoughItExitsWithZero) {
+  exit(0, 5, 1, "RuntimeError: the engine core died");
+  exit(1, 4, 0, "Worker proc VllmWorker-1 died unexpectedly (exit code: -9)\nShutting down.");
+  EXPECT_THAT(cause(), StartsWith("pod1 exited with status 0: Worker proc VllmWorker-1 died"));
+}
+
 TEST_F(FirstCause, IsARankThatTheKernelKilledWhateverItsLogSays) {
   exit(0, 1, 1, kLostPeer);
   exit(1, 2, 137, kLostPeer, "OOMKilled");
