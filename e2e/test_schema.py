@@ -46,7 +46,7 @@ def test_every_rule_of_the_crd_has_a_row():
     assert rules
     for rule in rules:
         message = rule.get("message") or rule["messageExpression"].split("'")[1]
-        pattern = re.escape(message).replace("%d", r"\d+")
+        pattern = re.escape(message).replace("%d", r"\d+").replace("%s", ".*")
         assert any(re.fullmatch(pattern, refusal) for refusal in refusals), rule
 
 
