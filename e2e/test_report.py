@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import re
 import shutil
 
 import pytest
@@ -150,7 +151,11 @@ def test_the_names_of_a_crowded_plot_stay_apart(tmp_path):
     saved["decision"] = {"outcome": "Inconclusive", "layouts": layouts}
     page = tmp_path / "report.html"
     page.write_text(relayout("report", "-f", "-", "-o", "html", stdin=json.dumps(saved)).stdout)
-    assert page.read_text().count('class="name"') >= 4
+    plot = page.read_text().split("against latency", 1)[1].split("</figure>")[0]
+    beside_points = re.findall(r'class="name"[^>]*>([^<]+)', plot)
+    in_legend = re.findall(r"<li[^>]*>([^<]+)", plot)
+    assert len(beside_points) >= 2
+    assert sorted(beside_points + in_legend) == sorted(names)
     assert "against latency" in read_in_chromium(page)[1][0]
 
 
@@ -183,5 +188,6 @@ def test_the_report_of_the_demo(kube, serve, exporter, tmp_path):
     assert "tp2-dspark is promoted" in relayout("report", "-f", saved).stdout
 
     sides = [save(n, "--sweep=1", "--candidate", n, "-o", "json") for n in ("baseline", "tp4")]
-    (case,) = json.loads(relayout("compare", *sides, "-o", "json").stdout)["cases"]
-    assert case["verdict"] == "Better"
+    cases = json.loads(relayout("compare", *sides, "-o", "json").stdout)["cases"]
+    verdicts = {case["suite"]: case["verdict"] for case in cases}
+    assert verdicts == {"chat": "Better", "fidelity": "Same", "capacity": "Better"}

@@ -12,6 +12,11 @@
 namespace relayout::bench {
 namespace {
 
+// "chat users=32", or "capacity" for a suite that is named like its only case.
+std::string title_of(const api::Suite& suite, const Measured& measured) {
+  return suite.name == measured.name ? suite.name : suite.name + " " + measured.name;
+}
+
 void check_extra_body(const api::Suite& suite) {
   for (const char* field : {"messages", "prompt", "stream", "n"}) {
     if (suite.extra_body.contains(field)) {
@@ -53,7 +58,7 @@ void add_round(results::Run& run, const api::Suite& suite, Measured measured) {
     if (found != run.cases.end() || measured.round.requests == 0) return;
     measured.round.fingerprint += "-partial-" + short_hash(random_key());
     run.warnings.push_back(
-        fmt::format("{} {}: Its only round was interrupted.", suite.name, measured.name));
+        fmt::format("{}: Its only round was interrupted.", title_of(suite, measured)));
   }
   if (found == run.cases.end()) {
     found = run.cases.insert(found, {suite.name, measured.name, suite.kind()});
@@ -157,8 +162,8 @@ class Runner {
   // The dropped figures stay on record, so that a repeat hides no invalid response.
   void report_repeat(const api::Suite& suite, int round, const std::vector<Measured>& dropped) {
     for (const Measured& measured : dropped) {
-      warn(fmt::format("{} {}: Round {} was repeated after {}; the first try had {}.", suite.name,
-                       measured.name, round,
+      warn(fmt::format("{}: Round {} was repeated after {}; the first try had {}.",
+                       title_of(suite, measured), round,
                        count_of(measured.round.outside_requests.value_or(0), "outside request"),
                        round_in_words(measured.round)));
       observer_.say(run_.warnings.back());
@@ -166,14 +171,13 @@ class Runner {
   }
 
   void keep(const api::Suite& suite, int round, Measured measured) {
-    observer_.say(fmt::format("{} {}, round {} of {}: {}", suite.name, measured.name, round,
-                              suite.rounds, round_in_words(measured.round)));
+    const std::string title = title_of(suite, measured);
+    observer_.say(fmt::format("{}, round {} of {}: {}", title, round, suite.rounds,
+                              round_in_words(measured.round)));
     for (const std::string& warning : measured.warnings) {
       // Later rounds would say the same with other figures.
       const std::string gist = warning.substr(0, warning.find_first_of("0123456789"));
-      if (gists_.insert(fmt::format("{} {}: {}", suite.name, measured.name, gist)).second) {
-        warn(fmt::format("{} {}: {}", suite.name, measured.name, warning));
-      }
+      if (gists_.insert(title + ": " + gist).second) warn(fmt::format("{}: {}", title, warning));
     }
     add_gpus(run_.provenance, measured.round.gpus);
     add_round(run_, suite, std::move(measured));

@@ -28,7 +28,7 @@ std::string latency_breach(const Round& load, const api::LatencyLimits& limits) 
     if (!limit || (latency && latency->p95 <= to_seconds(*limit) * 1000)) continue;
     if (latency) {
       return fmt::format("the p95 {} was {}, over {}", one.title, format_latency(latency->p95),
-                         format_duration(*limit));
+                         format_latency(to_seconds(*limit) * 1000));
     }
     return fmt::format("the {} is unknown{}", one.title,
                        load.unknown_tpot > 0 ? ", as the text came all at once" : "");

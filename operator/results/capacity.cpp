@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/figures.h"
 #include "base/text.h"
 
 namespace relayout::results {
@@ -10,7 +11,7 @@ std::string limits_in_words(const api::LatencyLimits& limits) {
   std::vector<std::string> parts;
   for (const LimitedLatency& one : kLimitedLatencies) {
     if (const auto& limit = limits.*one.limit) {
-      parts.push_back(fmt::format("{} ≤ {}", one.title, format_duration(*limit)));
+      parts.push_back(fmt::format("{} ≤ {}", one.title, format_latency(to_seconds(*limit) * 1000)));
     }
   }
   return join_words(parts);

@@ -38,7 +38,7 @@ TEST(CapacityRounds, HaveTheFiguresOfTheLoadThatHeldAndTheWholeCurve) {
     EXPECT_EQ(load.held, load.users <= 40);
     EXPECT_EQ(load.ttft_ms->p95, 25 * load.users);
   }
-  EXPECT_THAT(results::breaking_load(round)->breach, HasSubstr("TTFT was 1.02 s, over 1s"));
+  EXPECT_THAT(results::breaking_load(round)->breach, HasSubstr("TTFT was 1.02 s, over 1.00 s"));
   EXPECT_THAT(searched(server_of(40)).warnings(), ::testing::IsEmpty());
 
   const results::Run run = capacity_run(server_of(40));
@@ -68,7 +68,7 @@ TEST(CapacityRounds, EndWhereAServerBeginsToCheat) {
 
 TEST(CapacityRounds, SayWhatTheirFigureIsWorth) {
   EXPECT_THAT(searched(server_of(0.5)).warnings(),
-              Contains("Even one user breaks the limits: the p95 TTFT was 2.00 s, over 1s."));
+              Contains("Even one user breaks the limits: the p95 TTFT was 2.00 s, over 1.00 s."));
   EXPECT_THAT(searched(server_of(600)).warnings(),
               Contains(HasSubstr("maxUsers, 512, does not break the limits")));
   EXPECT_THAT(searched(cheating([](Round& r) { r.work->responses = 7; })).warnings(),

@@ -15,7 +15,7 @@ TEST(CapacityReport, ShowsEachLayoutsUsersAndCurve) {
   const std::string html = render::render_html(document);
   for (const std::string& text : {render::render_text(document, {.width = 200}, false),
                                   render::render_markdown(document), html}) {
-    for (const char* part : {"TTFT ≤ 1s", "40, 40, 40", "≥ 512", "Latency against users",
+    for (const char* part : {"TTFT ≤ 1.00 s", "40, 40, 40", "≥ 512", "Latency against users",
                              "a: With 41 users, the p95 TTFT was 1.02 s", "c: Even with one user",
                              "b: maxUsers does not break the limits"}) {
       EXPECT_THAT(text, ::testing::HasSubstr(part));

@@ -164,8 +164,9 @@ TEST_F(Summary, OutlivesItsResults) {
   run(0).simulated = true;
   Study without = study();
   without.subjects[0].runs.clear();
-  EXPECT_THAT(render_markdown(compose(without)),
-              AllOf(HasSubstr("| users=1 | 9.00 tok/s | withheld |"), HasSubstr("Simulated. Ranked")));
+  EXPECT_THAT(
+      render_markdown(compose(without)),
+      AllOf(HasSubstr("| users=1 | 9.00 tok/s | withheld |"), HasSubstr("Simulated. Ranked")));
 }
 
 TEST_F(Summary, HasTheWorstLatencyWhereTheMeanWasStored) {
@@ -182,7 +183,8 @@ TEST_F(Summary, SaysWhoseUsersAndWithinWhat) {
     const auto server = fixtures::server_of(i == 1 ? 0.5 : 40);
     trials[i].measurements.push_back({1, "users", fixtures::capacity_run(server)});
   }
-  EXPECT_THAT(compose(study()).summary.lead, HasSubstr("in suite users with p95 TTFT ≤ 1s. Cost"));
+  EXPECT_THAT(compose(study()).summary.lead,
+              HasSubstr("in suite users with p95 TTFT ≤ 1.00 s. Cost"));
   sweep.objective = {"users", api::Metric::kUsersWithinLimits};
   EXPECT_THAT(compose(study()).summary.lead, HasSubstr("other figures are at that many users"));
   EXPECT_FALSE(token_cost(study(), "tp4"));
