@@ -144,6 +144,8 @@ results::BenchRequest telemetry_request(const Context& context, const PoolState&
   const bool scheduler_chose = workers.gpus.claim && workers.gpus.claim->uuids.empty();
   cluster::UuidsByPod claimed =
       scheduler_chose ? context.lookups.ask(cluster::AskClaimedGpus{}) : cluster::UuidsByPod{};
+  std::optional<int> slots = workers.layout.max_running_requests;
+  if (slots) *slots *= workers.layout.ranks();
   for (const Pod* pod : pool.pods()) {
     const bool leads = pod->pod_index == 0;
     request.workers.push_back({.pod = pod->name,
@@ -152,7 +154,7 @@ results::BenchRequest telemetry_request(const Context& context, const PoolState&
                                .gpu_uuids = scheduler_chose ? claimed[pod->name] : pod->uuids,
                                .gpus = workers.gpus.cpu_only() ? 0 : pod->gpus,
                                .node = pod->node,
-                               .slots = leads ? workers.layout.max_running_requests : 0});
+                               .slots = leads ? slots : 0});
   }
   if (const auto& service = context.telemetry.dcgm_service) {
     request.dcgm_urls = context.lookups.ask(cluster::AskExporters{*service, pool.nodes_in_use()});

@@ -53,6 +53,17 @@ TEST(Provenance, IsThatOfThePodThatRuns) {
   EXPECT_THAT(provenance.command_line, Not(Contains("--enable-metrics")));
 }
 
+TEST(BenchRequest, CountsTheSlotsOfEveryRank) {
+  World world{R"(
+layout: {tensorParallel: 2, dataParallel: 4, maxRunningRequests: 16}
+sweep: {suites: [{name: chat, chat: {users: [8], window: 1m, documents: [{tokens: 1024}]}}]})"};
+  world.run_until([&] { return world.is_measuring("baseline"); });
+  const Json& config_map = *world.api->all("ConfigMap", "bench").at(0);
+  const results::BenchRequest request = results::parse_bench_request(
+      Json::parse(dig_string(config_map, {"data", results::kBenchRequestKey})));
+  EXPECT_EQ(request.workers.at(0).slots, 64);
+}
+
 TEST(StoredSpec, StaysInForceThoughAnEditLikeItWouldBeRefused) {
   World world{kSweepSpec};
   world.edit("engine: {type: vLLM}");
