@@ -60,7 +60,9 @@ def test_a_sweep_promotes_within_the_budget_and_fails_no_request(
     followers = kube.list("pods", "relayout.dev/pod-index=1")
     assert len(followers) == (2 if rival == TWO_NODES else 0)
     assert answered & set(names)
-    assert not answered & set(map(name_of, followers))
+    slices = kube.list("endpointslices", f"kubernetes.io/service-name={layout.name}-workers")
+    routed = {each["targetRef"]["name"] for one in slices for each in one["endpoints"] or []}
+    assert routed == set(names) - set(map(name_of, followers))
 
 
 def one_group(engine="SGLang"):

@@ -70,6 +70,8 @@ constexpr std::string_view kPeerPatterns[] = {"connection closed by peer",
 
 bool mentions_peer(const std::vector<std::string>& lines) {
   return std::ranges::any_of(lines, [](const std::string& line) {
+    // That one is from Python's own sockets, as in a download.
+    if (line.find("ConnectionResetError") != std::string::npos) return false;
     return std::ranges::any_of(kPeerPatterns, [lower = to_lower(line)](std::string_view sign) {
       return lower.find(sign) != std::string::npos;
     });

@@ -112,8 +112,9 @@ Action routing_patch(const cluster::Object& leader, std::optional<Time> drain_by
 
 void add_admissions(Actions& actions, const Context& context, const PoolState& pool) {
   for (const Replica& replica : pool.replicas) {
-    // A leader cannot tell that a follower's node is silent, and would let requests hang.
-    if (replica.leader().serves() && replica.any(&Pod::node_lost)) {
+    // A leader is slow to notice that a follower is gone, and would let requests hang.
+    const auto is_gone = [](const Pod* pod) { return pod->node_lost || pod->exit || pod->ended; };
+    if (replica.is_group() && replica.leader().serves() && replica.any(is_gone)) {
       actions.push_back(
           metadata_patch(replica.leader(), {{"labels", {{api::kServingLabel, nullptr}}}}));
     }
@@ -180,6 +181,9 @@ void add_move(Actions& actions, const Context& context, FleetRecord& record, con
       break;
     case Move::Verb::kDelete:
       if (group != record.groups.end()) {
+        // It makes way so that room can be made, which outdates the scheduler's verdict.
+        const auto& breakage = group->second.breakage;
+        if (breakage && breakage->reason == Reason::kUnschedulable) forgive_group(group->second);
         stop_group(group->second);
       } else if (leader != nullptr) {
         actions.push_back(deletion_of(*leader));
@@ -234,14 +238,25 @@ void keep_groups(Actions& actions, const Context& context, const Fleet& fleet,
   if (unused != nullptr && !unused->terminating) actions.push_back(deletion_of(*unused));
 }
 
-void add_gateway(Actions& actions, const Context& context, const std::optional<Pool>& pool) {
+// Followers have no probe, so a disruption budget counts them as healthy while their group loads.
+int idle_followers(const Fleet& fleet) {
+  int count = 0;
+  for (const Replica& replica : fleet.replicas) {
+    if (!replica.ready()) count += replica.leader().group_size - 1;
+  }
+  return count;
+}
+
+void add_gateway(Actions& actions, const Context& context, const Fleet& fleet,
+                 const std::optional<Pool>& pool) {
   const api::Spec& spec = context.layout.spec;
   const api::WorkerSpec& workers = pool ? pool->workers : context.layout.baseline().workers;
   const api::Topology topology = workers.topology();
   const bool refuses = pool && pool->audience == Pool::Audience::kBenchmark;
-  apply_changed(actions, context.seen,
-                workloads::serving_objects(context.site, spec.gateway, spec.rollout, refuses,
-                                           topology.replicas * topology.pods_per_replica));
+  const int pods = topology.replicas * topology.pods_per_replica + idle_followers(fleet);
+  apply_changed(
+      actions, context.seen,
+      workloads::serving_objects(context.site, spec.gateway, spec.rollout, refuses, pods));
 }
 
 }  // namespace
@@ -253,7 +268,7 @@ FleetStep converge(const Context& context, const Fleet& fleet, const Desired& de
   FleetStep step;
   Actions& actions = step.actions;
   const bool has_clients = record.last_ready.has_value();
-  if (has_clients) add_gateway(actions, context, desired.pool);
+  if (has_clients) add_gateway(actions, context, fleet, desired.pool);
   if (desired.pool) {
     const PoolState& pool = step.pool.emplace(state_of(context, fleet, *desired.pool));
     note_admissions(context, pool, record);
@@ -266,7 +281,7 @@ FleetStep converge(const Context& context, const Fleet& fleet, const Desired& de
   }
   add_group_stops(actions, context, fleet.replicas, record);
   add_prefetch_actions(actions, context, record, desired.prefetch);
-  if (!has_clients) add_gateway(actions, context, desired.pool);
+  if (!has_clients) add_gateway(actions, context, fleet, desired.pool);
   return step;
 }
 

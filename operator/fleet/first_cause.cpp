@@ -54,6 +54,7 @@ std::optional<Cause> first_cause(const Context& context, const Replica& replica,
                                  const std::vector<std::string>& members) {
   const std::optional<Cause> exit = first_exit(replica);
   for (const Pod* pod : replica.pods) {
+    if (was_evicted_from_lost_node(context, *pod)) return Cause{loss_of_node(*pod)};
     if (pod->node_lost && (exit || context.alarm.has_passed(pod->ready_changed_at + kNodeGrace))) {
       return Cause{loss_of_node(*pod)};
     }
@@ -66,6 +67,11 @@ std::optional<Cause> first_cause(const Context& context, const Replica& replica,
     return Cause{{Reason::kDisrupted, name + " was deleted."}};
   }
   return exit;
+}
+
+bool was_evicted_from_lost_node(const Context& context, const Pod& pod) {
+  return pod.eviction == "DeletionByTaintManager" &&
+         context.lookups.ask(cluster::AskNodeLost{pod.node});
 }
 
 Failure loss_of_node(const Pod& pod) {

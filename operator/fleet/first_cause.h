@@ -14,6 +14,9 @@ struct Cause {
 std::optional<Cause> first_cause(const Context& context, const Replica& replica,
                                  const std::vector<std::string>& members);
 
+// A Pod that was not ready shows no sign of its node's loss until then.
+bool was_evicted_from_lost_node(const Context& context, const Pod& pod);
+
 Failure loss_of_node(const Pod& pod);
 
 }  // namespace relayout::fleet

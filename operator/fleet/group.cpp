@@ -111,6 +111,7 @@ void note_stopping(const Context& context, const std::string& name, const Replic
 bool can_finish_requests(const Context& context, const Replica& replica) {
   return replica.whole() && !replica.any([&](const Pod* pod) {
     return pod->ip.empty() || pod->exit || pod->ended || pod->node_lost ||
+           was_evicted_from_lost_node(context, *pod) ||
            (pod->gone_by && context.alarm.has_passed(*pod->gone_by));
   });
 }

@@ -26,7 +26,9 @@ std::string commit_key(const api::Model& model) {
 // A rank that still downloads makes the others give up, so a group wants a warm cache on each node.
 int caches_to_fill(const api::WorkerSpec& workers) {
   const bool on_each_node = workloads::fills_cache(workers) && workers.model.cache->host_path;
-  return on_each_node ? workers.topology().pods_per_replica : 1;
+  const api::Topology topology = workers.topology();
+  if (!on_each_node || topology.pods_per_replica == 1) return 1;
+  return topology.replicas * topology.pods_per_replica;
 }
 
 std::string download_key(const api::WorkerSpec& workers) {
@@ -47,7 +49,13 @@ std::vector<std::string> fetch_nodes(const Context& context, const FleetRecord& 
     }
   }
   std::vector<std::string> nodes{known.begin(), known.end()};
-  nodes.resize(std::max<size_t>(nodes.size(), caches_to_fill(workers)));
+  size_t count = caches_to_fill(workers);
+  if (count > 1) {
+    // Groups may share nodes. Only while no worker holds GPUs may a Job take some, to add a node.
+    const size_t least = context.seen.workers.empty() ? workers.topology().pods_per_replica : 1;
+    count = std::clamp(context.lookups.ask(cluster::AskGpuNodes{workers}).size(), least, count);
+  }
+  nodes.resize(std::max(nodes.size(), count));
   return nodes;
 }
 
@@ -60,8 +68,7 @@ workloads::PrefetchPlace place_of(const Context& context, const api::WorkerSpec&
   if (workers.gpus.cpu_only() || !workloads::fills_cache(workers)) return place;
   place.nodes = context.lookups.ask(cluster::AskGpuNodes{workers});
   for (const std::string& node : place.other_than) std::erase(place.nodes, node);
-  place.takes_gpus = place.nodes.empty() && !workers.gpus.claim &&
-                     (context.seen.workers.empty() || !place.other_than.empty());
+  place.takes_gpus = place.nodes.empty() && !workers.gpus.claim && context.seen.workers.empty();
   return place;
 }
 

@@ -26,10 +26,10 @@ struct GroupWorld : World {
   Json& leader() { return *pods().at(0); }
   Json& follower() { return *pods().at(1); }
 
-  void evict(Json& pod) {
+  void evict(Json& pod, const std::string& reason = "EvictionByEvictionAPI") {
     pod.merge_patch(deletion_mark(api->now, pod["spec"]["terminationGracePeriodSeconds"]));
     pod["status"]["conditions"].push_back(
-        {{"type", "DisruptionTarget"}, {"status", "True"}, {"reason", "EvictionByEvictionAPI"}});
+        {{"type", "DisruptionTarget"}, {"status", "True"}, {"reason", reason}});
   }
 
   // Returns what status says of it.
@@ -134,8 +134,47 @@ TEST_F(Groups, LeaveALostNodeOnWhichTheirLeaderWasStillLoading) {
   run_until([&] { return !pods().empty(); });
   tick();
   cut_power("node1");
-  evict(leader());
-  run_until_remade();
+  run_until([&] { return !unusable_nodes.empty(); });
+  evict(leader(), "DeletionByTaintManager");
+  const Time evicted = api->now;
+  const std::string holder = kube::uid(follower());
+  run_until([&] { return !worker_uids().contains(holder); });
+  EXPECT_LT(api->now - evicted, std::chrono::seconds{30});
+  run_until_rest();
+  EXPECT_THAT(message("Available"), HasSubstr("Node node1 was lost"));
+}
+
+TEST_F(Groups, GetNoRequestsWhileItIsInDoubtWhyAFollowerEnded) {
+  run_until_rest();
+  exit(follower(), 0);
+  tick();
+  EXPECT_FALSE(kube::is_deleting(leader()));
+  EXPECT_EQ(kube::label(leader(), api::kServingLabel), "");
+}
+
+TEST_F(Groups, ThatLoadGiveEvictionsNoMoreRoom) {
+  nodes["node4"] = 8;
+  budget = 32;
+  edit("gpus: {budget: 32}");
+  run_until_rest();
+  edit("engine: {image: hang}");
+  run_until([&] { return pods().size() == 4; });
+  tick();
+  // The old group's two Pods and the new follower are ready, and one of them may go.
+  EXPECT_EQ(api->find("PodDisruptionBudget", "chat-workers")->at("spec")["minAvailable"], 2);
+}
+
+TEST_F(Groups, ThatGaveUpBesideAnOldWorkerTryAgainOnItsNode) {
+  nodes["node4"] = 8;
+  budget = 40;
+  edit("{layout: {tensorParallel: 8}, gpus: {budget: 40}}");
+  run_until_rest();
+  models_load = false;
+  edit("layout: {replicas: 2, tensorParallel: 16}");
+  run_until([&] { return message("Available").find("gave up") != std::string::npos; });
+  models_load = true;
+  run_until_rest();
+  EXPECT_EQ(workers(), "2×TP16");
 }
 
 TEST_F(Groups, FinishTheirStreamsBeforeAFollowerIsStopped) {
@@ -230,12 +269,16 @@ TEST_F(Groups, ClaimEachPodsOwnNamedGpusAndStayWhenMoreAreNamed) {
   EXPECT_THAT(claimed, ElementsAre(R"(["a","b"])", R"(["c","d"])", R"(["e","f"])", R"(["g","h"])"));
 }
 
-TEST_F(Groups, HaveACacheFilledOnAsManyNodesAsTheyHavePods) {
-  edit("model: {source: hf://org/m, cache: {hostPath: /cache}}");
-  run_until([&] { return api->all("Job", "prefetch").size() == 2; });
-  EXPECT_THAT(pods(), IsEmpty());
-  run_until_rest();
-  EXPECT_EQ(workers(), "1×TP16");
+TEST_F(Groups, HaveACacheFilledOnEachNodeThatTheyCanUse) {
+  nodes = {{"node1", 16}, {"node2", 8}, {"node3", 8}};
+  budget = 32;
+  edit("{layout: {replicas: 2}, model: {source: hf://org/m, cache: {hostPath: /cache}}}");
+  std::set<std::string> jobs;
+  run_until([&] {
+    for (const Json* job : api->all("Job", "prefetch")) jobs.insert(kube::name(*job));
+    return !pods().empty();
+  });
+  EXPECT_THAT(jobs, SizeIs(3));
 }
 
 TEST_F(Groups, LeaveAloneAStrangerWithAFollowersName) {

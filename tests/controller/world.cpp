@@ -317,7 +317,7 @@ void World::run_group_member(Json& pod) {
     return exit(pod, 1, "torch.OutOfMemoryError: CUDA out of memory.");
   }
   if (whole) pod["status"]["message"] = "met";
-  if (!leads || (met && image != "hang" && image != "oom")) {
+  if (!leads || (met && models_load && image != "hang" && image != "oom")) {
     pod["status"]["conditions"] = conditions_with("Ready", {{"status", "True"}});
   }
 }

@@ -71,6 +71,7 @@ class World {
   std::shared_ptr<TestApi> api;
   std::map<std::string, Conduct> conduct{{"tp4", {1500}}, {"tp2", {2000}}};
   std::vector<std::string> measured;  // "baseline/chat", as each Job finishes
+  bool models_load = true;            // in groups
   bool jobs_finish = true;
   bool jobs_save_each_round = false;               // one a tick
   std::map<std::string, int> nodes{{"node1", 8}};  // their GPUs; a Pod gets the first that suits it

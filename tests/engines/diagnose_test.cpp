@@ -32,6 +32,7 @@ TEST(Diagnose, TellsARankThatLostAnotherFromOneWithACauseOfItsOwn) {
   EXPECT_TRUE(diagnose(kLost).lost_peer);
   EXPECT_TRUE(diagnose("DistBackendError: NCCL error: remote process exited").lost_peer);
   EXPECT_FALSE(diagnose("RuntimeError: CUDA error: unspecified launch failure").lost_peer);
+  EXPECT_FALSE(diagnose("ConnectionResetError: [Errno 104] Connection reset by peer").lost_peer);
   EXPECT_FALSE(
       diagnose(fmt::format("torch.OutOfMemoryError: CUDA out of memory\n{}", kLost)).lost_peer);
 }

@@ -66,5 +66,15 @@ TEST(PrefetchJob, OnlyPullsTheImageWhereThereIsNothingToDownload) {
   }
 }
 
+TEST(PrefetchJob, KeepsOffTheNodesThatHaveTheirCache) {
+  const Json job = prefetch_job(test_site(), "fetch", workers_on("vLLM"),
+                                {.other_than = {"node1", "node2"}}, std::chrono::hours{1});
+  const Json& affinity = dig(job, {"spec", "template", "spec", "affinity", "nodeAffinity"});
+  EXPECT_EQ(dig(affinity, {"requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms"}),
+            Json::parse(R"([{"matchFields": [
+              {"key": "metadata.name", "operator": "NotIn", "values": ["node1"]},
+              {"key": "metadata.name", "operator": "NotIn", "values": ["node2"]}]}])"));
+}
+
 }  // namespace
 }  // namespace relayout::workloads
