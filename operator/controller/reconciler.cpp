@@ -93,19 +93,25 @@ struct Pass {
   void read_crash_logs(cluster::Observed& seen) {
     for (cluster::Pod& pod : seen.workers) {
       if (pod.ready || pod.terminating || !pod.exit) continue;
-      const kube::LogOptions last_run{
-          .container = api::kEngineContainer, .tail_lines = 3000, .previous = pod.restarts > 0};
-      try {
-        std::string log;
-        run_blocking(
-            [&] { log = client.pod_log(kube::namespace_name(seen.layout), pod.name, last_run); });
-        const engines::Diagnosis found = engines::diagnose(log);
-        if (found.is_fatal || found.lost_peer || found.cause != api::Reason::kCrashed) {
-          pod.exit->message = std::move(log);
-        }
-      } catch (const Error& error) {
-        spdlog::debug("no log of {}: {}", pod.name, error.what());
-      }
+      // After a first crash the kubelet restarts it at once, perhaps before its status says so.
+      if (pod.restarts > 0 || !read_crash_log(seen, pod, false)) read_crash_log(seen, pod, true);
+    }
+  }
+
+  // False if that run's log tells no more than the status does.
+  bool read_crash_log(const cluster::Observed& seen, cluster::Pod& pod, bool previous) {
+    const kube::LogOptions run{
+        .container = api::kEngineContainer, .tail_lines = 3000, .previous = previous};
+    try {
+      std::string log;
+      run_blocking([&] { log = client.pod_log(kube::namespace_name(seen.layout), pod.name, run); });
+      const engines::Diagnosis found = engines::diagnose(log);
+      if (!found.is_fatal && !found.lost_peer && found.cause == api::Reason::kCrashed) return false;
+      pod.exit->message = std::move(log);
+      return true;
+    } catch (const Error& error) {
+      spdlog::debug("no log of {}: {}", pod.name, error.what());
+      return false;
     }
   }
 

@@ -84,7 +84,8 @@ TEST_F(Serving, AnImpossibleSpecLeavesTheLastOneInForce) {
 }
 
 TEST_F(Serving, TheLastReadyLayoutReturnsWhenNewWorkersFail) {
-  for (const auto& [image, cause] : {std::pair{"oom", "out of memory"}, {"hang", "within 2m"}}) {
+  for (const auto& [image, cause] :
+       {std::pair{"oom", "out of memory"}, {"restarted", "out of memory"}, {"hang", "within 2m"}}) {
     world.edit(fmt::format("engine: {{image: {}}}", image));
     world.run_until_rest();
     EXPECT_EQ(world.condition("Stalled"), "True/WorkerFailed");

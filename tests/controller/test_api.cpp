@@ -59,8 +59,10 @@ kube::Response TestApi::send(const kube::Request& request) {
   const size_t mark = std::min(request.path.find('?'), request.path.size());
   Target target{request.path.substr(0, mark), request.path.substr(mark)};
   if (request.method == "GET") {
+    const bool is_previous = target.query.find("previous=true") != std::string::npos;
     for (const auto& [pod, log] : logs) {
-      if (target.path.ends_with(fmt::format("/pods/{}/log", pod))) return {200, log};
+      if (!target.path.ends_with(fmt::format("/pods/{}/log", pod))) continue;
+      return {200, has_restarted.contains(pod) && !is_previous ? "Loading" : log};
     }
     return read(request, target);
   }

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,7 @@ class TestApi : public TransportWithoutWatches {
   std::string namespace_name = "prod";
   std::map<std::string, Json> objects;      // by path
   std::map<std::string, std::string> logs;  // by Pod name
+  std::set<std::string> has_restarted;      // Pods whose log is now that of their previous run
   Time now = parse_time("2027-01-01T00:00:00Z");
   int writes = 0;
   // Called around each write with its number, from 1. Either may throw.

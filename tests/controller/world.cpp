@@ -281,7 +281,8 @@ void World::run_worker(Json& pod) {
   if (!pod["spec"].contains("nodeName")) return schedule(pod);
   if (size_of_group(pod) > 1) return;  // Kubernetes does not restart it.
   const std::string image = pod["spec"]["containers"][0]["image"];
-  if (image == "oom") {
+  if (image == "oom" || image == "restarted") {
+    if (image == "restarted") api->has_restarted.insert(kube::name(pod));
     pod["status"]["containerStatuses"][0]["state"]["terminated"] = {
         {"exitCode", 1}, {"message", "RuntimeError: See root cause above."}};
     api->logs[kube::name(pod)] = "torch.OutOfMemoryError: CUDA out of memory.\nTraceback\n";
