@@ -214,7 +214,10 @@ TOO_LONG = "too long for a command: the limit is 1 MiB and 4,096 words"
         "words": (text("vllm serve a/b", " --x" * 5000), TOO_LONG),
         "variables": (tower("A0=x\n", "A{new}=$A{old}$A{old}\n"), TOO_LONG),
         "scripts": (text(shell_bomb()), "more than 64 scripts"),
-        "exports": (text("export A=1\n" * 300), "more than 256 variables"),
+        "exports": (
+            text("".join(f"export A{n}=1\n" for n in range(300))),
+            "more than 256 variables",
+        ),
         "deep-profile": (text('{"a":' * 1_000_000), "nested more than 200 deep"),
         "wide-profile": (text('{"a":[', mebibytes_of("{},", 15)), "the limit is 4,000,000 values"),
     }

@@ -127,6 +127,25 @@ def test_an_imported_sweep_applies(kube):
     manifest = relayout("import", "-", "--sweep", stdin=command).stdout
     dry_run(kube, manifest)
     assert len(of_kind(render(manifest, "--candidate", "tp2"), "Pod")) == 4
+    (ranks,) = of_kind(render(manifest, "--candidate", "tp2-dp4"), "Pod")
+    assert "--tensor-parallel-size 2 --data-parallel-size 4" in " ".join(command_of(ranks))
+
+
+def test_a_deployment_imports_from_the_server_as_from_its_file(kube):
+    path = INPUTS / "deployment.yaml"
+    # The server fills in its defaults, and starts no Pod.
+    stored = kube.kubectl("apply", "--dry-run=server", "-o", "yaml", "-f", path).stdout
+    for text in (path.read_text(), stored):
+        manifest = relayout("import", "-", stdin=text).stdout
+        dry_run(kube, manifest)
+        pods = of_kind(render(manifest), "Pod")
+        assert len(pods) == 3
+        dry_run(kube, json.dumps(pods[0]))
+        (engine,) = pods[0]["spec"]["containers"]
+        assert engine["args"][0] == "/weights/helper"
+        assert {"name": "weights", "mountPath": "/weights"} in engine["volumeMounts"]
+        limits = {"nvidia.com/gpu": "2", "memory": "64Gi", "example.com/rdma": "1"}
+        assert {key: str(value) for key, value in engine["resources"]["limits"].items()} == limits
 
 
 def test_imported_dollar_signs_reach_the_container_as_written(kube):

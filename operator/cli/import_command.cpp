@@ -41,8 +41,8 @@ void add_import_command(CLI::App& app) {
   auto flags = std::make_shared<ImportFlags>();
   importer::ImportOptions& options = flags->options;
   CLI::App& command = *app.add_subcommand(
-      "import", "Make a ServingLayout from an engine command or a JSON profile");
-  command.add_option("FILE", flags->file, "The command as pasted; - reads standard input")
+      "import", "Make a ServingLayout from an engine command, a workload or a JSON profile");
+  command.add_option("FILE", flags->file, "The command or YAML as pasted; - reads standard input")
       ->required();
   command.add_option("--model", options.model, "ORG/NAME on the hub, pvc://CLAIM/PATH or /PATH");
   command.add_option("--engine", options.engine,
@@ -51,7 +51,7 @@ void add_import_command(CLI::App& app) {
   command.add_option("--name", options.name, "The layout's name; by default the model's");
   command.add_option("--gpus", options.gpus, "Add replicas to fill this many GPUs")
       ->check(CLI::Range(1, 32768));
-  command.add_flag("--sweep", options.sweep, "Add the other TP widths that fit, and a chat suite");
+  command.add_flag("--sweep", options.sweep, "Add the other shapes that can start, and suites");
   command
       .add_option_function<std::string>(
           "--upgrade-to", [&options](const std::string& image) { options.upgrade_to = image; },
@@ -61,6 +61,7 @@ void add_import_command(CLI::App& app) {
   command.footer(R"(
 Nothing in the input is run. What was dropped or assumed goes to standard error. Examples:
   echo 'vllm serve Qwen/Qwen3-32B -tp 8' | relayout import - --sweep > layout.yaml
+  kubectl get deployment vllm -o yaml | relayout import - > layout.yaml
   relayout import serve.sh --image vllm/vllm-openai:v0.32.0 --upgrade-to vllm/vllm-openai:v0.33.0)");
   command.callback([flags] { run_import(*flags); });
 }

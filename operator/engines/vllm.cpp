@@ -249,10 +249,29 @@ std::optional<api::Engram> read_engram(Reader& in) {
   return on_host ? api::Engram::kHost : api::Engram::kDevice;
 }
 
+// Without --nnodes, each node's command says how many of the ranks it has, and its first.
+void read_local_ranks(Reader& in, api::WorkerSpec& workers) {
+  const api::Layout& layout = workers.layout;
+  const auto local = in.peek_count("--data-parallel-size-local");
+  if (!local || layout.ranks() % *local != 0) return;
+  const double gpus = 1.0 * *local * layout.tensor_parallel * layout.stages();
+  if (gpus > std::numeric_limits<int>::max()) return;
+  if (workers.gpus.per_node) {
+    if (*local > 1 && gpus != *workers.gpus.per_node) return;
+  } else if (*local < layout.ranks()) {
+    workers.gpus.per_node = static_cast<int>(gpus);
+    in.place().pod_index = in.take_index("--data-parallel-start-rank").value_or(0) / *local;
+    in.place().leader_address = in.take_text("--data-parallel-address");
+  }
+  in.drop("--data-parallel-size-local");
+}
+
 void read_nodes(Reader& in, api::WorkerSpec& workers) {
-  if (!in.take_nodes("--nnodes", workers)) return;
-  in.place().pod_index = in.take_index("--node-rank").value_or(0);
-  in.place().leader_address = in.take_text("--master-addr");
+  if (in.take_nodes("--nnodes", workers)) {
+    in.place().pod_index = in.take_index("--node-rank").value_or(0);
+    in.place().leader_address = in.take_text("--master-addr");
+  }
+  read_local_ranks(in, workers);
   if (in.place().pod_index > 0) in.drop("--headless");
 }
 

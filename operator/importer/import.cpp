@@ -1,33 +1,22 @@
 #include "importer/import.h"
 
 #include <algorithm>
-#include <boost/algorithm/string/replace.hpp>
 #include <cctype>
-#include <numeric>
 
 #include "api/names.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "engines/engine.h"
-#include "engines/reader.h"
-#include "engines/writer.h"
-#include "importer/pasted_command.h"
+#include "importer/candidates.h"
+#include "importer/draft.h"
 #include "importer/profile.h"
+#include "importer/refusals.h"
 #include "importer/suites.h"
 #include "importer/upgrade.h"
+#include "importer/workload.h"
 
 namespace relayout::importer {
 namespace {
-
-// A manifest in the making.
-struct Draft {
-  const engines::Engine* engine = nullptr;
-  std::string model;  // as the input has it
-  std::string image;
-  bool has_api_key = false;
-  Json spec = Json::object();
-  std::vector<std::string> notes;
-};
 
 std::vector<std::string> engine_names() {
   std::vector<std::string> names;
@@ -46,162 +35,6 @@ const engines::Engine* engine_named(const std::string& name) {
                  did_you_mean(name, engine_names()));
 }
 
-// A manifest gets committed and shared, so keys become references to Secrets.
-void take_secrets(engines::Reader& in, Draft& draft) {
-  const auto take = [&](std::string_view flag, std::initializer_list<std::string_view> variables) {
-    bool found = in.peek(flag) != nullptr;
-    in.drop(flag);
-    for (const std::string_view name : variables) found |= in.take_variable(name).has_value();
-    return found;
-  };
-  draft.has_api_key = take("--api-key", {"VLLM_API_KEY"});
-  draft.has_api_key |= take("--api-key-file", {});
-  if (take("--hf-token", {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"})) {
-    draft.spec["model"]["tokenSecret"]["name"] = "hf-token";
-    draft.notes.push_back(
-        "The hub token was left out. Store it: kubectl create secret generic hf-token "
-        "--from-literal=token=TOKEN");
-  }
-  if (take("--admin-api-key", {})) {
-    draft.notes.push_back(
-        "The admin key was left out: the gateway keeps clients from the routes that it guards.");
-  }
-}
-
-void take_placement(engines::Reader& in, Draft& draft) {
-  std::vector<std::string> dropped;
-  const auto drop = [&](std::string_view flag) {
-    if (in.peek(flag)) dropped.emplace_back(flag);
-    in.drop(flag);
-  };
-  drop("--host");
-  drop("--port");
-  std::ranges::for_each(engines::kListenerFlags, drop);
-  drop("--ssl-keyfile-password");
-  if (!dropped.empty()) {
-    draft.notes.push_back(
-        fmt::format("Dropped {}: clients reach the layout's Service, by plain HTTP on port {}.",
-                    join_words(dropped), api::kGatewayPort));
-  }
-  for (const std::string_view name : {"CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES"}) {
-    if (in.take_variable(name)) {
-      draft.notes.push_back(fmt::format(
-          "Dropped {}: Kubernetes picks the GPUs, unless gpus.claim.uuids does.", name));
-    }
-  }
-}
-
-bool is_unresolved(const PastedCommand& pasted, std::string_view text) {
-  return std::ranges::any_of(pasted.args, [&](const ShellWord& word) {
-    return word.unresolved && (word.text == text || word.text.ends_with("=" + std::string(text)));
-  });
-}
-
-void keep_arguments(const PastedCommand& pasted, const engines::Reader& in, Draft& draft) {
-  for (const engines::Argument& argument : in.arguments()) {
-    if (!argument.variable.empty()) continue;
-    if (argument.flag.empty() && !is_unresolved(pasted, argument.words[0])) {
-      throw BadInput("\"{}\" follows no flag that takes it; remove it, or check the quotes",
-                     ellipsize(argument.words[0], 100));
-    }
-    for (const std::string& word : argument.words) draft.spec["engine"]["args"].push_back(word);
-  }
-}
-
-// Such as a chat template or a LoRA adapter, which only the user's own machine has.
-void note_local_paths(const engines::Reader& in, Draft& draft) {
-  for (const engines::Argument& argument : in.arguments()) {
-    if (!argument.variable.empty()) continue;
-    for (const std::string_view value : argument.values) {
-      const std::string_view path = value.substr(value.find('=') + 1);
-      if (path.starts_with("./") || path.starts_with("../") || path.starts_with("~/") ||
-          path.starts_with('/')) {
-        draft.notes.push_back(
-            fmt::format("{} names {}: unless the image has that path, mount it with podTemplate.",
-                        argument.flag, ellipsize(path, 200)));
-      }
-    }
-  }
-}
-
-void keep_variables(const PastedCommand& pasted, const engines::Reader& in, Draft& draft) {
-  Json values;
-  for (const auto& [name, value] : in.variables()) values[name] = value;
-  for (const auto& [name, value] : values.items()) {
-    const ShellWord unresolved{name + "=" + value.get<std::string>(), true};
-    if (std::ranges::count(pasted.env, unresolved)) {
-      draft.notes.push_back(
-          fmt::format("{} has no value here, and was left out of engine.env.", name));
-    } else {
-      draft.spec["engine"]["env"].push_back({{"name", name}, {"value", value}});
-    }
-  }
-}
-
-// What only a shell could fill in may be dropped, but never kept.
-void refuse_unresolved(const PastedCommand& pasted, const Json& kept) {
-  if (kept.is_structured()) {
-    for (const Json& part : kept) refuse_unresolved(pasted, part);
-  } else if (kept.is_string() && is_unresolved(pasted, kept.get<std::string>())) {
-    throw BadInput("{} has no value here, and import runs nothing; write the value in its place",
-                   ellipsize(kept.get<std::string>(), 100));
-  }
-}
-
-void escape_all(Json& kept) {
-  if (kept.is_structured()) {
-    for (Json& part : kept) escape_all(part);
-  } else if (kept.is_string()) {
-    kept = engines::escape_dollars(kept.get<std::string>());
-  }
-}
-
-Draft draft_from_command(std::string_view text, const engines::Engine* wanted) {
-  const PastedCommand pasted = find_command(text, wanted);
-  if (wanted && wanted != pasted.engine) {
-    throw BadInput("--engine is {}, but this command starts {}; leave --engine out", wanted->name,
-                   pasted.engine->name);
-  }
-  std::vector<std::string> args;
-  for (const ShellWord& word : pasted.args) args.push_back(word.text);
-  engines::Variables env;
-  for (const ShellWord& word : pasted.env) {
-    const size_t equals = word.text.find('=');
-    env.emplace_back(word.text.substr(0, equals), word.text.substr(equals + 1));
-  }
-
-  Draft draft{.engine = pasted.engine, .image = pasted.image, .notes = pasted.notes};
-  engines::Reader in(*pasted.engine, args, env);
-  api::WorkerSpec workers;
-  pasted.engine->read(in, workers);
-  take_secrets(in, draft);
-  if (!draft.has_api_key && !pasted.key_source.empty()) {
-    draft.has_api_key = true;
-    draft.notes.push_back(
-        fmt::format("{} may give the server an API key. If the server has none, remove "
-                    "gateway.apiKeySecret.",
-                    pasted.key_source));
-  }
-  take_placement(in, draft);
-  keep_arguments(pasted, in, draft);
-  note_local_paths(in, draft);
-
-  if (!is_unresolved(pasted, workers.model.source)) draft.model = workers.model.source;
-  if (workers.model.revision) draft.spec["model"]["revision"] = *workers.model.revision;
-  if (!workers.model.served_name.empty()) {
-    draft.spec["model"]["servedName"] = workers.model.served_name;
-  }
-  draft.spec["layout"] = Json(workers).at("layout");
-  if (workers.layout.speculative) draft.spec["layout"]["speculative"].erase("positionMargin");
-  if (workers.layout.replicas > 1) {
-    draft.notes.push_back("Each data-parallel rank became a replica behind the gateway.");
-  }
-  refuse_unresolved(pasted, draft.spec);
-  keep_variables(pasted, in, draft);
-  escape_all(draft.spec["engine"]);
-  return draft;
-}
-
 // What is inside a Markdown code block, if the text is one.
 std::string_view without_fence(std::string_view text) {
   const std::string_view block = trim(text);
@@ -210,9 +43,12 @@ std::string_view without_fence(std::string_view text) {
   return block.substr(start, block.size() - 3 - start);
 }
 
-Draft draft_from_profile(std::string_view text, const engines::Engine* wanted) {
+Draft draft_from(std::string_view text, const engines::Engine* wanted) {
+  const std::string_view bare = without_fence(text);
+  if (is_kubernetes_manifest(bare)) return draft_from_workload(bare, wanted);
+  if (!trim(bare).starts_with('{')) return draft_from_commands(find_commands(text, wanted));
   Draft draft{.engine = wanted};
-  draft.spec["layout"] = layout_from_profile(parse_json(text, "the profile"), draft.notes);
+  draft.spec["layout"] = layout_from_profile(parse_json(bare, "the profile"), draft.notes);
   return draft;
 }
 
@@ -239,6 +75,7 @@ void set_model(Draft& draft, const ImportOptions& options) {
         "pvc://CLAIM/PATH or an absolute path in the container",
         ellipsize(model, 200));
   }
+  refuse_model(model, dig(draft.spec, {"engine", "env"}));
   Json& field = draft.spec["model"];
   field["source"] =
       location.scheme == api::Location::Scheme::kHub ? "hf://" + location.name : model;
@@ -246,7 +83,7 @@ void set_model(Draft& draft, const ImportOptions& options) {
   if (!draft.model.empty() && draft.model != model && !field.contains("servedName")) {
     field["servedName"] = draft.model;
   }
-  if (is_path) {
+  if (is_path && !draft.is_mounted(model)) {
     draft.notes.push_back(fmt::format(
         "{} needs a volume: mount one with podTemplate, or import with --model pvc://CLAIM/PATH.",
         model));
@@ -263,8 +100,14 @@ void set_engine(Draft& draft, const ImportOptions& options) {
         "--upgrade-to needs the image that runs today, and this names none; add --image");
   }
   if (draft.image.empty()) {
-    draft.image = draft.engine->image;
+    draft.image = default_image(*draft.engine, draft.hardware_sign);
     draft.notes.push_back(fmt::format("The image is {}; --image picks another.", draft.image));
+  }
+  if (draft.gpu_resource.empty()) {
+    draft.gpu_resource = gpu_resource_for(draft.image, draft.hardware_sign, draft.notes);
+  }
+  if (draft.gpu_resource != api::Gpus{}.resource_name) {
+    draft.spec["gpus"]["resourceName"] = draft.gpu_resource;
   }
   draft.spec["engine"]["type"] = draft.engine->name;
   draft.spec["engine"]["image"] = draft.image;
@@ -287,30 +130,12 @@ std::string name_for(const Json& model) {
 }
 
 void fill_gpus(Json& layout, int gpus) {
-  const int64_t width = std::max<int64_t>(dig_int(layout, {"tensorParallel"}, 1), 1);
+  const int64_t width = gpus_per_replica(layout);
   if (gpus % width != 0) {
     throw BadInput("--gpus: workers of {} cannot fill {}; use a multiple of {}",
                    count_of(width, "GPU"), gpus, width);
   }
   layout["replicas"] = gpus / width;
-}
-
-// Every other power of two that divides the GPUs, and keeps a worker on one server.
-Json width_candidates(const api::WorkerSpec& base) {
-  constexpr int kServer = 8;
-  const api::Layout& layout = base.layout;
-  Json candidates = Json::array();
-  for (int width = kServer; width >= 1; width /= 2) {
-    if (width == layout.tensor_parallel || base.gpu_total() % width != 0) continue;
-    Json overrides = {{"tensorParallel", width}};
-    // At TP1, EP = TP says nothing about wider workers.
-    if (const int experts = layout.expert_parallel.value_or(0);
-        experts > 0 && (experts != layout.tensor_parallel || experts == 1)) {
-      overrides["expertParallel"] = std::gcd(experts, width);
-    }
-    candidates.push_back({{"name", fmt::format("tp{}", width)}, {"layout", std::move(overrides)}});
-  }
-  return candidates;
 }
 
 // A document takes at most half of the context, and leaves the rest to the answers.
@@ -339,18 +164,29 @@ api::Resolved checked(const Json& manifest) {
   }
 }
 
+void note_wide_pod(const api::WorkerSpec& workers, std::vector<std::string>& notes) {
+  constexpr int kUsualNode = 8;
+  const int gpus = workers.layout.gpus_per_replica();
+  if (gpus <= kUsualNode || workers.gpus.per_node || workers.gpus.cpu_only()) return;
+  notes.push_back(fmt::format(
+      "A replica is one Pod of {} GPUs. Unless a node has that many, set gpus.perNode.", gpus));
+}
+
 void add_sweep(Imported& imported) {
   const api::WorkerSpec base = checked(imported.manifest).baseline().workers;
   Json& sweep = imported.manifest["spec"]["sweep"];
   sweep["suites"].push_back(starter_suite(base.layout));
   sweep["suites"].push_back(fidelity_suite(base.layout));
-  if (Json candidates = width_candidates(base); !candidates.empty()) {
+  if (Json candidates = propose_candidates(imported.manifest, imported.notes);
+      !candidates.empty()) {
     sweep["candidates"] = std::move(candidates);
     imported.notes.emplace_back(
         "Remove any candidate whose GPUs cannot hold the model, and set the suite's users and "
         "documents to your own load.");
   } else {
-    imported.notes.emplace_back("One GPU has no other layout; --gpus says how many you have.");
+    imported.notes.push_back(
+        fmt::format("{} no other layout; --gpus says how many you have.",
+                    base.gpu_total() == 1 ? "One GPU has" : "These GPUs have"));
   }
 }
 
@@ -358,9 +194,11 @@ void add_sweep(Imported& imported) {
 
 Imported import_layout(std::string_view text, const ImportOptions& options) {
   const engines::Engine* wanted = engine_named(options.engine);
-  const std::string_view bare = without_fence(text);
-  Draft draft = trim(bare).starts_with('{') ? draft_from_profile(bare, wanted)
-                                            : draft_from_command(text, wanted);
+  Draft draft = draft_from(text, wanted);
+  if (wanted && wanted != draft.engine) {
+    throw BadInput("--engine is {}, but this command starts {}; leave --engine out", wanted->name,
+                   draft.engine->name);
+  }
   ask_for_what_is_missing(draft, options);
   set_model(draft, options);
   set_engine(draft, options);
@@ -379,12 +217,17 @@ Imported import_layout(std::string_view text, const ImportOptions& options) {
                                  {"metadata", {{"name", name}}},
                                  {"spec", std::move(draft.spec)}},
                     .notes = std::move(draft.notes)};
+  if (!draft.kube_namespace.empty()) {
+    imported.manifest["metadata"]["namespace"] = draft.kube_namespace;
+  }
   if (options.sweep) add_sweep(imported);
   if (options.upgrade_to) {
     const api::WorkerSpec base = checked(imported.manifest).baseline().workers;
     imported.manifest["spec"]["sweep"] = upgrade_sweep(base, *options.upgrade_to, imported.notes);
   }
-  for (std::string& warning : engines::warnings(checked(imported.manifest))) {
+  const api::Resolved layout = checked(imported.manifest);
+  note_wide_pod(layout.baseline().workers, imported.notes);
+  for (std::string& warning : engines::warnings(layout)) {
     imported.notes.push_back(std::move(warning));
   }
   return imported;

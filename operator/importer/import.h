@@ -1,4 +1,4 @@
-// Turns a pasted engine command, or a JSON profile, into a ServingLayout.
+// Turns a pasted engine command, a Kubernetes workload or a JSON profile into a ServingLayout.
 #pragma once
 
 #include <optional>

@@ -1,33 +1,11 @@
 #include "importer/pasted_variables.h"
 
-#include <algorithm>
-#include <span>
+#include <set>
 
 #include "base/text.h"
 
 namespace relayout::importer {
 namespace {
-
-std::string variable_name(const ShellWord& word) {
-  return word.text.substr(0, word.text.find('='));
-}
-
-// "-a" has the option a, and so has "-euxa".
-bool has_option(std::span<const ShellWord> words, char option) {
-  return std::ranges::any_of(words, [&](const ShellWord& word) {
-    return word.text.starts_with('-') && word.text.find(option) != std::string::npos;
-  });
-}
-
-// The words after `export` or `declare -x`.
-std::span<const ShellWord> exported_words(std::span<const ShellWord> words) {
-  for (; !words.empty(); words = words.subspan(1)) {
-    const std::string& verb = words[0].text;
-    const bool declares = (verb == "declare" || verb == "typeset") && has_option(words, 'x');
-    if (verb == "export" || declares) return words.subspan(1);
-  }
-  return {};
-}
 
 // Not the script that activates a virtual environment, or sets up a toolkit.
 bool is_named_like_variables(std::string_view path) {
@@ -49,34 +27,6 @@ bool is_sourced(const ShellCommand& command, size_t at) {
 }
 
 }  // namespace
-
-bool Exports::take(const ShellCommand& command, std::vector<ShellWord>& env) {
-  const auto words = std::span(command).subspan(command[0].text == "$" ? 1 : 0);
-  if (!words.empty() && words[0].text == "set") {
-    const auto has = [&](const char* text) {
-      return std::ranges::count(words, text, &ShellWord::text) > 0;
-    };
-    if (has("+a") || has("+o")) {
-      exports_all_ = exports_all_ && !has("+a") && !has("allexport");
-    } else if (has_option(words, 'a') || has("allexport")) {
-      exports_all_ = true;
-    }
-    return false;
-  }
-  const std::span<const ShellWord> exported = exported_words(words);
-  const bool only_assigns =
-      std::ranges::all_of(words, [](const ShellWord& word) { return is_assignment(word.text); });
-  for (const ShellWord& word : only_assigns ? words : exported) {
-    const std::string name = variable_name(word);
-    if (!is_assignment(name + "=")) continue;
-    if (is_assignment(word.text)) assigned_[name] = word;
-    if (!only_assigns || exports_all_) exported_.insert(name);
-    if (!exported_.contains(name)) continue;
-    // Without a value here, it has that of the shell that the text was pasted from.
-    env.push_back(assigned_.contains(name) ? assigned_[name] : ShellWord{name + "=", true});
-  }
-  return only_assigns || !exported.empty();
-}
 
 std::string key_variable_in(const ShellCommand& command) {
   if (command[0].text == "unset") return "";

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cctype>
-#include <map>
 #include <optional>
 #include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "importer/words.h"
 
 namespace relayout::importer {
 namespace {
@@ -16,12 +16,6 @@ BadInput too_long_a_command() {
   return BadInput(
       "this is too long for a command: the limit is {} MiB and {} words, with variables expanded",
       kMaxShellBytes >> 20, format_number(kMaxShellWords));
-}
-
-size_t name_length(std::string_view text) {
-  if (text.empty() || std::isdigit(static_cast<unsigned char>(text[0]))) return 0;
-  const auto in_name = [](unsigned char letter) { return std::isalnum(letter) || letter == '_'; };
-  return std::ranges::find_if_not(text, in_name) - text.begin();
 }
 
 // Undoes what word processors and web pages do to a command.
@@ -52,16 +46,18 @@ std::string plain_text(std::string_view text) {
 
 class Splitter {
  public:
-  explicit Splitter(std::string_view text) : text_(text), rest_(text) {}
+  Splitter(std::string_view text, ShellState state, const ShellVisitor& visit)
+      : text_(text), rest_(text), state_(std::move(state)), visit_(visit) {}
 
-  std::vector<ShellCommand> run() {
+  void run() {
     start_line(/*continued=*/false);
     while (!rest_.empty()) step();
     end_command();
-    return std::move(commands_);
   }
 
  private:
+  using Block = ShellState::Block;
+
   void step() {
     const char next = rest_[0];
     if (skip_continuation()) return;
@@ -77,8 +73,11 @@ class Splitter {
     } else if (next == '<' || next == '>' || rest_.starts_with("&>")) {
       read_angle_bracket();
     } else if (next == ';' || next == '&' || next == '|') {
-      end_command();
-      rest_.remove_prefix(1);
+      read_separator();
+    } else if (next == '(') {
+      read_opening();
+    } else if (next == ')') {
+      read_closing();
     } else if (next == '\'') {
       append(take_through('\'').substr(1));
       word_->text.pop_back();
@@ -104,9 +103,12 @@ class Splitter {
     return take(end + 1);
   }
 
+  auto line_of(std::string_view from) const {
+    return 1 + std::count(text_.data(), from.data(), '\n');
+  }
+
   [[noreturn]] void fail_unclosed(std::string_view from) const {
-    const auto line = 1 + std::count(text_.data(), from.data(), '\n');
-    throw BadInput("line {}: the {} is never closed", line, from[0]);
+    throw BadInput("line {}: the {} is never closed", line_of(from), from[0]);
   }
 
   void spend(size_t bytes) {
@@ -124,6 +126,7 @@ class Splitter {
   void end_word() {
     if (!word_) return;
     if (++words_ > kMaxShellWords) throw too_long_a_command();
+    if (std::exchange(names_document_, false)) document_end_ = word_->text;
     if (!std::exchange(redirecting_, false)) command_.push_back(std::move(*word_));
     word_.reset();
   }
@@ -131,31 +134,103 @@ class Splitter {
   void end_command() {
     end_word();
     redirecting_ = false;
-    for (const ShellWord& word : command_) {
-      if (word.text == "export" || word.text == "$") continue;
-      if (!is_assignment(word.text)) break;
-      const size_t equals = word.text.find('=');
-      variables_[word.text.substr(0, equals)] = {word.text.substr(equals + 1), word.unresolved};
+    open_parentheses_ = 0;
+    if (command_.empty()) return;
+    const ShellCommand command = std::exchange(command_, {});
+    awaits_command_ = false;
+    if (command[0].text == document_end_ && state_.close(Block::kDocument)) {
+      return document_end_.clear();
     }
-    if (!command_.empty()) commands_.push_back(std::exchange(command_, {}));
+    may_have_failed_ |= !is_shell_setup(command);
+    state_.follow(command);
+    visit_(command, state_);
+  }
+
+  // Of commands joined by && and ||.
+  void end_chain() {
+    end_command();
+    may_have_failed_ = false;
+    while (state_.close(Block::kChain)) {
+    }
+  }
+
+  void read_separator() {
+    const std::string_view sign = take(is_one_of(rest_.substr(0, 2), {"&&", "||", ";;"}) ? 2 : 1);
+    if (sign[0] == ';' || sign == "&") {
+      end_chain();
+      if (sign == ";;" && state_.close(Block::kBranch)) state_.open(Block::kBranch);
+      return;
+    }
+    end_command();
+    if (sign == "||") state_.close(Block::kChain);
+    if (sign == "||" || (sign == "&&" && may_have_failed_)) state_.open(Block::kChain);
+    awaits_command_ = true;
+  }
+
+  void read_opening() {
+    if (word_ && changes_variable(word_->text) && word_->text.ends_with('=')) {
+      throw BadInput(
+          "line {}: {}( makes an array, which import does not follow; write its words "
+          "in the engine's command",
+          line_of(rest_), ellipsize(word_->text, 100));
+    }
+    if (rest_.starts_with("()") && command_.size() + word_.has_value() <= 2) {
+      take(2);
+      end_word();
+      command_.clear();
+      state_.open(Block::kFunction);
+    } else if (!word_ && bare_command(command_).empty()) {
+      take(1);
+      end_command();
+      state_.open(Block::kSubshell);
+    } else {
+      ++open_parentheses_;
+      append(take(1));
+    }
+  }
+
+  void read_closing() {
+    if (open_parentheses_ > 0) {
+      --open_parentheses_;
+      return append(take(1));
+    }
+    take(1);
+    end_chain();
+    state_.close(Block::kSubshell);  // Without one, this was a pattern of `case`.
   }
 
   void skip_comment() { take(rest_.find('\n')); }
 
+  // A terminal shows "> " before every continued line, and a script before a file's name.
+  bool is_prompt(bool continued) const {
+    if (!continued || had_prompt_) return true;
+    const size_t end = std::min(rest_.find('\n'), rest_.size());
+    return trim(rest_.substr(1, end - 1)).starts_with('-') || rest_.substr(end).starts_with("\n> ");
+  }
+
   // Skips to the next word that is not a prompt, a fence or a comment, and decides whether it
   // belongs to the command so far.
   void start_line(bool continued) {
+    bool has_prompt = false;
     while (true) {
-      take(rest_.find_first_not_of(" \t\n"));
+      if (mentions(take(rest_.find_first_not_of(" \t\n")), {"\n"})) has_prompt = false;
       if (rest_.starts_with('#') || rest_.starts_with("```")) {
         skip_comment();
-      } else if (rest_.starts_with("> ") || rest_.starts_with('!')) {  // "!" is a notebook's prompt
+      } else if (rest_.starts_with("> ") && !has_prompt && is_prompt(continued)) {
+        had_prompt_ = has_prompt = true;
+        take(1);
+      } else if (rest_.starts_with('!')) {  // a notebook's prompt
         take(1);
       } else {
         break;
       }
     }
-    if (!continued && !rest_.starts_with('-')) end_command();
+    had_prompt_ = has_prompt;
+    if (continued || rest_.starts_with('-')) return;
+    if (!awaits_command_ || !command_.empty()) end_chain();
+    // A here-document may be a script, or only a file that looks like one.
+    if (!document_end_.empty() && !state_.is_inside(Block::kDocument))
+      state_.open(Block::kDocument);
   }
 
   // As sh, cmd and PowerShell write it, also with spaces or a comment after it.
@@ -178,12 +253,17 @@ class Splitter {
 
   void read_angle_bracket() {
     if (rest_[0] == '<') {
-      const size_t end = rest_.find_first_of("<> \n", 1);
-      if (end != rest_.npos && end > 1 && rest_[end] == '>') return append(take(end + 1), true);
+      // As in <your token>, but not in "<in >out" or "<in 2>log".
+      const std::string_view inside = rest_.substr(1, rest_.find_first_of("<>\n;&|", 1) - 1);
+      if (!inside.empty() && rest_.substr(1 + inside.size()).starts_with('>') &&
+          trim(inside) == inside && !inside.ends_with(" 1") && !inside.ends_with(" 2")) {
+        return append(take(inside.size() + 2), true);
+      }
     }
     if (word_ && (word_->text == "1" || word_->text == "2") && rest_[0] == '>') word_.reset();
     end_word();
-    take(rest_.find_first_not_of("<>&"));
+    names_document_ = take(rest_.find_first_not_of("<>&")) == "<<";
+    if (names_document_ && rest_.starts_with('-')) take(1);
     redirecting_ = true;
   }
 
@@ -237,17 +317,25 @@ class Splitter {
   }
 
   // `expression` is NAME or NAME:-DEFAULT.
-  void expand(std::string_view written, std::string_view expression, bool quoted) {
-    const size_t dash = expression.find(":-");
-    const auto found = variables_.find(expression.substr(0, dash));
-    ShellWord value{std::string(written), true};
-    if (found != variables_.end()) {
-      value = found->second;
-    } else if (dash != expression.npos && expression.find('$') == expression.npos) {
-      value = {std::string(expression.substr(dash + 2))};
+  ShellWord value_of(std::string_view written, std::string_view expression) const {
+    const size_t length = name_length(expression);
+    const ShellWord* known = state_.find(expression.substr(0, length));
+    const std::string_view suffix = expression.substr(length);
+    const bool has_default = length > 0 && suffix.starts_with(":-");
+    if (known && (suffix.empty() || (has_default && !known->text.empty()))) return *known;
+    if (has_default && (known || !state_.has_others()) &&
+        !mentions(suffix, {"$", "`", "'", "\""})) {
+      return {std::string(suffix.substr(2))};
     }
-    if (quoted || value.unresolved || (word_ && is_assignment(word_->text))) {
-      return append(value.text, value.unresolved);
+    return {std::string(written), true, known && known->conditional};
+  }
+
+  void expand(std::string_view written, std::string_view expression, bool quoted) {
+    const ShellWord value = value_of(written, expression);
+    if (quoted || value.unresolved || (word_ && changes_variable(word_->text))) {
+      append(value.text, value.unresolved);
+      word_->conditional |= value.conditional;
+      return;
     }
     for (const char& letter : value.text) {
       if (std::isspace(static_cast<unsigned char>(letter))) {
@@ -261,28 +349,34 @@ class Splitter {
 
   std::string_view text_;
   std::string_view rest_;
-  std::vector<ShellCommand> commands_;
+  ShellState state_;
+  const ShellVisitor& visit_;
   ShellCommand command_;
   std::optional<ShellWord> word_;
-  bool redirecting_ = false;  // the next word is a file
+  int open_parentheses_ = 0;      // that are only text
+  bool redirecting_ = false;      // the next word is a file
+  bool had_prompt_ = false;       // on the line before
+  bool may_have_failed_ = false;  // a command of this chain
+  bool awaits_command_ = false;   // after a pipe, && or ||
+  bool names_document_ = false;   // after <<
+  std::string document_end_;
   size_t size_ = 0;
   size_t words_ = 0;
-  std::map<std::string, ShellWord, std::less<>> variables_;
 };
 
 }  // namespace
 
-bool is_assignment(std::string_view word) {
-  // A word is asked again as it grows, so this must not take longer for a long one.
-  constexpr size_t kLongestName = 256;
-  const size_t length = name_length(word.substr(0, kLongestName));
-  return length > 0 && word.substr(length).starts_with('=');
+void walk_shell(std::string_view text, ShellState state, const ShellVisitor& visit) {
+  if (text.size() > kMaxShellBytes) throw too_long_a_command();
+  const std::string plain = plain_text(text);
+  Splitter(plain, std::move(state), visit).run();
 }
 
 std::vector<ShellCommand> split_shell(std::string_view text) {
-  if (text.size() > kMaxShellBytes) throw too_long_a_command();
-  const std::string plain = plain_text(text);
-  return Splitter(plain).run();
+  std::vector<ShellCommand> commands;
+  walk_shell(text, {},
+             [&](const ShellCommand& command, const ShellState&) { commands.push_back(command); });
+  return commands;
 }
 
 }  // namespace relayout::importer

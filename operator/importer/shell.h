@@ -4,30 +4,23 @@
 #pragma once
 
 #include <cstddef>
-#include <string>
+#include <functional>
 #include <string_view>
 #include <vector>
+
+#include "importer/shell_state.h"
 
 namespace relayout::importer {
 
 inline constexpr size_t kMaxShellBytes = size_t{1} << 20;
 inline constexpr size_t kMaxShellWords = 4096;
 
-struct ShellWord {
-  std::string text;
-  // It holds a $(command), a <placeholder> or a $VARIABLE that the text never set, left as written.
-  bool unresolved = false;
+// Gets each command, and the state that it would run in.
+using ShellVisitor = std::function<void(const ShellCommand&, const ShellState&)>;
 
-  bool operator==(const ShellWord&) const = default;
-};
-
-// Never empty, and without redirections.
-using ShellCommand = std::vector<ShellWord>;
-
-// Throws BadInput for an open quote, and past the limits above once variables are expanded.
+// Throws BadInput for an open quote or an array, and past the limits above once variables are
+// expanded.
+void walk_shell(std::string_view text, ShellState state, const ShellVisitor& visit);
 std::vector<ShellCommand> split_shell(std::string_view text);
-
-// Whether a word is NAME=VALUE.
-bool is_assignment(std::string_view word);
 
 }  // namespace relayout::importer

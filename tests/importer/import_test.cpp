@@ -2,16 +2,10 @@
 
 #include "engines/engine.h"
 #include "importer/pasted_command.h"
-#include "tests/engines/support.h"
+#include "tests/importer/support.h"
 
 namespace relayout::importer {
 namespace {
-
-using namespace engines;
-
-Json spec_from(std::string_view text, const ImportOptions& options = {}) {
-  return import_layout(text, options).manifest.at("spec");
-}
 
 CommandLine rendered(const Imported& imported) {
   return command_line(api::resolve(imported.manifest).baseline().workers);
@@ -113,9 +107,12 @@ TEST(Import, RendersBackToAnEquivalentCommand) {
         sglang + "--speculative-algorithm EAGLE --speculative-num-steps 3 "
                  "--speculative-eagle-topk 1 --speculative-num-draft-tokens 4",
         sglang + "--dp 2 --enable-dp-attention --disable-radix-cache",
+        sglang +
+            "--attn-dp-size 2 --pp-size 2 --max-running-requests 64 --chunked-prefill-size 8191",
+        vllm + "-dp 4 -pp 2 --enable-expert-parallel",
         llama + "-c 8192 -np 2 -ctk q8_0 -ctv q4_0 -ngl 99 --no-cache-prompt",
         llama + "-c 1000 -np 3 -kvu"}) {
-    const PastedCommand pasted = find_command(text, nullptr);
+    const PastedCommand pasted = find_commands(text, nullptr).at(0);
     std::vector<std::string> args;
     for (const ShellWord& word : pasted.args) args.push_back(word.text);
     EXPECT_EQ(meaning_of(*pasted.engine, rendered(import_layout(text, {})).args),
@@ -232,18 +229,15 @@ TEST(Import, EscapesOnlyTextThatKubernetesWouldRewrite) {
   EXPECT_EQ(engine["env"], yaml("[{name: A, value: '$$(B)'}, {name: B, value: '$5'}]"));
 }
 
-TEST(Import, TurnsDataParallelRanksIntoReplicas) {
-  EXPECT_EQ(spec_from("sglang serve org/name --tp 2 --dp 4")["layout"],
-            yaml("{replicas: 4, tensorParallel: 2}"));
-}
-
 TEST(Import, SweepsTheWidthsThatFitWithPromptsThatFit) {
   const Json sweep = spec_from("sglang serve org/name --tp 4 --ep 2 --context-length 8192",
                                {.gpus = 8, .sweep = true})["sweep"];
   EXPECT_EQ(sweep["candidates"], yaml(R"(
     - {name: tp8, layout: {tensorParallel: 8, expertParallel: 2}}
     - {name: tp2, layout: {tensorParallel: 2, expertParallel: 2}}
-    - {name: tp1, layout: {tensorParallel: 1, expertParallel: 1}})"));
+    - {name: tp1, layout: {tensorParallel: 1, expertParallel: 1}}
+    - {name: tp2-dp2, layout: {tensorParallel: 2, dataParallel: 2, expertParallel: 2}}
+    - {name: tp1-dp4, layout: {tensorParallel: 1, dataParallel: 4, expertParallel: 2}})"));
   EXPECT_EQ(sweep["suites"][0]["chat"]["documents"], yaml("[{tokens: 1024}, {tokens: 4096}]"));
   EXPECT_FALSE(sweep["suites"][0]["chat"].contains("maxOutputTokens"));
   EXPECT_FALSE(spec_from("vllm serve org/name", {.sweep = true})["sweep"].contains("candidates"));
@@ -317,8 +311,7 @@ TEST(Import, SaysWhatIsWrongAndTheWayOut) {
       {"vllm serve a/b -tp $(nproc)", {}, "$(nproc) has no value here"},
       {"vllm serve a/b --served-model-name=$NAME", {}, "$NAME has no value here"},
       {"vllm serve a/b --enforce-eager true", {}, "\"true\" follows no flag"},
-      {"vllm serve a/b -tp 4 -pp 2", {}, "needs more GPUs"},
-      {"vllm serve a/b -tp 4 -dp 2 -ep", {}, "needs more GPUs"},
+      {"vllm serve a/b -tp 2 -dp 2 -pp 2", {.gpus = 12}, "use a multiple of 8"},
       {"vllm serve a/b -tp 4", {.gpus = 6}, "use a multiple of 4"},
       {"vllm serve a/b", {.engine = "SGLang"}, "this command starts vLLM"},
       {"vllm serve a/b", {.engine = "tgi"}, "is not SGLang, vLLM or LlamaCpp"},
