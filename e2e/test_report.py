@@ -101,9 +101,11 @@ def test_csv_has_a_row_for_each_round():
 # The names in the first plot that touch another name or a point, or leave the figure.
 COLLISIONS = """() => [...document.querySelectorAll("#s0 .name")].filter(name => {
   const a = name.getBoundingClientRect(), frame = name.closest("figure").getBoundingClientRect();
-  const touches = b => a.left < b.right && b.left < a.right && a.top + 2 < b.bottom && b.top < a.bottom - 2;
-  return a.left < frame.left || a.right > frame.right || [...document.querySelectorAll("#s0 .name, #s0 .marker")]
-    .some(other => other !== name && touches(other.getBoundingClientRect()));
+  const touches = b =>
+    a.left < b.right && b.left < a.right && a.top + 2 < b.bottom && b.top < a.bottom - 2;
+  const others = [...document.querySelectorAll("#s0 .name, #s0 .marker")];
+  return a.left < frame.left || a.right > frame.right ||
+    others.some(other => other !== name && touches(other.getBoundingClientRect()));
 }).map(name => name.textContent)"""
 
 
