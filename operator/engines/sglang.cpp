@@ -97,6 +97,11 @@ std::string_view ranks_flag(bool has_old_switch, std::string_view new_size) {
   return has_old_switch && is_among(new_size, {"", "1"}) ? "--dp-size" : "--attn-dp-size";
 }
 
+// 1 unless the arguments give a count.
+int given_size(const Writer& out, std::string_view flag) {
+  return static_cast<int>(std::clamp(parse_number(out.given_text(flag)).value_or(1), 1., 1e6));
+}
+
 // Without the field, arguments may divide the GPUs of tensorParallel among ranks.
 int write_ranks(const api::Layout& layout, Writer& out) {
   constexpr char kField[] = "layout.dataParallel";
@@ -111,8 +116,7 @@ int write_ranks(const api::Layout& layout, Writer& out) {
     out.set_size(kField, flag, layout.ranks());
     return layout.ranks();
   }
-  const int ranks =
-      static_cast<int>(std::clamp(parse_number(out.given_text(flag)).value_or(1), 1., 1e6));
+  const int ranks = given_size(out, flag);
   out.note_ranks_in_args(ranks);
   if (layout.tensor_parallel % ranks != 0) {
     out.fails_at_startup(
@@ -133,6 +137,39 @@ void write_nodes(const api::WorkerSpec& workers, Writer& out) {
   // Data-parallel attention also takes the ports just above.
   out.set_leader("--dist-init-addr", ":20000");
   out.check_nodes_hold_whole(topology, workers.layout.gpus_per_stage(), "a pipeline stage");
+}
+
+// Flags that suit only some ways of dividing a stage's GPUs.
+void check_division(int gpus, int ranks, Writer& out) {
+  // With these, SGLang may choose the sizes and the all-to-all backend itself.
+  if (gpus % ranks != 0 || out.given("--enable-prefill-cp") || out.given("--dwdp-size") ||
+      out.given("--config")) {
+    return;
+  }
+  const auto must_divide = [&](std::string_view flag, int whole) {
+    if (whole % given_size(out, flag) == 0) return;
+    out.fails_at_startup("layout.tensorParallel",
+                         fmt::format("{} must divide {}; change it", flag, whole));
+  };
+  const int width = gpus / ranks;
+  must_divide("--attn-cp-size", width);
+  must_divide("--shared-experts-tp-size", width / given_size(out, "--attn-cp-size"));
+  must_divide("--moe-dp-size", gpus);
+
+  const bool has_all_to_all = !is_among(out.given_text("--moe-a2a-backend"), {"", "none"}) ||
+                              out.given_text("--moe-runner-backend") == "megamoe" ||
+                              out.given("--enable-waterfill");
+  if (out.given("--enable-two-batch-overlap") && ranks == 1 && !has_all_to_all) {
+    out.fails_at_startup(
+        "layout.dataParallel",
+        "--enable-two-batch-overlap needs several ranks or an --moe-a2a-backend; add one of them");
+  }
+  if (const Argument* use = out.given("--enable-tp-lm-head-all-to-all");
+      use && !use->negated && (ranks == 1 || width > 1)) {
+    out.fails_at_startup(
+        "layout.dataParallel",
+        "--enable-tp-lm-head-all-to-all needs several ranks of one GPU each; remove it");
+  }
 }
 
 // The combinations that SGLang's checks of its arguments reject.
@@ -179,6 +216,9 @@ void check_combinations(const api::WorkerSpec& workers, int ranks, Writer& out) 
             "SGLANG_ENABLE_PP_SPEC=1 in engine.env; drop the speculation or the stages");
   refuse_if(out.given("--min-free-slots-delay"), kStages,
             "stages have no --min-free-slots-delay; remove it");
+  refuse_if(out.given("--enable-pdmux"), kStages, "stages have no --enable-pdmux; remove it");
+  refuse_if(given_size(out, "--moe-dp-size") > 1, kStages,
+            "stages have no --moe-dp-size; remove it");
 }
 
 void write_parallelism(const api::WorkerSpec& workers, Writer& out) {
@@ -189,6 +229,7 @@ void write_parallelism(const api::WorkerSpec& workers, Writer& out) {
   out.set("layout.expertParallel", "--ep-size", layout.expert_parallel);
   write_nodes(workers, out);
   check_combinations(workers, ranks, out);
+  check_division(layout.gpus_per_stage(), ranks, out);
 }
 
 // SGLang divides these among the ranks. A chunk size of -1 turns chunking off.

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <limits>
 
 #include "base/text.h"
@@ -112,6 +113,43 @@ void write_nodes(const api::WorkerSpec& workers, Writer& out) {
   out.check_nodes_hold_whole(topology, layout.tensor_parallel * layout.stages(), "a rank");
 }
 
+// 1 unless the arguments give a count.
+int given_size(const Writer& out, std::string_view flag) {
+  return static_cast<int>(std::clamp(parse_number(out.given_text(flag)).value_or(1), 1., 1e6));
+}
+
+// The combinations that vLLM's ParallelConfig rejects.
+void check_combinations(const api::Layout& layout, Writer& out) {
+  const auto is_on = [&](std::string_view flag) {
+    const Argument* use = out.given(flag);
+    return use && !use->negated;
+  };
+  const auto refuse_if = [&](bool wrong, const char* field, std::string_view why) {
+    if (wrong) out.fails_at_startup(field, why);
+  };
+  refuse_if(layout.tensor_parallel % given_size(out, "--decode-context-parallel-size") != 0,
+            "layout.tensorParallel",
+            fmt::format("--decode-context-parallel-size must divide {}; change it",
+                        layout.tensor_parallel));
+  refuse_if(
+      layout.ranks() == 1 && given_size(out, "--data-parallel-size-local") > 1,
+      "layout.dataParallel",
+      "--data-parallel-size-local is more than the one rank; remove it, and set dataParallel");
+  refuse_if(is_on("--enable-elastic-ep") && layout.stages() > 1, "layout.pipelineParallel",
+            "stages have no --enable-elastic-ep; remove it");
+  if (!is_on("--enable-eplb")) return;
+  if (layout.gpus_per_stage() == 1) {
+    return out.fails_at_startup("layout.tensorParallel",
+                                "--enable-eplb is for several GPUs; remove it");
+  }
+  // A file may turn it on.
+  refuse_if(layout.expert_parallel.value_or(1) == 1 && !is_on("--enable-expert-parallel") &&
+                !out.given("--config"),
+            "layout.expertParallel",
+            fmt::format("--enable-eplb needs expert parallelism; set expertParallel to {}",
+                        layout.gpus_per_stage()));
+}
+
 void write_parallelism(const api::WorkerSpec& workers, Writer& out) {
   constexpr char kRanks[] = "layout.dataParallel";
   const api::Layout& layout = workers.layout;
@@ -132,6 +170,7 @@ void write_parallelism(const api::WorkerSpec& workers, Writer& out) {
   }
   write_experts(layout, out);
   write_nodes(workers, out);
+  check_combinations(layout, out);
 }
 
 void write_graph_size(const api::Layout& layout, Writer& out) {

@@ -77,22 +77,21 @@ Json candidate_for(const Shape& shape, const api::Layout& base) {
   return {{"name", name_of_shape(shape)}, {"layout", std::move(overrides)}};
 }
 
-// Flags that no field has, and that suit only some shapes.
+// Flags that suit only some shapes, though the engine is not sure to refuse the others.
 std::string misfit_of_arguments(const api::WorkerSpec& workers) {
   const api::Layout& layout = workers.layout;
   const engines::Reader in(engines::engine_for(workers.engine.type), workers.engine.args, {});
-  for (const char* flag : {"--decode-context-parallel-size", "--dcp-size", "--attn-cp-size"}) {
-    if (layout.tensor_parallel % in.peek_count(flag).value_or(1) != 0) {
-      return fmt::format("{} must divide tensorParallel", flag);
-    }
+  if (layout.tensor_parallel % in.peek_count("--dcp-size").value_or(1) != 0) {
+    return "--dcp-size must divide tensorParallel";
   }
-  for (const char* flag : {"--moe-dp-size", "--shared-experts-tp-size"}) {
-    if (layout.gpus_per_stage() % in.peek_count(flag).value_or(1) != 0) {
-      return fmt::format("{} must divide a stage's GPUs", flag);
-    }
+  if (in.peek("--enable-prefill-cp") &&
+      layout.tensor_parallel % in.peek_count("--attn-cp-size").value_or(1) != 0) {
+    return "--attn-cp-size must divide tensorParallel";
   }
+  // vLLM's --enable-eplb never gets here.
   for (const char* flag : {"--enable-eplb", "--moe-a2a-backend"}) {
-    if (in.peek(flag) && layout.gpus_per_stage() == 1) {
+    if (const engines::Argument* use = in.peek(flag);
+        use && !use->negated && layout.gpus_per_stage() == 1) {
       return fmt::format("{} is for several GPUs", flag);
     }
   }

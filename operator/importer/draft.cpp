@@ -8,6 +8,7 @@
 #include "engines/reader.h"
 #include "engines/writer.h"
 #include "importer/refusals.h"
+#include "importer/secrets.h"
 
 namespace relayout::importer {
 namespace {
@@ -52,6 +53,14 @@ void drop_all(engines::Reader& in, const std::vector<std::string_view>& names, s
   }
   if (dropped.empty()) return;
   draft.notes.push_back(fmt::format("Dropped {}: {}.", join_words(dropped), why));
+}
+
+void drop_copies_of_secrets(const PastedCommand& pasted, engines::Reader& in, Draft& draft) {
+  std::vector<std::string_view> names;
+  for (const auto& [name, value] : pasted.env) {
+    if (holds_secret(value.text, draft.secrets)) names.push_back(name);
+  }
+  drop_all(in, names, "a manifest must not hold a key or a token", draft);
 }
 
 void take_placement(engines::Reader& in, const Surroundings& around, Draft& draft) {
@@ -176,21 +185,28 @@ void keep_variables(const PastedCommand& pasted, const engines::Reader& in,
   }
 }
 
-NodeDraft read_node(const PastedCommand& pasted, const Surroundings& around) {
+engines::Reader reader_of(const PastedCommand& pasted) {
   std::vector<std::string> args;
   for (const ShellWord& word : pasted.args) args.push_back(word.text);
   engines::Variables env;
   for (const auto& [name, value] : pasted.env) env.emplace_back(name, value.text);
-  engines::Reader in(*pasted.engine, args, env);
+  return {*pasted.engine, args, env};
+}
 
+NodeDraft read_node(const PastedCommand& pasted, const Surroundings& around,
+                    const Secrets& secrets) {
+  engines::Reader in = reader_of(pasted);
+  refuse_hidden_flags(pasted, in);
   NodeDraft node{.draft = {.engine = pasted.engine,
                            .image = pasted.image,
                            .hardware_sign = hardware_sign_in(pasted, in),
                            .mounts = around.mounts,
+                           .secrets = secrets,
                            .notes = pasted.notes},
                  .is_headless = in.peek("--headless") != nullptr};
   Draft& draft = node.draft;
   take_secrets(in, draft);
+  drop_copies_of_secrets(pasted, in, draft);
   if (!draft.has_api_key && !pasted.key_source.empty()) {
     draft.has_api_key = true;
     draft.notes.push_back(
@@ -266,8 +282,11 @@ int64_t gpus_per_replica(const Json& layout) {
 }
 
 Draft draft_from_commands(const std::vector<PastedCommand>& commands, const Surroundings& around) {
+  // A follower may have the variable that only its leader uses as a key.
+  Secrets secrets;
+  for (const PastedCommand& pasted : commands) collect_secrets(pasted, reader_of(pasted), secrets);
   std::vector<NodeDraft> nodes;
-  for (const PastedCommand& pasted : commands) nodes.push_back(read_node(pasted, around));
+  for (const PastedCommand& pasted : commands) nodes.push_back(read_node(pasted, around, secrets));
   // The leader comes first, and stays first where no rank is known.
   std::ranges::iter_swap(nodes.begin(), std::ranges::min_element(nodes, {}, &NodeDraft::index));
   std::set<int> indexes;

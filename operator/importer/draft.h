@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "base/redact.h"
 #include "importer/hardware.h"
 #include "importer/pasted_command.h"
 
@@ -20,6 +21,7 @@ struct Draft {
   std::string kube_namespace;
   std::vector<std::string> mounts;
   bool has_api_key = false;
+  Secrets secrets;  // the values that were left out
   Json spec = Json::object();
   std::vector<std::string> notes;
 

@@ -7,10 +7,12 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "engines/engine.h"
+#include "engines/reader.h"
 #include "importer/candidates.h"
 #include "importer/draft.h"
 #include "importer/profile.h"
 #include "importer/refusals.h"
+#include "importer/secrets.h"
 #include "importer/suites.h"
 #include "importer/upgrade.h"
 #include "importer/workload.h"
@@ -113,6 +115,20 @@ void set_engine(Draft& draft, const ImportOptions& options) {
   draft.spec["engine"]["image"] = draft.image;
 }
 
+void note_kept_secrets(Draft& draft) {
+  const std::pair<const char*, Json> parts[] = {
+      {"engine.args", dig(draft.spec, {"engine", "args"})},
+      {"podTemplate", dig(draft.spec, {"podTemplate"})}};
+  for (const auto& [field, value] : parts) {
+    if (value.is_null() || (!holds_secret(value, draft.secrets) && secrets_of(value).empty()))
+      continue;
+    draft.notes.push_back(
+        fmt::format("{} still seems to hold a key or a token; move it to a Secret before you share "
+                    "the manifest.",
+                    field));
+  }
+}
+
 // "Qwen/Qwen3-32B" gives "qwen3-32b".
 std::string name_for(const Json& model) {
   std::string written = dig_string(model, {"servedName"});
@@ -168,8 +184,14 @@ void note_wide_pod(const api::WorkerSpec& workers, std::vector<std::string>& not
   constexpr int kUsualNode = 8;
   const int gpus = workers.layout.gpus_per_replica();
   if (gpus <= kUsualNode || workers.gpus.per_node || workers.gpus.cpu_only()) return;
+  const engines::Reader in(engines::engine_for(workers.engine.type), workers.engine.args, {});
+  std::string ray;
+  for (const char* flag : {"--distributed-executor-backend", "--data-parallel-backend"}) {
+    if (in.peek_text(flag) == "ray") ray += fmt::format(", and remove {} ray", flag);
+  }
   notes.push_back(fmt::format(
-      "A replica is one Pod of {} GPUs. Unless a node has that many, set gpus.perNode.", gpus));
+      "A replica is one Pod of {} GPUs. Unless a node has that many, set gpus.perNode{}.", gpus,
+      ray));
 }
 
 void add_sweep(Imported& imported) {
@@ -202,6 +224,7 @@ Imported import_layout(std::string_view text, const ImportOptions& options) {
   ask_for_what_is_missing(draft, options);
   set_model(draft, options);
   set_engine(draft, options);
+  note_kept_secrets(draft);
   if (options.gpus > 0) fill_gpus(draft.spec["layout"], options.gpus);
 
   const std::string name = options.name.empty() ? name_for(draft.spec["model"]) : options.name;

@@ -30,6 +30,17 @@ bool is_docker_switch(std::string_view option) {
   return kSwitches.contains(option) || option.find_first_not_of("ditPq", 1) == option.npos;
 }
 
+// The words up to the options of `run`, as in `docker --context NAME container run`; or else 0.
+size_t docker_run_length(std::span<const std::string> words) {
+  if (!is_one_of(last_part(words[0]), {"docker", "podman", "nerdctl"})) return 0;
+  for (size_t at = 1; at < words.size(); ++at) {
+    if (is_one_of(words[at], {"run", "create"})) return at + 1;
+    const bool is_value = words[at - 1].starts_with('-') && !mentions(words[at - 1], {"="});
+    if (!words[at].starts_with('-') && words[at] != "container" && !is_value) break;
+  }
+  return 0;
+}
+
 // "vllm/vllm-openai" holds the name of the program that it runs.
 const engines::Engine* engine_in_image(std::string_view image) {
   const std::string name = to_lower(image);
@@ -57,6 +68,32 @@ std::string start_of(ShellWords words) {
   return ellipsize(text, 100);
 }
 
+BadInput runs_before_the_engine(std::string_view program) {
+  return BadInput(
+      "the container runs `{}` before the engine, and a worker would not; build "
+      "that into an image, and import the engine's command with --image",
+      program);
+}
+
+// Of the words that start an engine in a container. These few change nothing that it needs.
+void refuse_wrappers(ShellWords words) {
+  for (words = bare_command(words); !words.empty(); words = words.subspan(1)) {
+    const std::string& text = words[0].text;
+    if (text == "-u" && words.size() > 1) {
+      words = words.subspan(1);
+    } else if (!is_assignment(text) && !text.starts_with('-') &&
+               !is_one_of(last_part(text), {"dumb-init", "env", "exec", "nohup", "time", "tini"})) {
+      throw runs_before_the_engine(start_of(words));
+    }
+  }
+}
+
+// Whether a shell's own command may leave a file, a folder, a limit or a PATH to the engine.
+bool may_set_the_scene(ShellWords words) {
+  return !words.empty() && is_one_of(words[0].text, {".", "cd", "conda", "echo", "mkdir", "printf",
+                                                     "source", "ulimit", "umask"});
+}
+
 class Finder {
  public:
   explicit Finder(const engines::Engine* assumed) : assumed_(assumed) {}
@@ -69,10 +106,14 @@ class Finder {
                      kMaxScripts);
     }
     std::string preparation;
+    std::set<std::string> setup;
     const auto visit = [&](const ShellCommand& command, const ShellState& state) {
       if (key_source_.empty()) key_source_ = key_variable_in(command);
       for (const UnreadFile& file : unread_files_in(command, state.exports_all())) {
         (file.holds_variables ? variable_files_ : sourced_scripts_).insert(file.name);
+      }
+      if (!outer.image.empty() && may_set_the_scene(bare_command(command))) {
+        setup.insert("`" + bare_command(command)[0].text + "`");
       }
       if (is_shell_setup(command)) return;
       PastedCommand pasted = outer;
@@ -82,6 +123,12 @@ class Finder {
       if (!search_command(command, pasted, depth) && outer.image.empty() && assumed_ &&
           command[0].text.starts_with('-')) {
         take(assumed_, command, std::move(pasted));
+      }
+      if (found_.size() > before && !setup.empty()) {
+        found_.back().notes.push_back(fmt::format(
+            "Workers start the engine without the container's {}. If it needs the files, folder, "
+            "limits or PATH that they leave, put those in the image or podTemplate.",
+            join_words(std::vector<std::string>(setup.begin(), setup.end()))));
       }
       if (found_.size() > before) return check_start(state, outer, preparation);
       if (preparation.empty() && may_prepare(bare_command(command))) {
@@ -152,24 +199,27 @@ class Finder {
           loops ? "`for` loop" : "function");
     }
     if (preparation.empty()) return;
-    if (!outer.image.empty()) {
-      throw BadInput(
-          "the container runs `{}` before the engine, and a worker would not; build "
-          "that into an image, and import the engine's command with --image",
-          preparation);
-    }
+    if (!outer.image.empty()) throw runs_before_the_engine(preparation);
     found_.back().notes.push_back(fmt::format(
         "Workers run only the engine, without `{}` or any other command before it.", preparation));
   }
 
-  // Prompts and wrappers such as sudo and nohup are skipped on the way. False if the command is no
-  // engine, container or script.
+  // Outside a container, prompts and wrappers such as sudo are skipped on the way. False if the
+  // command is no engine, container or script.
   bool search_command(ShellWords words, PastedCommand pasted, int depth) {
     const std::vector<std::string> texts = texts_of(words);
+    const bool in_container = !pasted.image.empty();
     for (size_t at = 0; at < words.size(); ++at) {
       const std::span<const std::string> rest = std::span(texts).subspan(at);
       for (const engines::Engine* engine : engines::all_engines()) {
         if (const auto length = engines::command_length(*engine, rest)) {
+          if (in_container) refuse_wrappers(words.first(at));
+          if (in_container && mentions(rest[0], {"/"})) {
+            pasted.notes.push_back(fmt::format(
+                "Workers start the engine from the image's PATH, not as {}. If that is another "
+                "installation, set engine.command.",
+                ellipsize(rest[0], 100)));
+          }
           take(engine, words.subspan(at + *length), std::move(pasted));
           return true;
         }
@@ -179,12 +229,16 @@ class Finder {
       if (rest[0] == "-u" && std::count(texts.begin(), texts.begin() + at, "env") > 0) {
         pasted.env.erase(rest[1]);
       }
-      if (is_one_of(rest[0], {"docker", "podman", "nerdctl"}) && rest[1] == "run") {
-        search_docker_run(words.subspan(at + 2), pasted.env, depth + 1);
+      if (const size_t length = docker_run_length(rest)) {
+        search_docker_run(words.subspan(at + length), pasted.env, depth + 1);
         return true;
       }
       if (const auto script = script_in(rest)) {
+        const size_t before = found_.size();
         search(*script, pasted, depth + 1);
+        if (in_container && found_.size() > before) {
+          refuse_wrappers(words.first(rest[0].ends_with(".sh") ? at + 1 : at));
+        }
         return true;
       }
     }

@@ -13,6 +13,16 @@ bool may_be_unknown(std::string_view flag) {
                           "--data-parallel-rpc-port", "--data-parallel-start-rank"});
 }
 
+void refuse_unless_known(const ShellWord& word, std::string_view variable = {}) {
+  if (word.conditional) throw set_under_a_condition(word.text);
+  if (word.text == "..." || word.text == "…") {
+    throw BadInput("\"{}\" stands for flags that are left out; write them", word.text);
+  }
+  if (!word.unresolved) return;
+  throw BadInput("{} has no value here, and import runs nothing; write the value in its place",
+                 ellipsize(word.text.empty() ? variable : std::string_view(word.text), 100));
+}
+
 // What only a shell could fill in may be dropped, but never kept.
 void refuse_unresolved(const PastedCommand& pasted, const engines::Reader& in) {
   bool has_model = in.peek("--model") || in.peek("--model-path") || in.peek("--hf-repo");
@@ -23,15 +33,7 @@ void refuse_unresolved(const PastedCommand& pasted, const engines::Reader& in) {
         argument.variable.empty()
             ? std::span(pasted.args).subspan(argument.position, argument.words.size())
             : std::span(&pasted.env.at(argument.variable), 1);
-    for (const ShellWord& word : words) {
-      if (word.conditional) throw set_under_a_condition(word.text);
-      if (word.text == "..." || word.text == "…") {
-        throw BadInput("\"{}\" stands for flags that are left out; write them", word.text);
-      }
-      if (!word.unresolved) continue;
-      throw BadInput("{} has no value here, and import runs nothing; write the value in its place",
-                     ellipsize(word.text.empty() ? argument.variable : word.text, 100));
-    }
+    for (const ShellWord& word : words) refuse_unless_known(word, argument.variable);
   }
 }
 
@@ -105,6 +107,18 @@ void refuse_other_services(const PastedCommand& pasted, const engines::Reader& i
 }
 
 }  // namespace
+
+void refuse_hidden_flags(const PastedCommand& pasted, const engines::Reader& in) {
+  for (const engines::Argument& argument : in.arguments()) {
+    if (argument.flag.empty() || !argument.variable.empty()) continue;
+    const auto words = std::span(pasted.args).subspan(argument.position, argument.words.size());
+    const auto values = words.last(std::min(argument.values.size(), words.size()));
+    for (const ShellWord& word : values) {
+      const bool is_list = word.unresolved && mentions(word.text, {"$@", "${@", "[@]"});
+      if (is_list || &word != values.data()) refuse_unless_known(word);
+    }
+  }
+}
 
 void refuse_what_is_unsure(const PastedCommand& pasted, const engines::Reader& in) {
   refuse_other_services(pasted, in);

@@ -9,6 +9,9 @@
 
 namespace relayout::importer {
 
+// An unknown word after a flag's first value may be more flags, which must not be dropped with it.
+void refuse_hidden_flags(const PastedCommand& pasted, const engines::Reader& in);
+
 // `in` still has every flag that the manifest would depend on.
 void refuse_what_is_unsure(const PastedCommand& pasted, const engines::Reader& in);
 

@@ -292,11 +292,14 @@ class Splitter {
       // `# note` is the usual way to comment one of several continued lines.
       if (!command.starts_with("`#")) append(command, true);
     } else if (rest_.starts_with("$(")) {
-      append(take_parentheses(), true);
+      const std::string_view written = take_parentheses();
+      if (written.starts_with("$((")) forget_assigned_in(written);
+      append(written, true);
     } else if (rest_.starts_with("${")) {
       if (rest_.find('}') == rest_.npos) fail_unclosed(rest_.substr(1));
       const std::string_view written = take_through('}');
       expand(written, written.substr(2, written.size() - 3), quoted);
+      forget_assigned_in(written);
     } else if (const size_t length = name_length(rest_.substr(1))) {
       const std::string_view written = take(1 + length);
       expand(written, written.substr(1), quoted);
@@ -304,6 +307,21 @@ class Splitter {
       append(take(2), true);
     } else {
       append(take(1));
+    }
+  }
+
+  // As in ${NAME:=8} and $((NAME *= 2)).
+  void forget_assigned_in(std::string_view text) {
+    while (!text.empty()) {
+      const std::string name(text.substr(0, name_length(text)));
+      text.remove_prefix(std::max<size_t>(name.size(), 1));
+      if (name.empty()) continue;
+      const std::string_view sign =
+          text.substr(std::min(text.find_first_not_of(' '), text.size()), 2);
+      if ((sign.starts_with('=') && sign != "==") ||
+          is_one_of(sign, {":=", "+=", "-=", "*=", "/=", "++", "--"})) {
+        state_.forget(name);
+      }
     }
   }
 

@@ -98,6 +98,10 @@ void ShellState::follow(const ShellCommand& command) {
   }
   const std::string& verb = words[0].text;
   if (verb == "set") return follow_options(words);
+  if (verb == "printf" && words.size() > 2 && words[1].text.starts_with("-v")) {
+    const std::string target = words[1].text == "-v" ? words[2].text : words[1].text.substr(2);
+    return forget(target.substr(0, name_length(target)));
+  }
   const bool withdraws = verb == "unset" || (verb == "export" && has_option(words, 'n'));
   const bool exports = verb == "export" || has_option(words, 'x');
   for (const ShellWord& word : words.subspan(1)) {
@@ -107,10 +111,15 @@ void ShellState::follow(const ShellCommand& command) {
       withdraw(name, /*keeps_value=*/verb != "unset");
     } else if (is_one_of(verb, {"export", "declare", "typeset", "readonly", "local"})) {
       follow_word(word, exports);
-    } else if (is_one_of(verb, {"read", "eval", "let"}) || (verb == "for" && &word == &words[1])) {
-      assign(name, unknown_value(name, /*conditional=*/false));
+    } else if (is_one_of(verb, {"read", "eval", "let", "getopts", "mapfile", "readarray"}) ||
+               (verb == "for" && &word == &words[1])) {
+      forget(name);
     }
   }
+}
+
+void ShellState::forget(const std::string& name) {
+  if (!name.empty()) follow_word({name + "=$" + name, true}, /*exports=*/false);
 }
 
 void ShellState::follow_keywords(const ShellCommand& command) {

@@ -55,6 +55,9 @@ class ShellState {
   // Follows a command's assignments, exports and keywords. Throws BadInput past kMaxExports.
   void follow(const ShellCommand& command);
 
+  // Something that is not followed may have set it.
+  void forget(const std::string& name);
+
   void open(Block block);
   // If that is the innermost. What was set inside is then no longer known.
   bool close(Block block);

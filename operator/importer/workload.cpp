@@ -111,11 +111,13 @@ void add_followers(const Workload& workload, std::vector<PastedCommand>& command
   if (workload.size < 2) return;
   if (starts_ray(dump(workload.followers) + dump(workload.leader.container))) {
     around.ray_nodes = static_cast<int>(workload.size);
+    if (!workload.followers.is_null()) check_ray_follower(workload.leader, workload.followers);
   } else if (!workload.followers.is_null()) {
     const auto pod =
         find_engine_in_pod(workload.followers, group_variables(workload.size, /*is_leader=*/false),
                            commands[0].engine);
     if (!pod) throw BadInput("workerTemplate starts neither an engine nor Ray");
+    check_follower_container(workload.leader, pod->container);
     commands.insert(commands.end(), pod->commands.begin(), pod->commands.end());
     around.is_one_replica = true;
   }
@@ -153,6 +155,11 @@ Draft read_workload(const Workload& workload) {
   }
   add_followers(workload, commands, around);
   Draft draft = draft_from_commands(commands, around);
+  if (workload.size > 1 && !workload.followers.is_null()) {
+    draft.notes.emplace_back(
+        "Dropped the rest of workerTemplate, such as its nodeSelector and volumes: every Pod gets "
+        "the leader's.");
+  }
   draft.kube_namespace = dig_string(workload.object, {"metadata", "namespace"});
 
   // SGLang's --dp-size makes several replicas in one Pod.

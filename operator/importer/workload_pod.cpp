@@ -5,6 +5,7 @@
 #include "api/names.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "importer/secrets.h"
 #include "importer/words.h"
 
 namespace relayout::importer {
@@ -61,7 +62,7 @@ std::vector<PastedCommand> commands_in(const Json& container, const Environment&
     const std::string name = dig_string(entry, {"name"});
     const ShellWord value =
         entry.contains("valueFrom")
-            ? ShellWord{"$" + name, true}
+            ? ShellWord{"${" + name + "}", true}
             : expand_references(text_of(dig(entry, {"value"})), outer.env, room);
     outer.env[name] = value;
     if (value.unresolved && !describes_the_group(entry)) references.push_back(entry);
@@ -78,9 +79,20 @@ std::vector<PastedCommand> commands_in(const Json& container, const Environment&
   }
   if (outer.env.size() > kMaxExports) throw BadInput("env has more than {} variables", kMaxExports);
   std::vector<PastedCommand> commands =
-      find_in_container(words, !list_in(container, "command").empty(), std::move(outer), assumed);
+      find_in_container(words, !list_in(container, "command").empty(), outer, assumed);
   for (PastedCommand& command : commands) {
     for (const auto& variable : given) command.env.erase(variable.first);
+    for (const Json& entry : references) {
+      const auto now = command.env.find(dig_string(entry, {"name"}));
+      if (now == command.env.end() || !now->second.unresolved ||
+          now->second == outer.env.at(now->first)) {
+        continue;
+      }
+      throw BadInput(
+          "the script changes {}, which only Kubernetes can fill in; compose its value in `env`, "
+          "with $(NAME)",
+          ellipsize(now->first, 100));
+    }
   }
   return commands;
 }
@@ -149,12 +161,36 @@ Json take_resources(const EnginePod& pod, int64_t gpus, Draft& draft) {
 void keep_token_secret(const EnginePod& pod, Draft& draft) {
   for (const Json& entry : pod.references) {
     const Json& secret = dig(entry, {"valueFrom", "secretKeyRef"});
-    if (is_one_of(dig_string(entry, {"name"}), {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}) &&
-        secret.is_object()) {
+    if (!is_hub_token_variable(dig_string(entry, {"name"})) || !secret.is_object()) continue;
+    if (std::erase_if(draft.notes,
+                      [](const auto& note) { return note.starts_with("The hub token"); }) > 0) {
+      draft.spec["model"].erase("tokenSecret");
+    }
+    if (dig(secret, {"optional"}) == true) {
+      // Workers would wait for a model.tokenSecret that is missing.
+      Json& env = draft.spec["engine"]["env"];
+      if (env.is_null()) env = Json::array();
+      env.insert(env.begin(), entry);
+    } else {
       draft.spec["model"]["tokenSecret"] = {{"name", dig(secret, {"name"})},
                                             {"key", dig(secret, {"key"})}};
-      std::erase_if(draft.notes,
-                    [](const auto& note) { return note.starts_with("The hub token"); });
+    }
+  }
+}
+
+void refuse_secrets_of_init_containers(const EnginePod& pod, const Draft& draft) {
+  for (const Json& container : list_in(pod.spec, "initContainers")) {
+    for (const Json& entry : list_in(container, "env")) {
+      const std::string name = dig_string(entry, {"name"});
+      const std::string value = text_of(dig(entry, {"value"}));
+      if (value.empty() || value.starts_with("$(") ||
+          (!is_hub_token_variable(name) && !holds_secret(value, draft.secrets))) {
+        continue;
+      }
+      throw BadInput(
+          "the init container {} has a key or a token in {}, which a manifest must not hold; "
+          "give it by secretKeyRef",
+          dig_string(container, {"name"}), ellipsize(name, 100));
     }
   }
 }
@@ -226,7 +262,67 @@ void note_lost_parts(const EnginePod& pod, Draft& draft) {
   }
 }
 
+// Workers do not get the Pod's labels, so such a rule would count only the old Pods.
+void note_rules_on_own_labels(const EnginePod& pod, Draft& draft) {
+  const std::pair<const char*, Json> rules[] = {
+      {"podAffinity", dig(pod.spec, {"affinity", "podAffinity"})},
+      {"podAntiAffinity", dig(pod.spec, {"affinity", "podAntiAffinity"})},
+      {"topologySpreadConstraints", dig(pod.spec, {"topologySpreadConstraints"})}};
+  for (const auto& [name, rule] : rules) {
+    const std::string text = dump(rule);
+    for (const auto& label : dig(pod.metadata, {"labels"}).items()) {
+      if (!mentions(text, {dump(Json(label.key()))})) continue;
+      draft.notes.push_back(
+          fmt::format("podTemplate's {} selects by the label {}, which workers lack; to mean them, "
+                      "select by {}.",
+                      name, ellipsize(label.key(), 100), api::kLayoutLabel));
+      break;
+    }
+  }
+}
+
+Json gpus_asked_by(const Json& container) {
+  Json gpus = Json::object();
+  for (const char* side : {"requests", "limits"}) {
+    for (const auto& [name, amount] : dig(container, {"resources", side}).items()) {
+      if (is_gpu_resource(name)) gpus[name] = parse_quantity(text_of(amount));
+    }
+  }
+  return gpus;
+}
+
+BadInput unlike_the_leader(std::string_view what) {
+  return BadInput(
+      "leaderTemplate and workerTemplate differ in {}, and a replica's Pods are alike; make "
+      "them the same",
+      ellipsize(what, 100));
+}
+
 }  // namespace
+
+void check_follower_container(const EnginePod& leader, const Json& container) {
+  if (dig(container, {"image"}) != dig(leader.container, {"image"}))
+    throw unlike_the_leader("the image");
+  if (gpus_asked_by(container) != gpus_asked_by(leader.container))
+    throw unlike_the_leader("the GPU limit");
+}
+
+void check_ray_follower(const EnginePod& leader, const Json& pod_template) {
+  const Json& containers = list_in(dig(pod_template, {"spec"}), "containers");
+  if (containers.empty()) throw BadInput("workerTemplate has no container");
+  const auto ray = std::find_if(containers.begin(), containers.end(),
+                                [](const Json& container) { return starts_ray(dump(container)); });
+  const Json& container = ray == containers.end() ? containers.front() : *ray;
+  check_follower_container(leader, container);
+  for (const char* key : {"env", "envFrom"}) {
+    const Json& ours = list_in(leader.container, key);
+    for (const Json& entry : list_in(container, key)) {
+      if (describes_the_group(entry) || std::count(ours.begin(), ours.end(), entry) > 0) continue;
+      throw unlike_the_leader(entry.contains("name") ? dig_string(entry, {"name"})
+                                                     : std::string(key));
+    }
+  }
+}
 
 std::optional<EnginePod> find_engine_in_pod(const Json& pod_template, const Environment& given,
                                             const engines::Engine* assumed) {
@@ -252,7 +348,9 @@ Json kept_mounts(const EnginePod& pod) {
 
 void keep_pod(const EnginePod& pod, int64_t gpus, Draft& draft) {
   keep_token_secret(pod, draft);
+  refuse_secrets_of_init_containers(pod, draft);
   note_lost_parts(pod, draft);
+  note_rules_on_own_labels(pod, draft);
   for (const Json& mount : list_in(pod.container, "volumeMounts")) {
     const Json* volume = volume_of(pod, mount);
     if (!volume || dig(mount, {"mountPath"}) != "/dev/shm") continue;

@@ -21,6 +21,11 @@ struct EnginePod {
 std::optional<EnginePod> find_engine_in_pod(const Json& pod_template, const Environment& given,
                                             const engines::Engine* assumed);
 
+// Every Pod gets the leader's template, so these throw BadInput for a follower with another image
+// or other GPUs. One that only joins Ray has no command to compare, so its variables are held too.
+void check_follower_container(const EnginePod& leader, const Json& container);
+void check_ray_follower(const EnginePod& leader, const Json& pod_template);
+
 // Fills in the Secrets, the resources and podTemplate. `gpus` are those that the command uses in
 // this Pod; it throws BadInput if the container asks for another number.
 void keep_pod(const EnginePod& pod, int64_t gpus, Draft& draft);

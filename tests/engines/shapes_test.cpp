@@ -126,6 +126,25 @@ TEST(Shapes, ThatCannotStartAreRefused) {
       {"vLLM", "{layout: {dataParallel: 3}, gpus: {perNode: 6}}", "cut a rank"},
       {"vLLM", "{gpus: {perNode: 2}, engine: {args: [--distributed-executor-backend=ray]}}",
        "contradicts gpus.perNode"},
+      {"vLLM", "{layout: {dataParallel: 2}, engine: {args: [-dcp=8]}}", "must divide 4"},
+      {"vLLM", "{layout: {tensorParallel: 1}, engine: {args: [-ep, --enable-eplb]}}",
+       "several GPUs"},
+      {"vLLM", "engine: {args: [--enable-eplb]}", "set expertParallel to 4"},
+      {"vLLM", "engine: {args: [--data-parallel-size-local=4]}", "more than the one rank"},
+      {"vLLM", "{layout: {pipelineParallel: 2}, engine: {args: [--enable-elastic-ep]}}",
+       "no --enable-elastic-ep"},
+      {"SGLang", "{layout: {dataParallel: 2}, engine: {args: [--attn-cp-size=8]}}",
+       "--attn-cp-size must divide 4"},
+      {"SGLang", "engine: {args: [--attn-cp-size=2, --shared-experts-tp-size=4]}",
+       "--shared-experts-tp-size must divide 2"},
+      {"SGLang", "engine: {args: [--moe-dp-size=8]}", "--moe-dp-size must divide 4"},
+      {"SGLang", "{layout: {pipelineParallel: 2}, engine: {args: [--moe-dp-size=2]}}",
+       "no --moe-dp-size"},
+      {"SGLang", "{layout: {pipelineParallel: 2}, engine: {args: [--enable-pdmux]}}",
+       "no --enable-pdmux"},
+      {"SGLang", "engine: {args: [--enable-two-batch-overlap]}", "several ranks or an"},
+      {"SGLang", "{layout: {dataParallel: 2}, engine: {args: [--enable-tp-lm-head-all-to-all]}}",
+       "ranks of one GPU"},
       {"LlamaCpp", "layout: {dataParallel: 2}", "cannot express dataParallel"},
       {"LlamaCpp", "gpus: {perNode: 2}", "cannot express perNode"}};
   for (const auto& [engine, patch, says] : cases) {
@@ -135,6 +154,18 @@ TEST(Shapes, ThatCannotStartAreRefused) {
                        "{layout: {pipelineParallel: 2, speculative: {method: MTP}}, engine: {env: "
                        "[{name: SGLANG_ENABLE_PP_SPEC, value: '1'}]}}"),
             "");
+}
+
+TEST(Shapes, ThatSuitTheirFlagsAreAccepted) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"vLLM", "{layout: {expertParallel: 4}, engine: {args: [-dcp=2, --enable-eplb, -dpl=1]}}"},
+      {"vLLM", "engine: {args: [-ep, --enable-eplb, --enable-elastic-ep]}"},
+      {"vLLM", "{layout: {tensorParallel: 1}, engine: {args: [--no-enable-eplb]}}"},
+      {"SGLang", "engine: {args: [--attn-cp-size=2, --shared-experts-tp-size=2, --moe-dp-size=2]}"},
+      {"SGLang", "engine: {args: [--enable-two-batch-overlap, --moe-a2a-backend=deepep]}"},
+      {"SGLang", "engine: {args: [--enable-two-batch-overlap, --attn-dp-size=2]}"},
+      {"SGLang", "engine: {args: [--enable-tp-lm-head-all-to-all, --attn-dp-size=4]}"}};
+  for (const auto& [engine, patch] : cases) EXPECT_EQ(refusal_of(engine, patch), "") << patch;
 }
 
 api::Resolved varied(std::string_view vary, std::string_view more = "") {
@@ -164,6 +195,18 @@ TEST(Shapes, VaryLeavesOutWhatCannotStart) {
       varied("{tensorParallel: [1, 2]}", "engine: {args: [--attn-dp-size=2]},");
   EXPECT_TRUE(by_args.find_variant("tp1")->left_out);
   EXPECT_TRUE(by_args.find_variant("tp2")->is_tried());
+}
+
+TEST(Shapes, AStoredSpecOpensThoughACandidateCannotStart) {
+  const api::Resolved written = layout_on("vLLM", R"(
+    engine: {args: [-dcp=4]}
+    sweep:
+      candidates: [{name: narrow, layout: {tensorParallel: 2}}]
+      suites: [{name: c, chat: {users: [1]}}])");
+  EXPECT_THAT(complaint_of([&] { check(written); }), HasSubstr("must divide 2"));
+  const api::Resolved stored = resolve_stored(yaml("metadata: {name: chat}"), written.raw_spec);
+  EXPECT_TRUE(problems_in_variants(stored, problems).empty());
+  EXPECT_THAT(command_line(stored.baseline().workers).args, Contains("-dcp=4"));
 }
 
 TEST(Shapes, AVaryOfWhichNothingIsLeftIsRefused) {

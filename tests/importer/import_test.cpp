@@ -123,11 +123,45 @@ TEST(Import, RendersBackToAnEquivalentCommand) {
 
 TEST(Import, KeepsKeysOutOfTheManifestAndTheNotes) {
   const Imported imported =
-      import_layout("HF_TOKEN=sesame B=$UNSET vllm serve org/name --api-key sesame $KEY", {});
+      import_layout("HF_TOKEN=sesame B=$UNSET vllm serve org/name --api-key $KEY sesame", {});
   EXPECT_THAT(dump(imported.manifest) + joined(imported.notes), Not(HasSubstr("sesame")));
   EXPECT_EQ(imported.manifest["spec"]["gateway"]["apiKeySecret"], "name-api-keys");
   EXPECT_EQ(imported.manifest["spec"]["model"]["tokenSecret"]["name"], "hf-token");
   EXPECT_THAT(imported.notes, Contains(HasSubstr("B has no value")));
+}
+
+TEST(Import, DropsEveryVariableThatHoldsAKey) {
+  for (const char* text :
+       {"export K=sesame; vllm serve a/b --api-key $K", "K=sesame vllm serve a/b --api-key=$K",
+        "export K=sesame; vllm serve a/b --api-key ${K:?}",
+        "export K=sesame; vllm serve a/b --api-key other $K",
+        "export K=sesame; vllm serve a/b --hf-token $K",
+        "export K=sesame; HF_TOKEN=$K vllm serve a/b",
+        "export K='Bearer sesame'; sglang serve a/b --admin-api-key sesame",
+        "export K=sesame; vllm serve a/b -tp 2 -n 2 --api-key $K\n"
+        "vllm serve a/b -tp 2 -n 2 -r 1 --headless"}) {
+    const Imported imported = import_layout(std::string("export A=1; ") + text, {});
+    EXPECT_EQ(imported.manifest["spec"]["engine"]["env"], yaml("[{name: A, value: '1'}]")) << text;
+    EXPECT_THAT(joined(imported.notes), AllOf(HasSubstr("Dropped K"), Not(HasSubstr("sesame"))));
+  }
+  EXPECT_EQ(spec_from("A=kind vllm serve a/b --api-key k")["engine"]["env"].size(), 1);
+  EXPECT_THAT(notes_on("vllm serve a/b --api-key sesame --response-role sesame"),
+              HasSubstr("engine.args still seems to hold a key"));
+}
+
+TEST(Import, FindsTheImageHoweverDockerIsCalled) {
+  for (const std::string docker :
+       {"docker container run", "docker --context X run", "/usr/bin/docker -D --host=h run",
+        "podman --remote container create"}) {
+    const Json spec = spec_from(docker + " --rm rocm/vllm:1 vllm serve a/b");
+    EXPECT_EQ(spec["engine"]["image"], "rocm/vllm:1") << docker;
+    EXPECT_EQ(dig(spec, {"gpus", "resourceName"}), "amd.com/gpu") << docker;
+  }
+}
+
+TEST(Import, SaysThatRayMustGoForSeveralNodes) {
+  EXPECT_THAT(notes_on("vllm serve a/b -tp 8 -pp 2 --distributed-executor-backend ray"),
+              HasSubstr("set gpus.perNode, and remove --distributed-executor-backend ray."));
 }
 
 TEST(Import, AProtectedServerStaysProtectedHoweverItGotItsKey) {

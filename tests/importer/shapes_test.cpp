@@ -113,6 +113,11 @@ TEST(ImportShapes, SweepsOnlyShapesThatCanStart) {
       {"vllm serve a/b -tp 2 -pp 2", "tp4 tp2 tp1"},
       {"vllm serve a/b -tp 8 -n 2", "tp4 tp2 tp1"},
       {"sglang serve a/b --tp 8 --dp 8 --enable-dp-attention", "tp8 tp4 tp2 tp1 tp4-dp2 tp2-dp4"},
+      {"sglang serve a/b --tp 8 --dp 8 --enable-dp-attention --enable-two-batch-overlap",
+       "tp4-dp2 tp2-dp4"},
+      {"sglang serve a/b --tp 4 --attn-dp-size 4 --enable-tp-lm-head-all-to-all", ""},
+      {"sglang serve a/b --tp 8 --ep 8 --shared-experts-tp-size 4", "tp4 tp4-dp2"},
+      {"sglang serve a/b --tp 4 --ep 4 --attn-cp-size 2 --enable-prefill-cp", "tp2 tp2-dp2"},
       {"sglang serve a/b --tp 4 --ep 4 --speculative-algorithm NGRAM", "tp2 tp1"},
       {"sglang serve a/b --tp 16 --attn-dp-size 16 --nnodes 2",
        "tp8 tp4 tp2 tp1 tp16 tp8-dp2 tp4-dp4 tp2-dp8"}};

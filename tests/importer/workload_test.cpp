@@ -115,29 +115,101 @@ TEST(ImportWorkload, KeepsTheContainersOwnKindOfGpu) {
             yaml("resourceName: amd.com/gpu"));
 }
 
+std::string deployment_of(const Json& pod) { return workload_of("Deployment", 1, pod); }
+
+TEST(ImportWorkload, KeepsNoCopyOfAKeyUnsaid) {
+  Json pod = pod_running("vllm serve a/b --api-key $(KEY)", 1, "env: [{name: KEY, value: sesame}]");
+  EXPECT_THAT(dump(spec_from(deployment_of(pod))), Not(HasSubstr("sesame")));
+  for (const std::string entry : {"{name: HF_TOKEN, value: other}", "{name: K, value: sesame}"}) {
+    pod["spec"]["initContainers"] = yaml("[{name: get, image: i, env: [" + entry + "]}]");
+    EXPECT_THAT(refusal_of(deployment_of(pod)), HasSubstr("init container get has a key"));
+  }
+  pod["spec"]["initContainers"] = yaml("[{name: get, image: i, args: [login, sesame]}]");
+  EXPECT_THAT(notes_on(deployment_of(pod)), HasSubstr("podTemplate still seems to hold a key"));
+  pod["spec"]["initContainers"] = yaml(
+      "[{name: get, image: i, env: [{name: HF_TOKEN, valueFrom: {secretKeyRef: {name: s, key: "
+      "k}}}]}]");
+  EXPECT_THAT(notes_on(deployment_of(pod)), Not(HasSubstr("still seems")));
+}
+
+TEST(ImportWorkload, AnOptionalTokenStaysOptional) {
+  const std::string env =
+      "env: [{name: HF_TOKEN, valueFrom: {secretKeyRef: {name: s, key: k, optional: true}}}]";
+  const Json spec = spec_from(deployment_of(pod_running("vllm serve a/b", 1, env)));
+  EXPECT_EQ(spec["engine"]["env"], yaml(env)["env"]);
+  EXPECT_EQ(spec["model"], yaml("source: hf://a/b"));
+}
+
+TEST(ImportWorkload, SaysWhatItLeavesOfAContainersStart) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"/opt/venv/bin/python -m vllm.entrypoints.openai.api_server --model a/b",
+       "not as /opt/venv/bin/python"},
+      {"source /opt/venv/bin/activate && vllm serve a/b", "the container's `source`"},
+      {"cd /app && vllm serve a/b --chat-template t.json", "the container's `cd`"},
+      {"echo x > /tmp/t; ulimit -l unlimited; vllm serve a/b", "`echo` and `ulimit`"}};
+  for (const auto& [script, note] : cases) {
+    EXPECT_THAT(notes_on(deployment_of(pod_running(script, 1))), HasSubstr(note)) << script;
+  }
+  EXPECT_EQ(notes_on(deployment_of(pod_running("set -e; exec env -u B A=1 vllm serve a/b", 1))),
+            "");
+}
+
+TEST(ImportWorkload, HoldsFollowersAgainstTheirLeader) {
+  const std::string nodes = "vllm serve a/b -tp 16 -n 2 -r $LWS_WORKER_INDEX";
+  const std::pair<std::string, std::string> scripts[] = {
+      {nodes, nodes}, {"ray start --head; vllm serve a/b -tp 16", "ray start --block"}};
+  for (const auto& [first, other] : scripts) {
+    const Json leader = pod_running(first, 8);
+    EXPECT_THAT(notes_on(groups_of(2, leader, pod_running(other, 8))),
+                HasSubstr("Dropped the rest of workerTemplate"));
+    EXPECT_THAT(refusal_of(groups_of(2, leader, pod_running(other, 4))),
+                HasSubstr("differ in the GPU limit"));
+    EXPECT_THAT(refusal_of(groups_of(2, leader, pod_running(other, 8, "image: mine:2"))),
+                HasSubstr("differ in the image"));
+    EXPECT_THAT(
+        refusal_of(groups_of(2, leader, pod_running(other, 8, "env: [{name: A, value: x}]"))),
+        HasSubstr("differ in A"));
+  }
+}
+
+TEST(ImportWorkload, NotesARuleOnLabelsThatWorkersLack) {
+  Json pod = pod_running("vllm serve a/b", 1);
+  pod["spec"]["affinity"] = yaml(R"(
+    podAntiAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution:
+        - {topologyKey: zone, labelSelector: {matchLabels: {app: old}}})");
+  EXPECT_THAT(notes_on(deployment_of(pod)), Not(HasSubstr("podAntiAffinity")));
+  pod["metadata"]["labels"]["app"] = "old";
+  EXPECT_THAT(notes_on(deployment_of(pod)), HasSubstr("podAntiAffinity selects by the label app"));
+}
+
 TEST(ImportWorkload, RefusesByName) {
   const Json one = pod_running("vllm serve a/b", 1);
   const Json wide = pod_running("sglang serve a/b --tp 16 --nnodes 2", 8);
-  const auto deployment = [](const Json& pod) { return workload_of("Deployment", 1, pod); };
   const auto with = [&](const char* more) {
-    return deployment(pod_running("vllm serve a/b -tp $(TP)", 1, more));
+    return deployment_of(pod_running("vllm serve a/b -tp $(TP)", 1, more));
   };
   std::string doubling = "env: [{name: A, value: x}";
   for (int round = 0; round < 64; ++round) doubling += ", {name: A, value: $(A)$(A)}";
   const std::pair<std::string, const char*> cases[] = {
       {workload_of("DaemonSet", 1, one), "found no Deployment, StatefulSet or LeaderWorkerSet"},
-      {deployment(one) + "---\n" + deployment(one), "each start an engine"},
-      {deployment(pod_running("vllm serve a/b -tp 2", 4)),
+      {deployment_of(one) + "---\n" + deployment_of(one), "each start an engine"},
+      {deployment_of(pod_running("vllm serve a/b -tp 2", 4)),
        "Deployment old: the container asks for 4"},
-      {deployment(pod_running("pip install x; vllm serve a/b", 1)), "runs `pip install`"},
-      {deployment(pod_running("sglang serve a/b --disaggregation-mode decode", 1)),
+      {deployment_of(pod_running("pip install x; vllm serve a/b", 1)), "runs `pip install`"},
+      {deployment_of(pod_running("sglang serve a/b --disaggregation-mode decode", 1)),
        "prefill/decode"},
-      {deployment(pod_running("vllm serve a/b", 1, "resources: {claims: [{name: g}]}")),
+      {deployment_of(pod_running("vllm serve a/b", 1, "resources: {claims: [{name: g}]}")),
        "gpus.claim"},
       {with("env: [{name: TP, valueFrom: {configMapKeyRef: {name: c, key: k}}}]"), "$(TP) has no"},
+      {with("{command: [/init.sh], args: [vllm, serve, a/b]}"), "runs `/init.sh` before"},
+      {deployment_of(
+           pod_running("export A=${A}/sub; vllm serve a/b", 1,
+                       "env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]")),
+       "the script changes A"},
       {with("args: text"), "args must be a list"},
       {with((doubling + "]").c_str()), "over 1 MiB"},
-      {deployment(wide), "its command is for 2 nodes"},
+      {deployment_of(wide), "its command is for 2 nodes"},
       {workload_of("StatefulSet", 3, wide), "it has 3 Pods"},
       {groups_of(4, nullptr, wide), "its groups have 4 Pods"},
       {groups_of(2, wide, pod_running("sleep 1", 8)), "neither an engine nor Ray"},
