@@ -170,7 +170,7 @@ TEST(Vary, ReachesEveryFieldOfTheLayout) {
     kvCacheDtype: fp8_e4m3, memoryFraction: 0.85, prefixCache: false, hierarchicalCache: true,
     engram: Host, strictThinking: true, speculative: {method: EAGLE3, tokens: 2, positionMargin: 1}})");
   ASSERT_EQ(keys_of(values), keys_of(spec_schema({"layout"}).at("properties")));
-  Json object = layout_with("sweep: {}");
+  Json object = layout_with("{sweep: {}, gpus: {budget: 32}}");
   for (const auto& [key, value] : values.items()) {
     object["spec"]["sweep"]["vary"][key].push_back(value);
   }
