@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import ROOT, StreamingLoad, is_ready, run, uids, wait_until
+from harness import ROOT, StreamingLoad, is_ready, name_of, run, uids, wait_until
 from harness.engines import ENGINES, LOADING, engine_layout, requests_on
 
 pytestmark = [
@@ -87,10 +87,6 @@ def check_follow_ups_hit_their_ranks_cache(layout):
         turns = [chat.ask("Italy"), chat.ask("Japan")]
         print(f"rank {home}: {turns}")
         assert all(rank == home and cached >= 32 for rank, cached in turns)
-
-
-def name_of(pod):
-    return pod["metadata"]["name"]
 
 
 def group_of(layout, instead_of=()):

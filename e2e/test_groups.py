@@ -6,17 +6,22 @@ import json
 
 import pytest
 
-from harness import GpuWatch, StreamingLoad, is_ready, sim_env, small_layout, uids, wait_until
+from harness import (
+    GpuWatch,
+    StreamingLoad,
+    is_ready,
+    name_of,
+    sim_env,
+    small_layout,
+    uids,
+    wait_until,
+)
 from harness.loaded_sweep import loaded_sweep, two_speed_sweep
 
 pytestmark = pytest.mark.long
 
 ONE_NODE = {"replicas": 4, "tensorParallel": 2}
 TWO_NODES = {"replicas": 2, "tensorParallel": 4}
-
-
-def name_of(pod):
-    return pod["metadata"]["name"]
 
 
 def node_of(pod):

@@ -2,7 +2,7 @@
 
 from harness.cluster import Cluster
 from harness.commands import BINARY, ROOT, TOOLS, listening, relayout, run
-from harness.kube import Json, Kube, is_ready, uids
+from harness.kube import Json, Kube, is_ready, name_of, uids
 from harness.layout import (
     SIMULATOR_IMAGE,
     Layout,
@@ -34,6 +34,7 @@ __all__ = [
     "is_ready",
     "listening",
     "merged",
+    "name_of",
     "relayout",
     "run",
     "sim_env",

@@ -30,6 +30,10 @@ GROUPS = {
 }
 
 
+def name_of(item: Json) -> str:
+    return str(item["metadata"]["name"])
+
+
 def uids(objects: list[Json]) -> set[str]:
     return {item["metadata"]["uid"] for item in objects}
 

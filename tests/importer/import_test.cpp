@@ -138,8 +138,8 @@ TEST(Import, DropsEveryVariableThatHoldsAKey) {
         "export K=sesame; vllm serve a/b --hf-token $K",
         "export K=sesame; HF_TOKEN=$K vllm serve a/b",
         "export K='Bearer sesame'; sglang serve a/b --admin-api-key sesame",
-        "export K=sesame; vllm serve a/b -tp 2 -n 2 --api-key $K\n"
-        "vllm serve a/b -tp 2 -n 2 -r 1 --headless"}) {
+        ("export K=sesame; vllm serve a/b -tp 2 -n 2 --api-key $K\n"
+         "vllm serve a/b -tp 2 -n 2 -r 1 --headless")}) {
     const Imported imported = import_layout(std::string("export A=1; ") + text, {});
     EXPECT_EQ(imported.manifest["spec"]["engine"]["env"], yaml("[{name: A, value: '1'}]")) << text;
     EXPECT_THAT(joined(imported.notes), AllOf(HasSubstr("Dropped K"), Not(HasSubstr("sesame"))));
