@@ -1140,6 +1140,7 @@ spec:
                   type: object
                   properties:
                     approve: {description: Of relayout.dev/approve., type: string}
+                    choose: {description: Of relayout.dev/choose., type: string}
                     abort: {description: Of relayout.dev/abort., type: string}
                     rerun: {description: Of relayout.dev/rerun., type: string}
                     revert: {description: Of relayout.dev/revert., type: string}

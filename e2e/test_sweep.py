@@ -106,6 +106,24 @@ def test_abort_rerun_approve_conflict_and_revert(kube, serve):
     assert layout.shape() == "1×TP8"
 
 
+def test_a_person_chooses_a_candidate_that_did_not_win(kube, serve):
+    layout = serve(small_sweep(FASTER, minImprovementPercent=1000, liveTraffic="Serve"))
+    assert layout.outcome() == ("Completed", "BaselineRetained")
+    for command in ("approve", "export"):
+        for name in ("fastr", ""):
+            refusal = kube.relayout(command, "chat", "--candidate", name, status=1).stderr
+            assert f'no candidate "{name}". baseline and faster passed' in refusal
+    exported = kube.relayout("export", "chat", "--candidate=faster").stdout
+
+    kube.relayout("approve", "chat", "--candidate=faster")
+    assert layout.outcome() == ("Completed", "CandidatePromoted")
+    assert layout.shape() == "4×TP2"
+    report = " ".join(kube.relayout("report", "chat").stdout.split())
+    assert "A person chose faster over the baseline." in report
+    assert "passed chosen" in report
+    assert kube.relayout("export", "chat").stdout == exported
+
+
 def test_a_missing_exporter_stalls_the_sweep_while_the_baseline_serves(request, serve):
     telemetry = {"dcgmService": "relayout-sim-exporter"}
     layout = serve(small_sweep(FASTER, telemetry=telemetry, gates={"minGpuMemoryHeadroom": "1Gi"}))

@@ -30,6 +30,7 @@ inline constexpr char kGatewayComponent[] = "gateway";
 inline constexpr char kBenchComponent[] = "bench";
 
 inline constexpr char kApproveAnnotation[] = "relayout.dev/approve";
+inline constexpr char kChooseAnnotation[] = "relayout.dev/choose";
 inline constexpr char kAbortAnnotation[] = "relayout.dev/abort";
 inline constexpr char kRerunAnnotation[] = "relayout.dev/rerun";
 inline constexpr char kRevertAnnotation[] = "relayout.dev/revert";

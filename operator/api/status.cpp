@@ -22,8 +22,8 @@ Status read_status(const Json& layout) try {
 
 CommandValues commands_on(const Json& layout) {
   CommandValues commands;
-  for (const std::string_view annotation :
-       {kApproveAnnotation, kAbortAnnotation, kRerunAnnotation, kRevertAnnotation}) {
+  for (const std::string_view annotation : {kApproveAnnotation, kChooseAnnotation, kAbortAnnotation,
+                                            kRerunAnnotation, kRevertAnnotation}) {
     const std::string value = dig_string(layout, {"metadata", "annotations", annotation});
     if (!value.empty()) commands.emplace(annotation.substr(annotation.find('/') + 1), value);
   }

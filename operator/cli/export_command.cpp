@@ -1,15 +1,19 @@
 #include <iostream>
 
 #include "api/resolve.h"
+#include "base/redact.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "engines/engine.h"
 #include "kube/object.h"
+#include "sweep/choice.h"
 
 namespace relayout::cli {
 namespace {
 
 struct ExportFlags {
   std::string name;
+  std::optional<std::string> candidate;
   std::string output = "yaml";
   ClusterOptions cluster;
 };
@@ -38,11 +42,21 @@ Json promoted_overrides(const Cluster& cluster, const Json& layout) {
   return Json::object();
 }
 
+Json chosen_overrides(const Cluster& cluster, const Json& layout, const std::string& candidate) {
+  const api::Resolved resolved = engines::resolve(layout);
+  const planner::Record record = stored_record(cluster, layout).value_or(planner::Record{});
+  if (const auto doubt = sweep::doubt_about(resolved, record, candidate)) {
+    throw Error("{} {}", kube::key_of(layout), redact(*doubt, secrets_of(layout.at("spec"))));
+  }
+  return std::ranges::find(resolved.variants, candidate, &api::Variant::name)->overrides;
+}
+
 void run_export(const ExportFlags& flags) {
   const Cluster cluster = flags.cluster.connect();
   const Json layout = cluster.get_layout(flags.name);
-  const Json spec =
-      api::spec_with_overrides(layout.at("spec"), promoted_overrides(cluster, layout));
+  const Json overrides = flags.candidate ? chosen_overrides(cluster, layout, *flags.candidate)
+                                         : promoted_overrides(cluster, layout);
+  const Json spec = api::spec_with_overrides(layout.at("spec"), overrides);
   const Json manifest{{"apiVersion", layout.at("apiVersion")},
                       {"kind", layout.at("kind")},
                       {"metadata", portable_metadata(layout)},
@@ -57,10 +71,14 @@ void add_export_command(CLI::App& app) {
   CLI::App& command =
       *app.add_subcommand("export", "Print a layout with its winner written in, and no sweep");
   command.add_option("NAME", flags->name, "The ServingLayout")->required();
+  command
+      .add_option("--candidate", flags->candidate,
+                  "Write this one in instead, if it passed its gates")
+      ->type_name("NAME");
   add_output_flag(command, flags->output, {"yaml", "json"});
   flags->cluster.add_to(command);
   command.footer(R"(
-Applying the result restarts no worker. Example:
+Applying the result restarts no worker, unless --candidate names one that does not serve. Example:
   relayout export chat > chat.yaml && kubectl apply -f chat.yaml)");
   command.callback([flags] { run_export(*flags); });
 }

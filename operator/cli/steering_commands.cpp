@@ -5,11 +5,14 @@
 
 #include "api/names.h"
 #include "base/encoding.h"
+#include "base/redact.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/follow_layout.h"
 #include "cli/status_view.h"
+#include "engines/engine.h"
 #include "kube/object.h"
+#include "sweep/choice.h"
 
 namespace relayout::cli {
 namespace {
@@ -28,6 +31,7 @@ struct Steering {
 
 struct SteeringFlags {
   std::string name;
+  std::string candidate;  // of approve
   std::string timeout = "1m";
   std::string output = "text";
   ClusterOptions cluster;
@@ -89,11 +93,18 @@ constexpr std::array<Steering, 4> kSteeringCommands{{
      against_revert},
 }};
 
+// Its annotation is not approve's, which an older operator would take for the winner's approval.
+constexpr Steering kChoose{
+    "choose", api::kChooseAnnotation, "",
+    [](const Json& layout, const planner::Record&) { return refused_spec(layout); }};
+
 // An approval names its sweep, so that it cannot promote on results that came after it.
-std::string fresh_value(const Steering& steering, const planner::Record& record) {
-  const bool is_approval = steering.blocker == against_approve;
-  return (is_approval ? record.sweep()->id : format_time(wall_clock())) + "/" +
-         random_key().substr(0, 8);
+std::string fresh_value(const Steering& steering, const planner::Record& record,
+                        const std::string& candidate) {
+  std::string subject = format_time(wall_clock());
+  if (steering.blocker == against_approve) subject = record.sweep()->id;
+  if (&steering == &kChoose) subject = record.sweep()->id + "/" + candidate;
+  return subject + "/" + random_key().substr(0, 8);
 }
 
 // The first state of the layout that passes `test`; empty after `timeout`.
@@ -134,10 +145,13 @@ void run_steering(const Steering& steering, const SteeringFlags& flags) {
         key, flags.timeout);
   }
   const planner::Record record = stored_record(cluster, *before).value_or(planner::Record{});
-  if (const Blocker blocker = steering.blocker(*before, record))
-    throw Error("{} {}", key, *blocker);
+  Blocker blocker = steering.blocker(*before, record);
+  if (!blocker && &steering == &kChoose) {
+    blocker = sweep::against_choice(engines::resolve(*before), record, flags.candidate);
+  }
+  if (blocker) throw Error("{} {}", key, redact(*blocker, secrets_of(before->at("spec"))));
 
-  const std::string value = fresh_value(steering, record);
+  const std::string value = fresh_value(steering, record, flags.candidate);
   Json patch;
   patch["metadata"] = {{"uid", kube::uid(*before)},
                        {"annotations", {{steering.annotation, value}}}};
@@ -155,9 +169,13 @@ void run_steering(const Steering& steering, const SteeringFlags& flags) {
         "annotate -n {} slay {} {}-`",
         steering.name, flags.timeout, cluster.namespace_name, flags.name, steering.annotation);
   }
-  if (steering.blocker == against_approve &&
-      api::read_status(*after).sweep.value_or(api::SweepStatus{}).id != record.sweep()->id) {
+  const api::SweepStatus now = api::read_status(*after).sweep.value_or(api::SweepStatus{});
+  const bool is_approval = steering.blocker == against_approve || &steering == &kChoose;
+  if (is_approval && now.id != record.sweep()->id) {
     throw Error("{} has started another sweep meanwhile, so the approval did not count", key);
+  }
+  if (&steering == &kChoose && now.winner != flags.candidate) {
+    throw Error("the stored results of {} no longer vouch for {}; rerun it", key, flags.candidate);
   }
   if (flags.output == "json") {
     std::cout << dump(dig(*after, {"status"}), 2) << '\n';
@@ -173,6 +191,12 @@ void add_steering_commands(CLI::App& app) {
     auto flags = std::make_shared<SteeringFlags>();
     CLI::App& command = *app.add_subcommand(steering.name, steering.description);
     command.add_option("NAME", flags->name, "The ServingLayout")->required();
+    if (steering.blocker == against_approve) {
+      command
+          .add_option("--candidate", flags->candidate,
+                      "Promote this one instead, if it passed its gates")
+          ->type_name("NAME");
+    }
     command
         .add_option("--timeout", flags->timeout, "How long to wait for the operator to take it up")
         ->type_name("DURATION")
@@ -182,7 +206,11 @@ void add_steering_commands(CLI::App& app) {
     command.footer(fmt::format(
         "\nIt sets the annotation {}. Example:\n  relayout {} chat && relayout status chat --wait",
         steering.annotation, steering.name));
-    command.callback([&steering, flags] { run_steering(steering, *flags); });
+    // An empty name, as from an unset variable, must not approve the winner.
+    command.callback([&steering, &command, flags] {
+      const bool chooses = steering.blocker == against_approve && command.count("--candidate") > 0;
+      run_steering(chooses ? kChoose : steering, *flags);
+    });
   }
 }
 

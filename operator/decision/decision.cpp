@@ -72,11 +72,12 @@ class Decider {
   Decider(const api::SweepSpec& sweep, std::span<const Trial> trials)
       : sweep_(sweep), trials_(trials) {}
 
-  Decision decide() && {
+  Decision decide(std::string_view choice) && {
     assess_layouts();
     find_contenders();
     rank_contenders();
     std::tie(decision_.outcome, decision_.message) = conclude();
+    follow_choice(choice);
     add_insight();
     return std::move(decision_);
   }
@@ -259,6 +260,22 @@ class Decider {
     return {Outcome::kNoCandidatePassed, message};
   }
 
+  void follow_choice(std::string_view choice) {
+    const Assessment* chosen = find_layout(decision_, choice);
+    if (chosen == nullptr || !chosen->passed || choice == decision_.winner) return;
+    std::string rival = "the baseline";
+    if (winner_ != nullptr) {
+      rival = "the winner, " + winner_->name;
+      winner_->reason = is_like_baseline(*winner_) ? Reason::kBetter : Reason::kWithheld;
+      winner_ = nullptr;
+    }
+    decision_.outcome = Outcome::kNeedsApproval;
+    decision_.winner = choice;
+    decision_.chosen = true;
+    decision_.message =
+        fmt::format("A person chose {} over {}. {}", choice, rival, chosen->message);
+  }
+
   void add_insight() {
     const Assessment* proposed = find_layout(decision_, decision_.winner);
     decision_.effects = effects_of(sweep_, trials_);
@@ -307,9 +324,10 @@ class Decider {
 
 }  // namespace
 
-Decision decide(const api::SweepSpec& sweep, std::span<const Trial> trials) {
+Decision decide(const api::SweepSpec& sweep, std::span<const Trial> trials,
+                std::string_view choice) {
   if (trials.empty()) return {.message = "Nothing was measured."};
-  return Decider(sweep, trials).decide();
+  return Decider(sweep, trials).decide(choice);
 }
 
 const Assessment* find_layout(const Decision& decision, std::string_view name) {

@@ -94,7 +94,8 @@ BOOST_DEFINE_ENUM_CLASS(Outcome, kWinner, kNeedsApproval, kBaselineRetained, kIn
 
 struct Decision {
   Outcome outcome = Outcome::kInconclusive;
-  std::string winner;  // With kWinner and kNeedsApproval only.
+  std::string winner;          // With kWinner and kNeedsApproval only.
+  std::optional<bool> chosen;  // A person chose the winner, which the figures do not favour.
   std::string message;
   std::vector<std::string> warnings;
   bool simulated = false;
@@ -105,12 +106,14 @@ struct Decision {
   std::vector<std::string> trade_offs;  // What the layouts that did not win are better at.
 };
 BOOST_DESCRIBE_STRUCT(Decision, (),
-                      (outcome, winner, message, warnings, simulated, suite, metric, layouts,
-                       effects, trade_offs))
+                      (outcome, winner, chosen, message, warnings, simulated, suite, metric,
+                       layouts, effects, trade_offs))
 
 // The baseline comes first. On partial data the assessments show progress, and the outcome means
-// nothing yet. Measurements of the soak are ignored.
-Decision decide(const api::SweepSpec& sweep, std::span<const Trial> trials);
+// nothing yet. Measurements of the soak are ignored. A person's `choice` wins if it passed its
+// gates.
+Decision decide(const api::SweepSpec& sweep, std::span<const Trial> trials,
+                std::string_view choice = "");
 
 // Why the layout is out whatever its remaining rounds bring.
 std::optional<Failure> certain_failure(const api::SweepSpec& sweep, const Trial& trial,

@@ -1,7 +1,9 @@
 #include "planner/steering.h"
 
+#include "base/text.h"
 #include "engines/engine.h"
 #include "planner/intent.h"
+#include "sweep/choice.h"
 #include "sweep/machine.h"
 #include "sweep/rules.h"
 #include "workloads/worker.h"
@@ -19,7 +21,10 @@ Commands take_commands(const Json& layout, Record& record) {
                     .rerun = fresh.contains("rerun"),
                     .revert = fresh.contains("revert")};
   // Annotations do not tell which came first. An approval can be given again, so it is what yields.
-  if (fresh.contains("approve") && !commands.abort && !commands.revert) {
+  if (commands.abort || commands.revert) return commands;
+  if (fresh.contains("choose")) {
+    commands.choose = fresh["choose"];
+  } else if (fresh.contains("approve")) {
     commands.approve = fresh["approve"];
   }
   return commands;
@@ -68,6 +73,7 @@ Accepted accept(const Json& layout, Time now, Record& record) {
   }
   // These would act on a spec that is no longer meant.
   accepted.commands.approve.reset();
+  accepted.commands.choose.reset();
   accepted.commands.rerun = false;
   try {
     if (!record.spec.is_null()) {
@@ -96,6 +102,13 @@ void steer(const sweep::Context& context, const Accepted& accepted, Record& reco
     if (commands.approve && winner_of(sweep) == winner &&
         !names_another_sweep(*commands.approve, sweep)) {
       approve_winner(context, sweep);
+    }
+    if (commands.choose) {
+      // "SWEEP/CANDIDATE", and after another slash anything that makes it new.
+      const auto parts = split(*commands.choose, '/');
+      if (parts.size() >= 2 && parts[0] == sweep.id) {
+        choose_candidate(context, std::string(parts[1]), record);
+      }
     }
   }
 }

@@ -1,4 +1,4 @@
-// What people ask for: the spec, and the annotations approve, abort, rerun and revert.
+// What people ask for: the spec, and the annotations approve, choose, abort, rerun and revert.
 #pragma once
 
 #include "planner/status.h"
@@ -8,6 +8,7 @@ namespace relayout::planner {
 // The annotations that have a new value.
 struct Commands {
   std::optional<std::string> approve;
+  std::optional<std::string> choose;
   bool abort = false;
   bool rerun = false;
   bool revert = false;

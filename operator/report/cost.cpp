@@ -22,7 +22,9 @@ const decision::Assessment* standing_winner(const Study& study) {
 // As a clause. Empty if one may be quoted.
 std::string why_no_saving(const Study& study, const decision::Assessment& winner) {
   if (!winner.different_work.empty()) return "it did not do the same work as the baseline";
-  if (winner.reason != api::Reason::kWinner) return "it does not clearly beat the baseline";
+  if (winner.reason != api::Reason::kWinner && winner.reason != api::Reason::kBetter) {
+    return "it does not clearly beat the baseline";
+  }
   if (!winner.change || winner.clean_cases < winner.cases) {
     return "its change may not be quoted in every case";
   }

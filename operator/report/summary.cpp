@@ -75,12 +75,13 @@ Cell gates_cell(const Assessment& layout) {
 }
 
 Cell result_cell(const Study& study, const Assessment& layout) {
-  if (layout.reason == api::Reason::kWinner && study.verdict == "SoakFailed") {
-    return {"soak failed", Tone::kBad};
-  }
-  if (layout.reason == api::Reason::kWinner &&
-      (study.verdict == "Inconclusive" || study.verdict == "Aborted")) {
-    return {"won, not promoted", Tone::kWarning};
+  const bool chosen = study.decision->chosen == true && layout.name == study.decision->winner;
+  if (chosen || layout.reason == api::Reason::kWinner) {
+    if (study.verdict == "SoakFailed") return {"soak failed", Tone::kBad};
+    if (study.verdict == "Inconclusive" || study.verdict == "Aborted") {
+      return {chosen ? "chosen, not promoted" : "won, not promoted", Tone::kWarning};
+    }
+    if (chosen) return {"chosen", Tone::kGood};
   }
   return {to_lower(spelled_out(name_of(layout.reason))), tone_of(layout)};
 }

@@ -1,7 +1,7 @@
 // The changes of a sweep's state. In any stage it may be paused, aborted or failed.
 //
 //   Measuring ─► Promoting ─► Soaking ─► Completed
-//       └─────► Completed ─(approve)─► Promoting
+//       └─────► Completed ─(approve, choose)─► Promoting
 #pragma once
 
 #include "sweep/context.h"

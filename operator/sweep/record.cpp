@@ -21,7 +21,7 @@ BOOST_DESCRIBE_STRUCT(StepFields, (), (pass, suite, state, losses, gates_edited)
 struct SweepFields : Sweep {};
 BOOST_DESCRIBE_STRUCT(SweepFields, (),
                       (number, id, spec, workers_hash, started, progressed, nodes, steps, soak,
-                       soaked_suite, failures, decision, judged_evidence, had_promoted,
+                       soaked_suite, failures, decision, judged_evidence, choice, had_promoted,
                        earlier_soaks))
 
 decltype(Sweep::state) state_in(const Json& in) {

@@ -99,6 +99,7 @@ struct Sweep {
   std::map<std::string, Failure> failures;     // by layout: it could not be started or measured
   std::optional<decision::Decision> decision;  // on the results so far, while measuring
   std::string judged_evidence;                 // a hash of the evidence that was last judged
+  std::optional<std::string> choice;           // the candidate that a person chose
   // Kept when an edit to the rules changes the verdict.
   bool had_promoted = false;
   std::vector<std::string> earlier_soaks;  // the ConfigMaps of other winners' soaks

@@ -56,7 +56,8 @@ void decide_again(const Context& context, Sweep& sweep) {
       sweep.failures.erase(variant.name);
     }
   }
-  sweep.decision = decision::decide(context.sweep_spec(), trials_of(context, sweep));
+  sweep.decision =
+      decision::decide(context.sweep_spec(), trials_of(context, sweep), sweep.choice.value_or(""));
   for (const decision::Assessment& layout : sweep.decision->layouts) {
     const bool cut_short = std::ranges::any_of(sweep.steps, [&](const Step& step) {
       return step.candidate == layout.name && was_cut_short(step);

@@ -139,14 +139,20 @@ void promote(const Context& context, SweepRecord& record, const std::string& epi
   sweep.ended()->closed = true;  // The winner is serving already.
 }
 
+// "tp2 won", to begin a sentence with.
+std::string how_it_won(const Sweep& sweep) {
+  return sweep.decision->winner + (sweep.decision->chosen == true ? " was chosen" : " won");
+}
+
 void roll_to_winner(const Context& context, const PoolState& pool, SweepRecord& record) {
   Sweep& sweep = *record.sweep();
   const std::string& winner = sweep.decision->winner;
   if (pool.failure) {
     sweep.failures[winner] = *pool.failure;
-    fail_sweep(sweep,
-               fmt::format("{} won, but did not start again. {}", winner, pool.failure->message),
-               context.now);
+    fail_sweep(
+        sweep,
+        fmt::format("{}, but did not start again. {}", how_it_won(sweep), pool.failure->message),
+        context.now);
   } else if (pool.settled && context.sweep_spec().soak) {
     Step soak{{1, winner, api::kSoakSuite}};
     if (const auto& earlier = sweep.soak) {
@@ -169,7 +175,7 @@ std::optional<Wait> soak(const Context& context, const PoolState& pool, SweepRec
   const auto [failure, wait] = drive_step(context, pool, sweep, step);
   if (failure) {
     fail_sweep(sweep,
-               fmt::format("{} won, but could not be soaked. {}", step.candidate, failure->message),
+               fmt::format("{}, but could not be soaked. {}", how_it_won(sweep), failure->message),
                context.now);
     return wait;
   }
@@ -185,9 +191,10 @@ std::optional<Wait> soak(const Context& context, const PoolState& pool, SweepRec
     breach = with_crash_cause(context, *breach, pool, step);
     if (step.state != StepState::kDone) step.state = StepState::kSkipped;
     sweep.failures[step.candidate] = *breach;
+    sweep.choice.reset();
     if (record.promotion && record.promotion->candidate == step.candidate) record.promotion.reset();
     end_sweep(sweep, Ending::kCompleted, Verdict::kSoakFailed,
-              fmt::format("{} won, but failed its soak. {}", step.candidate, breach->message),
+              fmt::format("{}, but failed its soak. {}", how_it_won(sweep), breach->message),
               context.now);
   } else if (step.state == StepState::kDone) {
     promote(context, record, " " + describe_soak(context, step));
