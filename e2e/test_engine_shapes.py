@@ -1,6 +1,7 @@
 """Real vLLM and SGLang with data-parallel ranks, and as a group on two nodes."""
 
 import json
+import re
 
 import pytest
 
@@ -111,7 +112,7 @@ def check_status_blames(layout, follower):
     message = layout.condition("Available")["message"]
     print(message)
     assert f": {name_of(follower)} exited" in message
-    assert "died unexpectedly" in message or "crashed with exit code -9" in message
+    assert re.search("died unexpectedly|(crashed with exit code|terminated with) -9", message)
 
 
 def test_ranks_on_two_nodes_keep_their_caches_add_up_and_come_back(engine, serve_shape):

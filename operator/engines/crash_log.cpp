@@ -19,7 +19,8 @@ constexpr std::string_view kTraceback = "Traceback (most recent call last)";
 // What the engines log as one of their processes dies. Its parent's traceback comes later.
 constexpr std::string_view kFatalMessages[] = {"hit an exception", "failed to start",
                                                "encountered a fatal error"};
-constexpr std::string_view kLostProcess[] = {"died unexpectedly", "crashed with exit code"};
+constexpr std::string_view kLostProcess[] = {"died unexpectedly", "crashed with exit code",
+                                             "terminated with -"};
 constexpr std::string_view kChainLinks[] = {"During handling of the above exception",
                                             "The above exception was the direct cause"};
 

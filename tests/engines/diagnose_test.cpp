@@ -81,6 +81,12 @@ TEST(Diagnose, PassesOverWhatTheEngineSurvived) {
   EXPECT_EQ(diagnose(log + traceback + "KeyError: 'x'").line, "KeyError: 'x'");
 }
 
+TEST(Diagnose, TellsAFollowersKilledRankFromOneThatWasToldToStop) {
+  const std::string end = "[2026-12-30 05:59:50] Scheduler or DataParallelController 16 terminated";
+  EXPECT_TRUE(diagnose(end + " with -9").is_fatal);
+  EXPECT_FALSE(diagnose(end + " with 0").is_fatal);
+}
+
 TEST(Diagnose, PrefersAProcessesOwnExceptionToTheNewsOfItsDeath) {
   const std::string death = "Worker proc VllmWorker-0 died unexpectedly";
   const std::string traceback = "Traceback (most recent call last):\nKeyError: 'x'\n";
