@@ -262,7 +262,12 @@ class Decider {
 
   void follow_choice(std::string_view choice) {
     const Assessment* chosen = find_layout(decision_, choice);
-    if (chosen == nullptr || !chosen->passed || choice == decision_.winner) return;
+    if (chosen == nullptr || !chosen->passed) return;
+    decision_.chosen = true;
+    if (choice == decision_.winner) {
+      decision_.message = fmt::format("A person chose {}. {}", choice, decision_.message);
+      return;
+    }
     std::string rival = "the baseline";
     if (winner_ != nullptr) {
       rival = "the winner, " + winner_->name;
@@ -271,7 +276,6 @@ class Decider {
     }
     decision_.outcome = Outcome::kNeedsApproval;
     decision_.winner = choice;
-    decision_.chosen = true;
     decision_.message =
         fmt::format("A person chose {} over {}. {}", choice, rival, chosen->message);
   }

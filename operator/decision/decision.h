@@ -95,7 +95,7 @@ BOOST_DEFINE_ENUM_CLASS(Outcome, kWinner, kNeedsApproval, kBaselineRetained, kIn
 struct Decision {
   Outcome outcome = Outcome::kInconclusive;
   std::string winner;          // With kWinner and kNeedsApproval only.
-  std::optional<bool> chosen;  // A person chose the winner, which the figures do not favour.
+  std::optional<bool> chosen;  // A person chose the winner, whatever the figures favour.
   std::string message;
   std::vector<std::string> warnings;
   bool simulated = false;

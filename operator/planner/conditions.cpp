@@ -145,7 +145,10 @@ std::string activity_of(const Context& context, const PlanState& state, const Sw
   }
   const std::string title = title_of(*state.pool);
   const sweep::Step* step = sweep.current_step();
-  if (step == nullptr) return fmt::format("Rolling to the winner, {}", title);
+  if (step == nullptr) {
+    const bool chosen = sweep.decision && sweep.decision->chosen == true;
+    return fmt::format("Rolling to the {}, {}", chosen ? "chosen layout" : "winner", title);
+  }
   if (!step->attempt) {
     return fmt::format("{} {}", state.pool->settled ? "About to measure" : "Rolling to", title);
   }

@@ -23,8 +23,10 @@ Cell verdict_of(const Study& study) {
   const std::string winner = study.decision ? study.decision->winner : "";
   if (study.verdict == "CandidatePromoted") return {winner + " is promoted", Tone::kGood};
   if (study.verdict == "AwaitingApproval") return {winner + " awaits approval", Tone::kWarning};
-  if (study.verdict == "PromotionDisabled" && !winner.empty())
-    return {winner + " is ahead; promotion is off", Tone::kGood};
+  if (study.verdict == "PromotionDisabled" && !winner.empty()) {
+    const char* standing = study.decision->chosen == true ? " was chosen" : " is ahead";
+    return {winner + standing + "; promotion is off", Tone::kGood};
+  }
   if (study.verdict == "BaselineRetained") return {"The baseline stays", Tone::kStrong};
   const bool failed = study.verdict.ends_with("Failed") || study.verdict == "NoCandidatePassed";
   return {spelled_out(study.verdict), failed ? Tone::kBad : Tone::kWarning};

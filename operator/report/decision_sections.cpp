@@ -29,10 +29,12 @@ Grid layouts_grid(const Study& study) {
   const auto& layouts = study.decision->layouts;
   const Assessment* winner = decision::find_layout(*study.decision, study.decision->winner);
   const bool several = std::ranges::any_of(layouts, [](auto& layout) { return layout.cases > 1; });
-  Grid grid = render::make_grid("", {"Layout"},
-                                {"Shape", "Change", "95% interval", "Winner against it",
-                                 several ? "Worst TTFT p95" : "TTFT p95",
-                                 several ? "Worst answer p95" : "Answer p95", "Free", "Valid"});
+  Grid grid =
+      render::make_grid("", {"Layout"},
+                        {"Shape", "Change", "95% interval",
+                         study.decision->chosen == true ? "Choice against it" : "Winner against it",
+                         several ? "Worst TTFT p95" : "TTFT p95",
+                         several ? "Worst answer p95" : "Answer p95", "Free", "Valid"});
   grid.table.columns[1].align = render::Align::kLeft;
   for (const Assessment& layout : layouts) {
     const auto& change = layout.change;

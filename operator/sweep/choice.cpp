@@ -3,6 +3,7 @@
 #include "api/names.h"
 #include "base/text.h"
 #include "sweep/result.h"
+#include "sweep/rules.h"
 #include "sweep/trials.h"
 
 namespace relayout::sweep {
@@ -18,6 +19,9 @@ std::optional<std::string> doubt_about(const api::Resolved& layout, const SweepR
   if (sweep->workers_hash != workers_hash(layout) ||
       record.sweep_fingerprint != api::sweep_fingerprint(layout.raw_spec)) {
     return "was edited after its sweep, so those results no longer hold; rerun it";
+  }
+  if (rules_differ(sweep->spec, layout.raw_spec)) {
+    return "has rules that the operator has not judged its results by yet; try again";
   }
   std::vector<std::string> passed;
   for (const decision::Assessment& each : sweep->decision->layouts) {

@@ -26,6 +26,10 @@ void pause_sweep(Sweep& sweep, const std::string& why) {
   if (const auto stage = sweep.stage()) sweep.state = Paused{*stage};
 }
 
+std::string how_it_won(const Sweep& sweep) {
+  return sweep.decision->winner + (sweep.decision->chosen == true ? " was chosen" : " won");
+}
+
 void end_sweep(Sweep& sweep, Ending ending, Verdict verdict, std::string message, Time now) {
   pause_sweep(sweep);
   sweep.state = Ended{ending, verdict, std::move(message), now};
@@ -67,6 +71,7 @@ void follow_policy(const Context& context, Sweep& sweep) {
 void approve_winner(const Context& context, Sweep& sweep) {
   if (!sweep.has_verdict(Verdict::kAwaitingApproval)) return;
   if (sweep.workers_hash != workers_hash(context.layout)) return;
+  if (sweep.choice != sweep.decision->winner) sweep.choice.reset();
   sweep.state = Running{Stage::kPromoting};
   sweep.progressed = context.now;
 }

@@ -14,6 +14,9 @@ void start_sweep(const Context& context, SweepRecord& record);
 // Pauses the sweep and discards the running attempt. It resumes when preflight() passes.
 void pause_sweep(Sweep& sweep, const std::string& why = "");
 
+// "tp2 won" or "tp4 was chosen", to begin a sentence with.
+std::string how_it_won(const Sweep& sweep);
+
 void end_sweep(Sweep& sweep, Ending ending, Verdict verdict, std::string message, Time now);
 void fail_sweep(Sweep& sweep, const std::string& why, Time now);
 // Does nothing unless a sweep is open.

@@ -133,8 +133,10 @@ struct Promotion {
   Json overridden;  // the base's values that they replaced
   std::string sweep_fingerprint;
   std::string message;
+  std::optional<bool> chosen;  // by a person
 };
-BOOST_DESCRIBE_STRUCT(Promotion, (), (candidate, overrides, overridden, sweep_fingerprint, message))
+BOOST_DESCRIBE_STRUCT(Promotion, (),
+                      (candidate, overrides, overridden, sweep_fingerprint, message, chosen))
 
 struct SweepRecord {
   std::optional<Promotion> promotion;

@@ -50,6 +50,7 @@ void decide_again(const Context& context, Sweep& sweep) {
     return sweep.soak && sweep.soak->candidate == layout &&
            sweep.phase() != api::SweepPhase::kFailed;
   };
+  const bool soak_had_failed = sweep.soak && sweep.failures.contains(sweep.soak->candidate);
   for (const api::Variant& variant : context.layout.variants) {
     if (!sweep.failures.contains(variant.name)) continue;
     if (failed_only_its_soak(variant.name) || !is_kept_out(context, sweep, variant.name)) {
@@ -58,6 +59,12 @@ void decide_again(const Context& context, Sweep& sweep) {
   }
   sweep.decision =
       decision::decide(context.sweep_spec(), trials_of(context, sweep), sweep.choice.value_or(""));
+  // renew_verdict() does the same for the winner.
+  if (soak_had_failed && sweep.soak->candidate != sweep.decision->winner) {
+    if (const auto breach = soak_breach(context, sweep)) {
+      sweep.failures.emplace(sweep.soak->candidate, *breach);
+    }
+  }
   for (const decision::Assessment& layout : sweep.decision->layouts) {
     const bool cut_short = std::ranges::any_of(sweep.steps, [&](const Step& step) {
       return step.candidate == layout.name && was_cut_short(step);
@@ -114,8 +121,7 @@ void renew_verdict(const Context& context, SweepRecord& record) {
   if (const auto breach = soak_breach_of(context, sweep, decision.winner)) {
     sweep.failures[decision.winner] = *breach;
     ended.verdict = Verdict::kSoakFailed;
-    ended.message =
-        fmt::format("{} won, but failed its soak. {}", decision.winner, breach->message);
+    ended.message = fmt::format("{}, but failed its soak. {}", how_it_won(sweep), breach->message);
   }
 }
 
@@ -126,9 +132,9 @@ void judge_again(const Context& context, SweepRecord& record) {
   decide_again(context, sweep);
   const decision::Decision& after = *sweep.decision;
   if (sweep.ended() == nullptr) {
-    const bool still_wins =
-        after.winner == before.winner &&
-        (after.outcome == before.outcome || after.outcome == decision::Outcome::kWinner);
+    const bool still_wins = after.winner == before.winner &&
+                            (after.outcome == before.outcome ||
+                             after.outcome == decision::Outcome::kWinner || after.chosen == true);
     // A soak is of the objective's load.
     if (sweep.soak && after.suite != before.suite) sweep.soak->retry();
     if (still_wins) return;
@@ -169,8 +175,9 @@ void follow_rules(const Context& context, bool edited_now, SweepRecord& record) 
   judge_again({{*measured, context.seen, context.lookups, context.alarm, context.site, context.now},
                context.fleet},
               record);
-  // Under Automatic a new winner needs no approval, unless a layout is promoted or a soak failed.
-  if (edited_now && !failed_soak && !record.promotion &&
+  // Under Automatic a new winner needs no approval, unless a layout is promoted, a soak failed, or
+  // a person chose another.
+  if (edited_now && !failed_soak && !record.promotion && !sweep.choice &&
       context.sweep_spec().promotion == api::PromotionPolicy::kAutomatic &&
       sweep.has_verdict(Verdict::kAwaitingApproval) &&
       sweep.decision->outcome == decision::Outcome::kWinner) {

@@ -78,7 +78,10 @@ void conclude(const Context& context, SweepRecord& record) {
   using enum api::PromotionPolicy;
   Sweep& sweep = *record.sweep();
   const decision::Decision& decision = *sweep.decision;
-  const api::PromotionPolicy policy = context.sweep_spec().promotion;
+  api::PromotionPolicy policy = context.sweep_spec().promotion;
+  // What a person chose, only a person replaces.
+  if (policy == kAutomatic && record.promotion && record.promotion->chosen == true)
+    policy = kManual;
   const bool not_compared = promoted_was_not_compared(decision, record);
   const bool already_promoted = record.promotion && record.promotion->candidate == decision.winner;
   if (decision.outcome == decision::Outcome::kWinner && !not_compared &&
@@ -132,16 +135,14 @@ void promote(const Context& context, SweepRecord& record, const std::string& epi
   Sweep& sweep = *record.sweep();
   const api::Variant& winner = context.variant(sweep.decision->winner);
   const std::string message = sweep.decision->message + epilogue;
-  record.promotion = Promotion{winner.name, winner.overrides,
+  record.promotion = Promotion{winner.name,
+                               winner.overrides,
                                api::overridden_fields(context.layout.raw_spec, winner.overrides),
-                               record.sweep_fingerprint, message};
+                               record.sweep_fingerprint,
+                               message,
+                               sweep.decision->chosen};
   end_sweep(sweep, Ending::kCompleted, Verdict::kCandidatePromoted, message, context.now);
   sweep.ended()->closed = true;  // The winner is serving already.
-}
-
-// "tp2 won", to begin a sentence with.
-std::string how_it_won(const Sweep& sweep) {
-  return sweep.decision->winner + (sweep.decision->chosen == true ? " was chosen" : " won");
 }
 
 void roll_to_winner(const Context& context, const PoolState& pool, SweepRecord& record) {
@@ -191,8 +192,11 @@ std::optional<Wait> soak(const Context& context, const PoolState& pool, SweepRec
     breach = with_crash_cause(context, *breach, pool, step);
     if (step.state != StepState::kDone) step.state = StepState::kSkipped;
     sweep.failures[step.candidate] = *breach;
-    sweep.choice.reset();
     if (record.promotion && record.promotion->candidate == step.candidate) record.promotion.reset();
+    sweep.choice.reset();
+    if (record.promotion && record.promotion->chosen == true) {
+      sweep.choice = record.promotion->candidate;
+    }
     end_sweep(sweep, Ending::kCompleted, Verdict::kSoakFailed,
               fmt::format("{}, but failed its soak. {}", how_it_won(sweep), breach->message),
               context.now);

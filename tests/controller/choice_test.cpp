@@ -42,7 +42,7 @@ TEST_F(Choosing, TheRunnerUpIsSoakedAndTakesTheWinnersPlace) {
 
   choose("tp2");
   expect_end("True/CandidatePromoted", "4×TP2");
-  EXPECT_THAT(world.message("Promoted"), ::testing::Not(HasSubstr("A person")));
+  EXPECT_THAT(world.message("Promoted"), HasSubstr("A person chose tp2. "));
 }
 
 TEST_F(Choosing, OneThatIsMerelyNoWorseIsPromotedThoughTheOperatorIsKilledAtAnyWrite) {
@@ -73,6 +73,40 @@ TEST_F(Choosing, OneThatFailsItsSoakLeavesTheWinnerServing) {
   expect_end("True/CandidatePromoted", "4×TP2");
   EXPECT_THAT(world.message("Promoted"), HasSubstr("tp4 was chosen, but failed its soak"));
   EXPECT_THAT(objection_to("tp4"), HasSubstr("cannot vouch for tp4"));
+
+  world.edit("sweep: {minImprovementPercent: 5}");
+  EXPECT_THAT(objection_to("tp4"), HasSubstr("has not judged its results by yet"));
+  expect_end("True/CandidatePromoted", "4×TP2");
+  EXPECT_THAT(objection_to("tp4"), HasSubstr("cannot vouch for tp4"));
+}
+
+TEST_F(Choosing, ARerunUndoesNoChoiceByItself) {
+  world.run_until_rest();
+  choose("tp4");
+  world.run_until_rest();
+  for (const double others : {2000, 1000}) {
+    world.conduct = {{"tp4", {1000}}, {"tp2", {others}}};
+    world.command("rerun", std::to_string(others));
+    expect_end("True/CandidatePromoted", "2×TP4");
+  }
+}
+
+TEST_F(Choosing, AChoiceThatFailsANewGateBringsNoRevertedWinnerBackNorComesBackItself) {
+  world.edit("sweep: {soak: 10m}");
+  world.conduct["tp4"].ttft_ms = 900;
+  world.run_until_rest();
+  world.command("revert");
+  world.run_until_rest();
+  choose("tp4");
+  world.run_until([&] { return is_soaking(); });
+  world.edit("sweep: {gates: {maxTtftP95: 500ms}}");
+  expect_end("False/AwaitingApproval", "1×TP8");
+
+  world.command("approve");
+  world.run_until([&] { return is_soaking(); });
+  world.edit("sweep: {gates: {maxTtftP95: 5s}}");
+  expect_end("True/CandidatePromoted", "4×TP2");
+  EXPECT_EQ(world.status()["sweep"]["winner"], "tp2");
 }
 
 TEST_F(Choosing, WhatTheResultsDoNotVouchForChangesNothing) {
