@@ -1,5 +1,5 @@
-"""Does at once what kubelets, gateways and benchmark Jobs would do in their own time, so that any
-delay that is left is the operator's."""
+"""Does at once what kubelets, workers, gateways and benchmark Jobs would do in their own time, so
+that any delay that is left is the operator's."""
 
 import base64
 import gzip
@@ -17,7 +17,7 @@ from testbed import NODE, NODE_IP, wait_until
 
 LAYOUT_LABEL = "relayout.dev/layout"
 COMPONENT_LABEL = "app.kubernetes.io/component"
-GATEWAY_ADMIN_PORT = 8001
+WORKER_PORT, GATEWAY_ADMIN_PORT = 8000, 8001
 WINNER = "wide"
 
 
@@ -83,7 +83,8 @@ class StandIn:
         self._in_background(self._follow_pods)
         self._in_background(self._follow_jobs)
         self._in_background(self._follow_layouts)
-        self._in_background(self._serve_as_gateway)
+        self._in_background(lambda: self._serve(GATEWAY_ADMIN_PORT))
+        self._in_background(lambda: self._serve(WORKER_PORT))
 
     def wait_until(self, check: Callable[[], object], what: str, seconds: float = 120) -> None:
         wait_until(lambda: self._failures or check(), what, seconds)
@@ -164,12 +165,20 @@ class StandIn:
             "refusingOutside": False,
         }
 
-    def _serve_as_gateway(self) -> None:
+    def _serve(self, port: int) -> None:
         status = self._gateway_status
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self) -> None:
-                body = json.dumps(status()).encode()
+                self.answer(status())
+
+            def do_POST(self) -> None:
+                """A candidate's worker must answer test requests before it is routed to."""
+                self.rfile.read(int(self.headers["Content-Length"]))
+                self.answer({"choices": [{"message": {"content": "Yes."}}]})
+
+            def answer(self, document: Json) -> None:
+                body = json.dumps(document).encode()
                 self.send_response(200)
                 self.send_header("Content-Length", str(len(body)))
                 self.end_headers()
@@ -178,4 +187,4 @@ class StandIn:
             def log_message(self, format: str, *args: Any) -> None:
                 pass
 
-        ThreadingHTTPServer((NODE_IP, GATEWAY_ADMIN_PORT), Handler).serve_forever()
+        ThreadingHTTPServer((NODE_IP, port), Handler).serve_forever()
