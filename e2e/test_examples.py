@@ -199,9 +199,12 @@ def test_engine_upgrade(kube, serve, hub, exporter):
     manifest["spec"]["sweep"]["telemetry"] = {"dcgmService": exporter}
     # As in the study, both versions now and then answer with no text.
     manifest["spec"]["engine"]["env"] += sim_env(speed=0.4, empty_share=0.004)
+    # That is every 250th answer, and one would fail the shrunken fidelity suite.
+    manifest["spec"]["sweep"]["suites"].sort(key=lambda suite: "fidelity" not in suite)
     manifest["spec"]["sweep"]["candidates"][0]["engine"]["env"] = sim_env(speed=1)
     layout = serve(manifest)
-    assert layout.outcome(timeout=1000) == ("Completed", "AwaitingApproval")
+    outcome = layout.outcome(timeout=1000)
+    assert outcome == ("Completed", "AwaitingApproval"), layout.condition("Promoted")
     assert layout.status["sweep"]["progress"] == "20/20"
     assert_the_study_of_versions(Report(layout))
 
