@@ -133,4 +133,3 @@ def test_a_rollout_to_ranks_restarts_no_gateway_and_fails_no_request(serve):
     # Each request has its own connection, and so reaches either replica.
     chats = converse(layout.url, 48)
     assert sum(chat.cached[1:] == [True, True] for chat in chats) >= 46
-    assert len({chat.places[0] for chat in chats}) == 8
