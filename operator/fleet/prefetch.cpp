@@ -19,10 +19,6 @@ constexpr Duration kPrefetchRetry = std::chrono::minutes{1};
 // A wrong name or a missing token ends a fetch sooner than this.
 constexpr Duration kSignOfProgress = std::chrono::minutes{1};
 
-std::string commit_key(const api::Model& model) {
-  return fmt::format("{}@{}", model.source, model.revision.value_or(""));
-}
-
 // A rank that still downloads makes the others give up, so a group wants a warm cache on each node.
 int caches_to_fill(const api::WorkerSpec& workers) {
   const bool on_each_node = workloads::fills_cache(workers) && workers.model.cache->host_path;
@@ -34,7 +30,7 @@ int caches_to_fill(const api::WorkerSpec& workers) {
 std::string download_key(const api::WorkerSpec& workers) {
   const auto& speculative = workers.layout.speculative;
   const std::string draft = speculative ? speculative->draft_model.value_or("") : "";
-  Json weights = {commit_key(workers.model), workers.model.cache, draft};
+  Json weights = {model_key(workers.model), workers.model.cache, draft};
   if (const int caches = caches_to_fill(workers); caches > 1) weights.push_back(caches);
   return short_hash(workers.engine.image + (workloads::fills_cache(workers) ? dump(weights) : ""));
 }
@@ -76,7 +72,7 @@ workloads::PrefetchPlace place_of(const Context& context, const api::WorkerSpec&
 void note_commit(const Pod* pod, const api::Model& model, FleetRecord& record) {
   if (pod == nullptr || !pod->exit) return;
   const std::string_view commit = trim(pod->exit->message);
-  if (is_commit(commit)) record.model_commits.emplace(commit_key(model), commit);
+  if (is_commit(commit)) record.model_commits.emplace(model_key(model), commit);
 }
 
 std::string name_for_hash(std::string_view layout_name, std::string_view hash) {
@@ -140,7 +136,7 @@ void note_fetch_failure(const Context& context, const std::optional<Prefetch>& p
 void forget_unused(const Context& context, const NamedWorkers& resting, FleetRecord& record) {
   std::set<std::string> used;
   const auto use = [&](const api::WorkerSpec& workers) {
-    used.insert({download_key(workers), commit_key(workers.model), workers.engine.image});
+    used.insert({download_key(workers), model_key(workers.model), workers.engine.image});
   };
   use(resting.workers);
   if (record.last_ready) use(record.last_ready->workers);
@@ -156,6 +152,10 @@ bool is_useful(const Context& context, const Job& job, const Prefetch& prefetch)
 }
 
 }  // namespace
+
+std::string model_key(const api::Model& model) {
+  return fmt::format("{}@{}", model.source, model.revision.value_or(""));
+}
 
 std::string prefetch_name(std::string_view layout_name, std::string_view purpose) {
   return name_for_hash(layout_name, short_hash(purpose, kNameDigits));
@@ -211,7 +211,7 @@ bool is_commit(std::string_view revision) {
 }
 
 std::string model_commit(const FleetRecord& record, const api::Model& model) {
-  const auto found = record.model_commits.find(commit_key(model));
+  const auto found = record.model_commits.find(model_key(model));
   return found == record.model_commits.end() ? "" : found->second;
 }
 

@@ -29,6 +29,9 @@ std::optional<Prefetch> next_prefetch(const Context& context, const FleetRecord&
 void add_prefetch_actions(cluster::Actions& actions, const Context& context,
                           const FleetRecord& record, const std::optional<Prefetch>& prefetch);
 
+// What the record files a model under.
+std::string model_key(const api::Model& model);
+
 // Whether a revision is one that cannot move.
 bool is_commit(std::string_view revision);
 

@@ -10,7 +10,7 @@ using fleet::PoolState;
 
 // Why a sweep that has not ended is standing still.
 struct Wait {
-  enum class Kind { kPending, kLiveTraffic, kSuspended, kScaled, kTelemetryMissing, kTransient };
+  enum class Kind { kPending, kLiveTraffic, kSuspended, kTelemetryMissing, kTransient };
   Kind kind;
   std::string message;
 };

@@ -2,14 +2,11 @@
 
 #include "base/encoding.h"
 #include "base/text.h"
+#include "fleet/prefetch.h"
 #include "sweep/probe.h"
 
 namespace relayout::sweep {
 namespace {
-
-std::string model_key(const api::Model& model) {
-  return fmt::format("{}@{}", model.source, model.revision.value_or(""));
-}
 
 // Empty unless all the nodes have the same.
 std::string product_on(const Context& context, const std::vector<std::string>& nodes) {
@@ -45,11 +42,11 @@ std::optional<fleet::Prefetch> prepare_predictions(const Context& context, Sweep
   }
   for (const api::Variant& variant : context.layout.variants) {
     const api::Model& model = variant.workers.model;
-    if (!variant.is_tried() || known.models.contains(model_key(model))) continue;
+    if (!variant.is_tried() || known.models.contains(fleet::model_key(model))) continue;
     const auto [running, pod] = probe(context, sweep, fleet::Prefetch::Purpose::kConfig, variant,
                                       nodes.empty() ? "" : nodes.front());
     if (running) return running;
-    known.models[model_key(model)] = shape_from(pod, model);
+    known.models[fleet::model_key(model)] = shape_from(pod, model);
   }
   // The baseline runs, so a prediction that it cannot is of some other model or GPU.
   const auto own = Predictor{context, sweep}(context.layout.baseline().workers);
@@ -68,7 +65,7 @@ Predictor::Predictor(const Context& context, const Sweep& sweep)
 }
 
 std::optional<predict::Prediction> Predictor::operator()(const api::WorkerSpec& workers) const {
-  const auto model = models_.find(model_key(workers.model));
+  const auto model = models_.find(fleet::model_key(workers.model));
   if (gpu_ == nullptr || model == models_.end()) return std::nullopt;
   return predict::predict(model->second, *gpu_, workers, suite_);
 }

@@ -24,7 +24,7 @@ std::optional<Wait> not_serving_yet(const Context& context, const PoolState& poo
 std::optional<Wait> is_scaled(const Context& context, const PoolState&) {
   if (context.is_at_measured_scale()) return std::nullopt;
   return Wait{
-      Wait::Kind::kScaled,
+      Wait::Kind::kPending,
       fmt::format("The sweep is of {}, and goes on when spec.layout.replicas is that again. "
                   "With spec.sweep.trialGpus it would run at any scale.",
                   count_of(context.layout.baseline().workers.layout.replicas, "replica"))};
@@ -43,7 +43,7 @@ std::optional<Wait> is_rolling_out(const Context& context, const PoolState& pool
 std::optional<Wait> lacks_room(const Context& context, const PoolState& pool) {
   const std::optional<std::string> why = fleet::against_loan(context.layout, pool.workers);
   if (!why) return std::nullopt;
-  return Wait{Wait::Kind::kScaled, fmt::format("The sweep waits, as {}.", *why)};
+  return Wait{Wait::Kind::kPending, fmt::format("The sweep waits, as {}.", *why)};
 }
 
 std::optional<Wait> nodes_take_no_pods(const Context& context, const PoolState& pool) {

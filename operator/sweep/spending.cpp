@@ -41,6 +41,7 @@ bool is_at_limit(const Context& context, const Sweep& sweep, double left) {
 
 // What a search must keep, once it has a candidate to confirm.
 double reserve_of(const Context& context, const Sweep& sweep) {
+  // Less than the search keeps when it starts a screening, so one that runs a little long may end.
   constexpr double kSlack = 1.05;
   const auto may_lead = [](const auto& each) {
     return each.first != api::kBaseline && each.second.output_tokens_per_second &&
