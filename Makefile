@@ -32,26 +32,27 @@ test: build-tests ## the linters, the unit tests and the end-to-end tests
 	ctest --test-dir build --parallel $(JOBS) --output-on-failure --no-tests=error --progress
 	@$(MAKE) --jobs 2 run-lint run-e2e
 
-long_parts = test-slow test-engines test-faults test-sanitizers test-fuzz test-soak
-
-# One part at a time, since each fills the machine. One that fails does not hide the others.
-.PHONY: test-long $(long_parts)
-test-long: ## each of the next six
-	@$(MAKE) --jobs 1 --keep-going $(long_parts)
+.PHONY: test-long test-slow test-engines test-faults test-sanitizers test-fuzz test-soak
+test-long: build-tests long-tools engine-tools ## all of the next six, some side by side
+	@scripts/test-long
 
 test-slow: build-tests long-tools ## the end-to-end tests that are only too slow for every commit
 	scripts/e2e -m 'long and not engine and not fault and not soak'
 
 # One test at a time, since an engine fills a core or two.
-test-engines: build-tests ## real vLLM and SGLang, on the CPU
-	@scripts/setup vllm sglang
+test-engines: build-tests engine-tools ## real vLLM and SGLang, on the CPU
 	RELAYOUT_E2E_JOBS=0 scripts/e2e -m engine
 
 test-faults: build-tests long-tools ## faults in the cluster, under load
 	scripts/e2e -m fault
 
-test-sanitizers: long-tools ## the unit tests with ASan, UBSan and TSan; the end-to-end ones with the first two
-	scripts/sanitize asan tsan e2e
+test-sanitizers: test-sanitized-units test-sanitized-e2e ## the unit tests with ASan, UBSan and TSan; the end-to-end ones with the first two
+
+.PHONY: test-sanitized-units test-sanitized-e2e
+test-sanitized-units: long-tools
+	scripts/sanitize asan tsan
+test-sanitized-e2e: long-tools
+	scripts/sanitize e2e
 
 test-fuzz: long-tools ## each fuzzer, for FUZZ_SECONDS
 	scripts/sanitize fuzz
@@ -84,12 +85,14 @@ package: build ## a .deb and a tarball in build/packages
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
 
-.PHONY: build-tests long-tools run-lint run-e2e
+.PHONY: build-tests long-tools engine-tools run-lint run-e2e
 build-tests:
 	@scripts/setup test
 	@scripts/build release all
 long-tools:
 	@scripts/setup long
+engine-tools:
+	@scripts/setup vllm sglang
 run-lint:
 	@nice -n 19 scripts/lint
 run-e2e:

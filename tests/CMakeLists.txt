@@ -18,7 +18,8 @@ foreach(folder IN LISTS folders)
   endif()
   relayout_precompile(${folder}_test test)
   gtest_discover_tests(${folder}_test WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
-                       DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+                       DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                       PROPERTIES TIMEOUT 300 LABELS ${folder})
 endforeach()
 
 # Its cheats are followed from their streams to the verdict.
