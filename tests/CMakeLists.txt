@@ -28,18 +28,21 @@ target_link_libraries(bench_test PRIVATE relayout_decision)
 # Forecasts are checked as people read them.
 target_link_libraries(forecast_test PRIVATE relayout_cli)
 
-# tests/fuzz/FOLDER_NAME.cpp becomes the program fuzz_FOLDER_NAME. Without libFuzzer it is still
-# compiled, so that it cannot rot.
+# tests/fuzz/FOLDER_NAME.cpp becomes the program fuzz_FOLDER_NAME. Without libFuzzer it is a test
+# that runs its seeds, so that it cannot rot.
+add_library(fuzz_replay STATIC fuzz/replay/main.cpp)
 file(GLOB fuzzers CONFIGURE_DEPENDS "fuzz/*.cpp")
 foreach(source IN LISTS fuzzers)
   get_filename_component(name "${source}" NAME_WE)
   string(REGEX MATCH "^[a-z]+" folder "${name}")
+  add_executable(fuzz_${name} "${source}")
   if(RELAYOUT_FUZZ)
-    add_executable(fuzz_${name} "${source}")
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   else()
-    add_library(fuzz_${name} OBJECT "${source}")
     target_compile_options(fuzz_${name} PRIVATE -O0)
+    target_link_libraries(fuzz_${name} PRIVATE fuzz_replay)
+    file(GLOB seeds CONFIGURE_DEPENDS "fuzz/seeds/${name}/*")
+    add_test(NAME FuzzSeeds.${name} COMMAND fuzz_${name} ${seeds})
   endif()
   target_link_libraries(fuzz_${name} PRIVATE relayout_${folder})
 endforeach()

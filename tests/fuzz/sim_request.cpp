@@ -1,6 +1,7 @@
 // The simulator's requests, its tokenizer and its variables.
 #include "base/text.h"
 #include "fuzz.h"
+#include "sim/context.h"
 #include "sim/knobs.h"
 #include "sim/reply.h"
 
@@ -9,11 +10,13 @@ namespace {
 
 using namespace sim;
 
+constexpr int kRoom = 512;
+
 void fuzz_request(Api api, const Json& body, const Settings& settings) {
-  constexpr int kRoom = 512;
   const auto prompt = unless_refused([&] { return read_prompt(api, body); });
   if (!prompt) return;
-  const auto answer = unless_refused([&] { return plan_answer(*prompt, settings, kRoom); });
+  const auto answer = unless_refused(
+      [&] { return plan_answer(*prompt, settings, answer_limit(*prompt, settings, kRoom)); });
   if (!answer) return;
   expect(answer->tokens > 0 && std::ssize(prompt->tokens) + answer->tokens <= kRoom,
          "an answer fits the context");
