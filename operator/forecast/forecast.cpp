@@ -68,6 +68,13 @@ api::Resolved without_too_large(api::Resolved layout, const Predict& predict) {
   return layout;
 }
 
+// The limit leaves out workers that only serve. A winner's are launched for its soak, if it has
+// one.
+bool counts_against_limit(const PlannedStep& step, const api::SweepSpec& sweep) {
+  if (step.action == PlannedAction::kPromote) return sweep.soak.has_value();
+  return step.action != PlannedAction::kRestore;
+}
+
 double to_hundredths(double value) { return std::round(value * 100) / 100; }
 
 }  // namespace
@@ -99,9 +106,12 @@ Forecast forecast(const api::Resolved& layout, Duration launch_time,
     if (predict) plan.candidates.back().prediction = predict(variant);
   }
   double hours = 0;  // Of GPUs, or of the shares that stand for them.
+  double limited_hours = 0;
   for (const PlannedStep& step : plan.steps) {
+    const double held = step.gpus * to_seconds(step.expected) / 3600;
     plan.expected += step.expected;
-    hours += step.gpus * to_seconds(step.expected) / 3600;
+    hours += held;
+    if (counts_against_limit(step, *layout.spec.sweep)) limited_hours += held;
   }
   if (!base.gpus.cpu_only()) plan.gpu_hours = to_hundredths(hours);
   plan.price_per_hour = base.gpus.price_per_hour;
@@ -109,7 +119,7 @@ Forecast forecast(const api::Resolved& layout, Duration launch_time,
   if (layout.spec.sweep) plan.promotion = layout.spec.sweep->promotion;
   if (layout.is_adaptive()) plan.search_space = search_space_of(layout);
   if (const auto limit = layout.spec.sweep ? layout.spec.sweep->max_gpu_hours : std::nullopt;
-      limit && hours > *limit) {
+      limit && limited_hours > *limit) {
     plan.warnings.insert(
         plan.warnings.begin(),
         {"OverGpuHours",

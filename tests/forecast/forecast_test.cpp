@@ -76,6 +76,22 @@ TEST(Forecast, AddsUpLaunchesAndWindows) {
   EXPECT_THAT(cli::render_forecast(plan), ::testing::HasSubstr("parallelism: 1×TP8 → 4×TP2"));
 }
 
+TEST(Forecast, WarnsOfTheLimitOnlyForHoursThatCountAgainstIt) {
+  // Measuring takes 15 GPU-hours, each later launch 1, and the soak 8.
+  const std::pair<const char*, bool> cases[] = {
+      {"sweep: {maxGpuHours: 14.5}", true},
+      {"sweep: {maxGpuHours: 15.5}", false},
+      {"sweep: {maxGpuHours: 15.5, promotion: Manual}", false},
+      {"sweep: {maxGpuHours: 23.5, soak: 1h}", true},
+      {"sweep: {maxGpuHours: 24.5, soak: 1h, promotion: Manual}", false}};
+  for (const auto& [patch, is_over] : cases) {
+    const Forecast plan = forecast(sound_layout(patch), std::chrono::seconds{450});
+    EXPECT_EQ(std::ranges::count(plan.warnings, "OverGpuHours", &PlanWarning::reason),
+              is_over ? 1 : 0)
+        << patch;
+  }
+}
+
 TEST(Forecast, PricesTheSweepOnlyWithAPrice) {
   const auto priced = [](std::string_view patch) {
     return forecast(sound_layout(patch), std::chrono::seconds{450});
