@@ -46,7 +46,8 @@ test-engines: build-tests engine-tools ## real vLLM and SGLang, on the CPU
 test-faults: build-tests long-tools ## faults in the cluster, under load
 	scripts/e2e -m fault
 
-test-sanitizers: test-sanitized-units test-sanitized-e2e ## the unit tests with ASan, UBSan and TSan; the end-to-end ones with the first two
+test-sanitizers: ## the tests with ASan and UBSan, and the unit tests that have threads with TSan
+	@$(MAKE) --jobs 1 --keep-going test-sanitized-units test-sanitized-e2e
 
 .PHONY: test-sanitized-units test-sanitized-e2e
 test-sanitized-units: long-tools
