@@ -379,10 +379,11 @@ TEST(Ranks, EachHasItsOwnCache) {
 
 TEST(Ranks, OnlyVllmAvoidsABusyOne) {
   for (const api::EngineType engine : {kSglang, kVllm}) {
-    Rig rig(engine, two_ranks(engine));
+    // In real time, so that the stream outlasts the test on any machine.
+    Rig rig(engine, two_ranks(engine), {{"RELAYOUT_SIM_SPEED", "1"}});
     rig.open_stream(asking("Go on", {{"ignore_eos", true}, {"max_tokens", 1'000'000}}));
-    EXPECT_FALSE(was_cached(ask_rank(rig, "")));
-    EXPECT_EQ(was_cached(ask_rank(rig, "")), engine == kVllm);
+    EXPECT_FALSE(was_cached(ask_rank(rig, "", {{"max_tokens", 1}})));
+    EXPECT_EQ(was_cached(ask_rank(rig, "", {{"max_tokens", 1}})), engine == kVllm);
     EXPECT_THAT(
         rig.get("/metrics").body,
         testing::ContainsRegex(engine == kVllm ? R"(num_requests_running.engine="0"[^}]*. 1[^0-9])"
