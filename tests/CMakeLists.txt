@@ -31,6 +31,7 @@ target_link_libraries(forecast_test PRIVATE relayout_cli)
 # tests/fuzz/FOLDER_NAME.cpp becomes the program fuzz_FOLDER_NAME. Without libFuzzer it is a test
 # that runs its seeds, so that it cannot rot.
 add_library(fuzz_replay STATIC fuzz/replay/main.cpp)
+target_link_libraries(fuzz_replay PRIVATE relayout_base)
 file(GLOB fuzzers CONFIGURE_DEPENDS "fuzz/*.cpp")
 foreach(source IN LISTS fuzzers)
   get_filename_component(name "${source}" NAME_WE)
