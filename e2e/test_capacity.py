@@ -15,6 +15,7 @@ def capacity_suite(rounds, **capacity):
 
 
 # At these speeds an answer of 128 tokens takes about three seconds when every slot is in use.
+@pytest.mark.alone
 @pytest.mark.parametrize(("slots", "speed"), [(5, 0.3), (40, 1), (300, 5)])
 def test_it_finds_a_known_limit_in_eight_loads(slots, speed, tmp_path):
     command = f"sim vllm serve m --host 127.0.0.1 --port 0 -tp 8 --max-num-seqs {slots}"

@@ -1,6 +1,12 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# Only a test that hangs should reach this, and sanitizers make some ten times slower.
+set(timeout 300)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  set(timeout 1800)
+endif()
+
 # tests/FOLDER/*.cpp become the program FOLDER_test.
 get_property(folders GLOBAL PROPERTY RELAYOUT_FOLDERS)
 foreach(folder IN LISTS folders)
@@ -19,7 +25,7 @@ foreach(folder IN LISTS folders)
   relayout_precompile(${folder}_test test)
   gtest_discover_tests(${folder}_test WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
                        DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                       PROPERTIES TIMEOUT 300 LABELS ${folder})
+                       PROPERTIES TIMEOUT ${timeout} LABELS ${folder})
 endforeach()
 
 # Its cheats are followed from their streams to the verdict.
