@@ -11,7 +11,6 @@ from harness.engines import ENGINES, LOADING, engine_layout, requests_on
 pytestmark = [
     pytest.mark.long,
     pytest.mark.engine,
-    pytest.mark.alone,
     pytest.mark.timeout(2400),
     pytest.mark.parametrize("engine", ENGINES),
 ]

@@ -76,7 +76,6 @@ def test_one_apply_serves_sweeps_and_promotes(engine, kube, serve, tmp_path):
     assert (provenance["engine"], provenance["engineVersion"]) == NAMES[engine]
 
 
-@pytest.mark.alone
 def test_tp2_is_measured_beside_tp1(engine, serve):
     sweep = {
         "candidates": [{"name": "tp2", "layout": {"tensorParallel": 2}}],

@@ -7,6 +7,8 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   set(timeout 1800)
 endif()
 
+add_library(narrow_cache OBJECT narrow_cache.cpp)
+
 # tests/FOLDER/*.cpp become the program FOLDER_test.
 get_property(folders GLOBAL PROPERTY RELAYOUT_FOLDERS)
 foreach(folder IN LISTS folders)
@@ -15,7 +17,7 @@ foreach(folder IN LISTS folders)
     continue()
   endif()
   add_executable(${folder}_test ${sources})
-  target_link_libraries(${folder}_test PRIVATE relayout_${folder} GTest::gmock_main)
+  target_link_libraries(${folder}_test PRIVATE relayout_${folder} narrow_cache GTest::gmock_main)
   target_include_directories(${folder}_test PRIVATE "${PROJECT_SOURCE_DIR}")
   # Optimising test code takes longer than it saves, except where it runs hundreds of sweeps: the
   # linker takes the tests' copies of the JSON templates for the operator's code too.
