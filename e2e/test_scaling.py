@@ -24,6 +24,14 @@ from harness.metrics_api import MetricsApi, desired_replicas
 USERS = 4
 
 
+class NewConversations(StreamingLoad):
+    """A few lasting sessions could all stay where they are, and leave a new worker idle."""
+
+    def question(self, client):
+        messages, _ = super().question(client)
+        return messages, {}
+
+
 def tuned_layout(**sweep):
     """1×TP2, which is too slow for any user, and 2×TP1, whose answers take about a second."""
     quick = {
@@ -144,7 +152,7 @@ def test_an_autoscaler_follows_the_load_up_and_down(bare_kube):
     with MetricsApi(kube), StreamingLoad(layout.url, layout.model, clients=2) as steady:
         kube.apply(merged(documented_autoscaler(), {"spec": {"behavior": at_once}}))
         kube.kubectl("wait", "hpa/chat", "--for=condition=ScalingActive", "--timeout=3m")
-        with StreamingLoad(layout.url, layout.model, clients=2 * USERS) as peak:
+        with NewConversations(layout.url, layout.model, clients=2 * USERS) as peak:
             wait_for_scale(layout, 3, "6×TP1")
             workers = layout.workers()
             assert first <= lives_of(workers)
