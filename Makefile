@@ -32,20 +32,17 @@ test: build-tests ## the linters, the unit tests and the end-to-end tests
 	ctest --test-dir build --parallel $(JOBS) --output-on-failure --no-tests=error --progress
 	@$(MAKE) --jobs 2 run-lint run-e2e
 
-.PHONY: test-long test-slow test-engines test-alone test-faults test-sanitizers test-fuzz test-soak
-test-long: build-tests long-tools engine-tools ## all of the next seven, some side by side
+.PHONY: test-long test-slow test-engines test-faults test-sanitizers test-fuzz test-soak
+test-long: build-tests long-tools engine-tools ## all of the next six, some side by side
 	@scripts/test-long
 
 test-slow: build-tests long-tools ## the end-to-end tests that are only too slow for every commit
 	scripts/e2e -m 'long and not (engine or alone or fault or soak)' --timeout 2400
+	RELAYOUT_E2E_JOBS=0 scripts/e2e -m alone
 
 # One test at a time, since an engine fills a core or two.
-test-engines: build-tests engine-tools ## real vLLM and SGLang on the CPU, with one rank
-	RELAYOUT_E2E_JOBS=0 scripts/e2e -m 'engine and not alone'
-
-# Ranks spin while they wait for each other, and the capacity suite measures latency.
-test-alone: build-tests engine-tools ## what needs an idle machine: engines with several ranks, known capacities
-	RELAYOUT_E2E_JOBS=0 scripts/e2e -m alone
+test-engines: build-tests engine-tools ## real vLLM and SGLang, on the CPU
+	RELAYOUT_E2E_JOBS=0 scripts/e2e -m engine
 
 test-faults: build-tests long-tools ## faults in the cluster, under load
 	scripts/e2e -m fault
