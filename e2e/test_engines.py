@@ -8,7 +8,7 @@ import time
 import pytest
 import yaml
 
-from harness import BINARY, ROOT, StreamingLoad, is_ready, merged, run, uids, wait_until
+from harness import BINARY, ROOT, StreamingLoad, is_ready, merged, relayout, run, uids, wait_until
 from harness.engines import ENGINES, INSTALLED, LOADING, engine_layout, requests_on
 
 pytestmark = [pytest.mark.long, pytest.mark.engine, pytest.mark.timeout(2400)]
@@ -25,6 +25,17 @@ SHORT_SUITE = {
 def engine(request, cluster):
     cluster.control("load", run(ROOT / "scripts/engine-image", request.param).stdout.strip())
     return request.param
+
+
+@pytest.fixture
+def serve(serve):
+    """Fails at once on a manifest that relayout refuses, since the waits here are long."""
+
+    def checked(manifest):
+        relayout("plan", "-f", "-", stdin=json.dumps(manifest))
+        return serve(manifest)
+
+    return checked
 
 
 def result_of(layout, candidate):
@@ -129,10 +140,10 @@ def test_each_candidate_that_the_engine_refuses_is_out_with_its_cause(engine, se
         "vllm": {"engine": {"extraArgs": ["--kv-cache-memory-bytes=8M"]}},
         "sglang": {"layout": {"memoryFraction": 0.001}},
     }
-    # On a CPU, SGLang pads the heads to any width.
-    uneven = {
+    # Only the engine finds these wrong. On a CPU, SGLang pads the heads to any width.
+    bad_setting = {
         "vllm": {"layout": {"tensorParallel": 2}},
-        "sglang": {"engine": {"extraArgs": ["--attn-dp-size=3"]}},
+        "sglang": {"engine": {"extraArgs": ["--tokenizer-worker-num=0"]}},
     }
     refused = {
         "flag": ({"engine": {"extraArgs": ["--no-such-flag"]}}, "BadFlag", "--no-such-flag"),
@@ -140,7 +151,7 @@ def test_each_candidate_that_the_engine_refuses_is_out_with_its_cause(engine, se
         "cut": ({"model": {"source": "/broken/cut"}}, "ModelUnavailable", "not fully covered"),
         "long": ({"layout": {"contextLength": 100_000}}, "ContextTooLong", r"\(100000\)"),
         "memory": (little_memory[engine], "OutOfMemory", "memory"),
-        "width": (uneven[engine], "BadConfiguration", r"heads \(9\)|tp_size % cfg.attn_dp_size"),
+        "setting": (bad_setting[engine], "BadConfiguration", r"heads \(9\)|Tokenizer worker num"),
     }
     candidates = [{"name": name} | overrides for name, (overrides, *_) in refused.items()]
     candidates.append({"name": "sound", "layout": {"prefixCache": True}})
