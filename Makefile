@@ -36,8 +36,13 @@ test: build-tests ## the linters, the unit tests and the end-to-end tests
 test-long: build-tests long-tools engine-tools ## all of the next six, some side by side
 	@scripts/test-long
 
-test-slow: build-tests long-tools ## the end-to-end tests that are only too slow for every commit
+test-slow: ## the end-to-end tests that are only too slow for every commit
+	@$(MAKE) --jobs 1 --keep-going test-slow-together test-slow-alone
+
+.PHONY: test-slow-together test-slow-alone
+test-slow-together: build-tests long-tools
 	scripts/e2e -m 'long and not (engine or alone or fault or soak)' --timeout 2400
+test-slow-alone: build-tests long-tools
 	RELAYOUT_E2E_JOBS=0 scripts/e2e -m alone
 
 # One test at a time, since an engine fills a core or two.

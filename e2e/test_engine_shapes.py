@@ -40,12 +40,7 @@ def serve_shape(engine, two_nodes, serve):
             sweep=sweep,
         )
         layout = serve(manifest)
-
-        def serves():
-            assert (stalled := layout.condition("Stalled")).get("status") != "True", stalled
-            return layout.condition("Available").get("status") == "True"
-
-        wait_until(serves, "the engine to load", LOADING)
+        layout.wait_until_available(LOADING)
         return layout
 
     return start

@@ -8,7 +8,7 @@ import time
 import pytest
 import yaml
 
-from harness import BINARY, ROOT, StreamingLoad, is_ready, merged, relayout, run, uids, wait_until
+from harness import BINARY, ROOT, StreamingLoad, is_ready, merged, run, uids, wait_until
 from harness.engines import ENGINES, INSTALLED, LOADING, engine_layout, requests_on
 
 pytestmark = [pytest.mark.long, pytest.mark.engine, pytest.mark.timeout(2400)]
@@ -25,17 +25,6 @@ SHORT_SUITE = {
 def engine(request, cluster):
     cluster.control("load", run(ROOT / "scripts/engine-image", request.param).stdout.strip())
     return request.param
-
-
-@pytest.fixture
-def serve(serve):
-    """Fails at once on a manifest that relayout refuses, since the waits here are long."""
-
-    def checked(manifest):
-        relayout("plan", "-f", "-", stdin=json.dumps(manifest))
-        return serve(manifest)
-
-    return checked
 
 
 def result_of(layout, candidate):
@@ -61,7 +50,7 @@ def converse(layout):
 def test_one_apply_serves_sweeps_and_promotes(engine, kube, serve, tmp_path):
     # A client comes first, for which the sweep would otherwise wait five minutes.
     layout = serve(engine_layout(engine, sweep={"liveTraffic": "Serve"}))
-    layout.wait_for("Available", timeout=LOADING)
+    layout.wait_until_available(LOADING)
     assert converse(layout) == 0
 
     assert layout.outcome(timeout=1800) == ("Completed", "CandidatePromoted")
@@ -95,6 +84,7 @@ def test_tp2_is_measured_beside_tp1(engine, serve):
     }
     model = {"source": "/opt/engines/models/wide"}
     layout = serve(engine_layout(engine, model=model, layout={"replicas": 2}, sweep=sweep))
+    layout.wait_until_available(LOADING)
     wait_until(lambda: layout.candidate("tp2").get("state") in ("Measured", "Failed"), "TP2", 1800)
     for name, shape in {"baseline": "2×TP1", "tp2": "1×TP2"}.items():
         result = result_of(layout, name)
@@ -107,7 +97,7 @@ def test_tp2_is_measured_beside_tp1(engine, serve):
 def test_a_trial_runs_beside_the_replica_that_serves_and_is_reused(engine, kube, serve):
     sweep = {"trialGpus": 1, "candidates": [], "suites": [SHORT_SUITE], "promotion": "Never"}
     layout = serve(engine_layout(engine, gpus={"budget": 2}, sweep=sweep))
-    layout.wait_for("Available", timeout=LOADING)
+    layout.wait_until_available(LOADING)
     serving = layout.worker_uids() - uids(kube.list("pods", "relayout.dev/trial"))
     converse(layout)
     assert layout.outcome(timeout=1800)[0] == "Completed"
@@ -163,6 +153,7 @@ def test_each_candidate_that_the_engine_refuses_is_out_with_its_cause(engine, se
     pod["volumes"].append(broken_models)
     pod["containers"][0]["volumeMounts"].append({"name": "broken", "mountPath": "/broken"})
     layout = serve(manifest)
+    layout.wait_until_available(LOADING)
 
     wait_until(lambda: layout.candidate("sound").get("state") == "Measured", "the last one", 2000)
     for name, (_, reason, words) in refused.items():
@@ -187,6 +178,7 @@ def is_gone(layout, pod):
 
 def test_an_eviction_cuts_no_stream(engine, kube, serve):
     layout = serve(without_root(engine_layout(engine, layout={"replicas": 2}, sweep=None)))
+    layout.wait_until_available(LOADING)
     layout.wait_for("Ready", timeout=LOADING)
     pod = layout.workers()[0]
     name = pod["metadata"]["name"]

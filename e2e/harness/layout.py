@@ -120,6 +120,15 @@ class Layout:
 
         return wait_until(reached, f"{self.name} to be {kind}={status} {reason or ''}", timeout)
 
+    def wait_until_available(self, timeout: float = PATIENCE) -> None:
+        """Fails at once if it stalls, so that a long timeout is spent only on loading."""
+
+        def available() -> bool:
+            assert (stalled := self.condition("Stalled")).get("status") != "True", stalled
+            return self.condition("Available").get("status") == "True"
+
+        wait_until(available, f"{self.name} to be available", timeout)
+
     def pods(self, component: str) -> list[Json]:
         selector = f"relayout.dev/layout={self.name},app.kubernetes.io/component={component}"
         return self.kube.list("pods", selector)
