@@ -63,7 +63,7 @@ std::optional<Failure> replica_failure(const Context& context, const FleetRecord
                                        const PoolState& pool, const Replica& replica) {
   const Pod& leader = replica.leader();
   if (replica.serves() || rejects_defaults(pool, replica)) return std::nullopt;
-  if (pool.vetted && replica.ready() && !leader.drain_by) {
+  if (pool.is_vetting(replica)) {
     if (const std::string flaw = vet(context, pool, replica).flaw; !flaw.empty()) {
       return Failure{Reason::kInvalidAnswers, fmt::format("{} {}.", leader.name, flaw)};
     }
@@ -74,7 +74,11 @@ std::optional<Failure> replica_failure(const Context& context, const FleetRecord
         !context.alarm.has_passed(pod->created + startup_timeout)) {
       continue;
     }
-    if (auto failure = worker_failure(context, record, *pod, pool.workers)) return failure;
+    if (auto failure = worker_failure(context, record, *pod, pool.workers)) {
+      if (failure->reason == Reason::kStartupTimeout && pool.is_vetting(replica))
+        failure->message += " It had loaded, but was too slow or too busy for the test requests.";
+      return failure;
+    }
   }
   return std::nullopt;
 }

@@ -54,6 +54,10 @@ struct Pool : NamedWorkers {
   std::optional<Loan> loan;   // it then runs only the replicas that the budget still holds
 
   bool is_trial() const { return audience == Audience::kTrial; }
+  // Whether the replica is up, and only the test requests keep it from serving.
+  bool is_vetting(const Replica& replica) const {
+    return vetted && replica.ready() && !replica.serves() && !replica.leader().drain_by;
+  }
 };
 
 // What exists.

@@ -93,6 +93,12 @@ std::optional<Explanation> rollout_of(const Context& context, const PlanState& s
                    : fmt::format("; {} has until {} to start", pod->name, format_time(deadline));
     break;
   }
+  for (const fleet::Replica& replica : pool.replicas) {
+    if (!pool.is_vetting(replica)) continue;
+    message += fmt::format("; {} has loaded, and has yet to answer the test requests",
+                           replica.leader().name);
+    break;
+  }
   message += ".";
   const auto is_down = [&](const fleet::ReplicaSlot& slot) {
     return group_of(state.record, slot.name).is_down();

@@ -277,6 +277,18 @@ TEST_F(Sweeping, OutsidersAreServedAgainThoughTheWayBackToTheBaselineIsBarred) {
   EXPECT_NE(world.api->find("Service", "chat"), nullptr);
 }
 
+TEST_F(Sweeping, SaysThatALoadedCandidateDoesNotAnswerTheTestRequests) {
+  world.run_until([&] { return world.measured.size() == 2; });
+  world.vetting = {};
+  world.run_until([&] {
+    return world.message("Reconciling").find("has yet to answer the test") != std::string::npos;
+  });
+  world.run_until([&] { return world.candidate("tp2")["state"] == "Failed"; });
+  EXPECT_EQ(world.candidate("tp2")["reason"], "StartupTimeout");
+  EXPECT_THAT(dig_string(world.candidate("tp2"), {"message"}),
+              ::testing::HasSubstr("had loaded, but was too slow or too busy"));
+}
+
 class WhateverTheLiveTraffic : public Sweeping,
                                public ::testing::WithParamInterface<const char*> {};
 
