@@ -76,7 +76,7 @@ std::optional<Failure> replica_failure(const Context& context, const FleetRecord
     }
     if (auto failure = worker_failure(context, record, *pod, pool.workers)) {
       if (failure->reason == Reason::kStartupTimeout && pool.is_vetting(replica))
-        failure->message += " It had loaded, but was too slow or too busy for the test requests.";
+        failure->message += " It had loaded, but did not answer the test requests.";
       return failure;
     }
   }

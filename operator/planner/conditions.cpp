@@ -85,18 +85,20 @@ std::optional<Explanation> rollout_of(const Context& context, const PlanState& s
                                     count_of(std::ssize(pool.slots), "worker"), title_of(pool));
   const auto old = std::ssize(context.fleet.replicas) - std::ssize(pool.replicas);
   if (old > 0) message += fmt::format(", with {} still to stop", count_of(old, "old worker"));
+  const auto deadline_of = [&](const Pod& pod) {
+    return format_time(pod.ready_changed_at + context.layout.spec.rollout.startup_timeout);
+  };
   for (const Pod* pod : pool.pods()) {
     if (pod->ready || pod->terminating || (pod->group_size > 1 && pod->exit)) continue;
-    const Time deadline = pod->ready_changed_at + context.layout.spec.rollout.startup_timeout;
     message += pod->unschedulable
                    ? fmt::format("; {} is waiting for a node", pod->name)
-                   : fmt::format("; {} has until {} to start", pod->name, format_time(deadline));
+                   : fmt::format("; {} has until {} to start", pod->name, deadline_of(*pod));
     break;
   }
   for (const fleet::Replica& replica : pool.replicas) {
     if (!pool.is_vetting(replica)) continue;
-    message += fmt::format("; {} has loaded, and has yet to answer the test requests",
-                           replica.leader().name);
+    message += fmt::format("; {} has loaded, and has until {} to answer the test requests",
+                           replica.leader().name, deadline_of(replica.leader()));
     break;
   }
   message += ".";

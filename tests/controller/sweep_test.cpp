@@ -281,12 +281,12 @@ TEST_F(Sweeping, SaysThatALoadedCandidateDoesNotAnswerTheTestRequests) {
   world.run_until([&] { return world.measured.size() == 2; });
   world.vetting = {};
   world.run_until([&] {
-    return world.message("Reconciling").find("has yet to answer the test") != std::string::npos;
+    return world.message("Reconciling").find("has loaded, and has until") != std::string::npos;
   });
   world.run_until([&] { return world.candidate("tp2")["state"] == "Failed"; });
   EXPECT_EQ(world.candidate("tp2")["reason"], "StartupTimeout");
   EXPECT_THAT(dig_string(world.candidate("tp2"), {"message"}),
-              ::testing::HasSubstr("had loaded, but was too slow or too busy"));
+              ::testing::HasSubstr("had loaded, but did not answer"));
 }
 
 class WhateverTheLiveTraffic : public Sweeping,
