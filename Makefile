@@ -55,7 +55,9 @@ test-faults: build-tests long-tools ## faults in the cluster, under load
 test-sanitizers: ## the tests with ASan and UBSan, and the unit tests that have threads with TSan
 	@$(MAKE) --jobs 1 --keep-going test-sanitized-units test-sanitized-e2e test-sanitized-faults
 
-.PHONY: test-sanitized-units test-sanitized-e2e test-sanitized-faults
+.PHONY: test-sanitized-builds test-sanitized-units test-sanitized-e2e test-sanitized-faults
+test-sanitized-builds: long-tools
+	scripts/sanitize builds
 test-sanitized-units: long-tools
 	scripts/sanitize asan tsan
 test-sanitized-e2e: long-tools
