@@ -55,15 +55,12 @@ TEST_F(CapacitySuites, HaveAFingerprintOfTheirLimitsAndNotOfTheLoadsTried) {
 }
 
 TEST_F(CapacitySuites, HaveNoFigureWhenInterrupted) {
-  // A user's one conversation lasts the load, so the third session is the second load's.
-  std::set<std::string> sessions;
-  script_ = [&](const Asked& asked) {
-    sessions.insert(asked.session());
-    sessions.size() > 2 ? target_.interrupt() : answer(asked);
+  observer_.progress = [&](const Progress& progress) {
+    if (progress.title.find("users=3") != std::string_view::npos) target_.interrupt();
   };
-  const results::Run result = run(
-      "{name: s, capacity: {maxUsers: 4, limits: {maxTtftP95: 1h}, turns: 1000, thinkTime: 10ms, "
-      "warmup: 0s, window: 200ms, documents: [{tokens: 20}]}}");
+  const results::Run result =
+      run("{name: s, capacity: {maxUsers: 4, limits: {maxTtftP95: 1h}, thinkTime: 10ms, "
+          "warmup: 0s, window: 1s, documents: [{tokens: 20}]}}");
   EXPECT_FALSE(result.complete);
   ASSERT_EQ(result.cases.size(), 1);
   EXPECT_EQ(result.cases[0].name, "capacity");
